@@ -1,0 +1,1 @@
+"""Joins the stages. Both shells call this package and nothing below it."""

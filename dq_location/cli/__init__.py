@@ -1,0 +1,1 @@
+"""The `dq-scan` command: arguments and exit codes."""

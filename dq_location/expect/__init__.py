@@ -1,0 +1,1 @@
+"""Runs an `expectations.yaml` against a real database and profiles the data."""

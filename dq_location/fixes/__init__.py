@@ -1,0 +1,1 @@
+"""A finding in, a patch out. Framework syntax starts again here."""

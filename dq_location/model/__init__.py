@@ -1,0 +1,1 @@
+"""The frozen, framework-neutral vocabulary that every stage shares."""

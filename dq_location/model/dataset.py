@@ -1,0 +1,116 @@
+"""Tables, where they come from and who reads them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dq_location.model.query import Query
+from dq_location.model.span import Setting, Span
+from dq_location.model.table import Table
+
+
+class Framework(StrEnum):
+    DBT = "dbt"
+    GX = "gx"
+    SODA = "soda"
+    SQLMESH = "sqlmesh"
+    EXPECTATIONS = "expectations"
+
+
+class DatasetKind(StrEnum):
+    MODEL = "model"
+    SEED = "seed"
+    SNAPSHOT = "snapshot"
+    SOURCE = "source"
+    # Named by a check, with no known lineage.
+    TABLE = "table"
+
+
+class Materialization(StrEnum):
+    TABLE = "table"
+    VIEW = "view"
+    INCREMENTAL = "incremental"
+    EPHEMERAL = "ephemeral"
+
+
+class Layer(StrEnum):
+    SOURCE = "source"
+    STAGING = "staging"
+    INTERMEDIATE = "intermediate"
+    MART = "mart"
+    OTHER = "other"
+    # Sandboxes, archives and deprecated models: nothing here counts as consumed.
+    SCRATCH = "scratch"
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    # Lower case and unquoted.
+    name: str
+    span: Span | None = None
+    # As declared, in the warehouse's own words.
+    type: str | None = None
+    description: str = ""
+    # The user's settings say that NULL is fine here.
+    optional: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    # Unique in the repository, and stable when lines move or files are renamed.
+    id: str
+    # As the user writes it: `orders`, `shop.orders`.
+    name: str
+    kind: DatasetKind
+    framework: Framework
+    # Its SQL or seed file, or its entry where it has no file of its own.
+    span: Span
+    # The project's folder, "." for the root.
+    project: str = "."
+    # The installed package that defines it; None for the project's own.
+    package: str | None = None
+    # The entry in which its tests are, or would be, declared.
+    properties: Span | None = None
+    # Its unqualified, lower-case name in the warehouse, by which other frameworks know it.
+    table: str = ""
+    layer: Layer = Layer.OTHER
+    description: str = ""
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()
+    parents: tuple[str, ...] = ()
+    enabled: bool = True
+    public: bool = False
+    contracted: bool = False
+    materialization: Setting[Materialization] = Setting(Materialization.TABLE)
+    # The columns that an incremental run merges on.
+    unique_key: Setting[tuple[str, ...]] = Setting(())
+    # The key that the framework or the user's settings declare, enforced or not.
+    grain: Setting[tuple[str, ...]] = Setting(())
+    # The column that says when a row arrived.
+    load_column: Setting[str | None] = Setting(None)
+    # Declared never to change, for instance by `freshness: null`.
+    static: Setting[bool] = Setting(False)
+    # The user's settings say that an empty load is fine.
+    optional: bool = False
+    # The SQL of a full build. None for sources, seeds and Python models.
+    query: Query | None = None
+    # The SQL of a later run, where it differs; it may read the dataset itself. Its origin is the branch.
+    increment: Setting[Query | None] = Setting(None)
+    # The first rows of a seed, or of the seed that stands in for a source.
+    rows: Table | None = None
+
+
+class ConsumerKind(StrEnum):
+    EXPOSURE = "exposure"
+    SEMANTIC_MODEL = "semantic model"
+    EXPORT = "export"
+    # Named in the user's settings, or found in another repository.
+    ELSEWHERE = "elsewhere"
+
+
+@dataclass(frozen=True, slots=True)
+class Consumer:
+    kind: ConsumerKind
+    name: str
+    datasets: tuple[str, ...]
+    span: Span | None = None

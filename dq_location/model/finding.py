@@ -1,0 +1,97 @@
+"""Suspicions, and what became of them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dq_location.model.proof import Fault, Proof
+from dq_location.model.remedy import Fix, Remedy
+from dq_location.model.span import Location
+
+
+class DefectClass(StrEnum):
+    GRAIN = "DQ-1"
+    CANNOT_FAIL = "DQ-2"
+    NEVER_RUNS = "DQ-3"
+    FRESHNESS = "DQ-4"
+    KEYS_AND_ENUMS = "DQ-5"
+    RECONCILIATION = "DQ-6"
+    ZERO_ROWS = "DQ-7"
+    COVERAGE_SHAPE = "DQ-8"
+
+
+class Status(StrEnum):
+    CONFIRMED = "confirmed"
+    FLAGGED = "flagged"
+    ENABLER = "enabler"
+    HARDENING = "hardening"
+    REFUTED = "refuted"
+    WAIVED = "waived"
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    LOW = "low"
+    MEDIUM = "medium"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    # A dataset's id.
+    dataset: str | None
+    column: str | None = None
+    # The test concerned, where there is one.
+    test: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """One scan's suspicion about one subject."""
+
+    defect: DefectClass
+    # The rule that fired, such as "warn-only-key-test".
+    rule: str
+    subject: Subject
+    # Candidates with the same cause become one finding. It holds no line number.
+    cause: str
+    title: str
+    # The primary one first.
+    locations: tuple[Location, ...]
+    # Experiments that would settle it, and proofs that are already in hand.
+    faults: tuple[Fault, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    # Stable when lines move.
+    id: str
+    defect: DefectClass
+    rule: str
+    status: Status
+    severity: Severity
+    title: str
+    subjects: tuple[Subject, ...]
+    # The primary one first.
+    locations: tuple[Location, ...]
+    fix: Fix
+    also: tuple[DefectClass, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    # Why it has this status: the unproven link, the refuting control, the waiver's reason.
+    reason: str = ""
+    # For a flagged finding, the lines of `dq-scan.toml` that would settle it.
+    settle: str = ""
+    faults: tuple[Fault, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
+    # The id of the finding that it sits under, and that must be fixed first.
+    under: str | None = None
+    # How many candidates it stands for.
+    candidates: int = 1
+
+    @property
+    def shown(self) -> bool:
+        return self.status in (Status.CONFIRMED, Status.FLAGGED)

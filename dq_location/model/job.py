@@ -1,0 +1,120 @@
+"""Automation: what starts, which commands it reaches, and what becomes of their failure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from dq_location.model.data_test import DataTest
+from dq_location.model.span import Location, Span
+
+# Stands inside an argument or a variable for a part that is only known at run time.
+UNKNOWN = "\N{HORIZONTAL ELLIPSIS}"
+
+
+class Trigger(StrEnum):
+    SCHEDULE = "schedule"
+    # A push to a main branch, a tag, a release or a deployed container.
+    DEPLOY = "deploy"
+    PULL_REQUEST = "pull request"
+    MANUAL = "manual"
+
+
+class Tool(StrEnum):
+    DBT = "dbt"
+    GX = "gx"
+    SODA = "soda"
+    SQLMESH = "sqlmesh"
+    EXPECT = "dq-scan"
+    # Work that may run any test and cannot be read: a remote workflow, a command built at run time.
+    OPAQUE = "opaque"
+
+
+@dataclass(frozen=True, slots=True)
+class Skeleton:
+    """A script's control flow, with the test command replaced by a failure and the rest by success."""
+
+    script: str
+    # What the platform passes to bash, such as ("-e", "-o", "pipefail").
+    flags: tuple[str, ...]
+    # The line that holds the test command, or the call that leads to it.
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """One command that a job reaches."""
+
+    tool: Tool
+    # After the program's name, with variables resolved.
+    arguments: tuple[str, ...]
+    # From the trigger to the command, which is last.
+    chain: tuple[Location, ...]
+    # Relative to the audited root; None when the files do not say.
+    directory: str | None = "."
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # The shell scripts that its failure must pass through, outermost first.
+    skeletons: tuple[Skeleton, ...] = ()
+    # The platform setting or the code that hides its failure whatever the shell does.
+    tolerated: Location | None = None
+    # What might act on a hidden failure all the same, such as a later step that reads the results.
+    doubt: Location | None = None
+
+    @property
+    def span(self) -> Span:
+        return self.chain[-1].span
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    name: str
+    # "GitHub Actions", "Airflow", and so on.
+    system: str
+    span: Span
+    triggers: frozenset[Trigger]
+    invocations: tuple[Invocation, ...]
+    # Whether the files show that someone is told when it fails.
+    notifies: bool = False
+
+    @property
+    def in_production(self) -> bool:
+        return bool(self.triggers & {Trigger.SCHEDULE, Trigger.DEPLOY})
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Run:
+    """What one invocation means to its framework. Runs compare and hash by identity."""
+
+    job: Job
+    invocation: Invocation
+    tests: frozenset[str] = frozenset()
+    # The datasets that it builds or loads.
+    builds: frozenset[str] = frozenset()
+    # Tests whose settings differ in this run, through its target, variables or flags.
+    variants: Mapping[str, DataTest] = field(default_factory=dict)
+    # Why `tests` is only what it might run; empty when the selection is known.
+    uncertain: str = ""
+    # Its tests see no rows.
+    empty: bool = False
+    # It selects only what a change touched, so `tests` is what it can reach.
+    on_change: bool = False
+    # Selectors that match nothing, each with the one that was probably meant.
+    unmatched: Mapping[str, str | None] = field(default_factory=dict)
+
+
+class Runs(StrEnum):
+    GATING = "gating"
+    IGNORED = "ignored"
+    NEVER = "never"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """Whether a test runs and can stop a job."""
+
+    runs: Runs
+    # The test as the strictest gating run sees it.
+    test: DataTest
+    # The run that decides, if any does.
+    run: Run | None = None
+    reason: str = ""

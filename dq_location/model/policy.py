@@ -1,0 +1,61 @@
+"""What the user's settings say, once validated."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from dq_location.model.finding import Severity
+from dq_location.model.span import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Waiver:
+    """Sets aside the subjects that match every pattern given. Patterns are globs."""
+
+    reason: str
+    span: Span
+    finding: str | None = None
+    classes: tuple[str, ...] = ()
+    dataset: str | None = None
+    column: str | None = None
+    path: str | None = None
+    # A test's id, for a waiver written on the test itself.
+    test: str | None = None
+    owner: str | None = None
+    expires: date | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DatasetFacts:
+    """What the files cannot show about the datasets whose names match a glob."""
+
+    name: str
+    span: Span
+    grain: tuple[str, ...] = ()
+    optional_columns: tuple[str, ...] = ()
+    static: bool = False
+    optional: bool = False
+    load_column: str | None = None
+    consumed_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DeclaredJob:
+    """A production job that lives outside the repository: its command, or the results that it left."""
+
+    name: str
+    span: Span
+    command: str | None = None
+    directory: str = "."
+    # Paths of `run_results.json` or `sources.json` files.
+    results: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    target: str = "prod"
+    fail_on: Severity = Severity.MEDIUM
+    # Paths to leave out, as in `.gitignore`.
+    exclude: tuple[str, ...] = ()
+    datasets: tuple[DatasetFacts, ...] = ()
+    jobs: tuple[DeclaredJob, ...] = ()
+    waivers: tuple[Waiver, ...] = ()

@@ -1,0 +1,139 @@
+"""Faults to plant, and what happened when they were."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dq_location.model.data_test import Basis
+from dq_location.model.span import Location
+from dq_location.model.table import Table
+
+
+class Oracle(StrEnum):
+    ROW = "V553"
+    JOB = "V554"
+    STALE = "V555"
+    EMPTY = "V556"
+    INPUT = "V557"
+    THRESHOLD = "V558"
+    SLICE = "V559"
+    NEW_MEMBER = "V560"
+    PARTIAL_LOAD = "V561"
+    LOGIC = "V562"
+    FIX = "V563"
+    DRIFT = "V564"
+
+
+class Outcome(StrEnum):
+    CAUGHT = "caught"
+    SURVIVED = "survived"
+    NOT_RUN = "not_run"
+
+
+class Verdict(StrEnum):
+    EFFECTIVE = "effective"
+    WEAKENED = "weakened"
+    INERT = "inert"
+    UNPROVEN = "unproven"
+
+
+class FaultKind(StrEnum):
+    # V553: two rows with the same `columns`, a NULL, a value with no parent, a value in no list.
+    DUPLICATE = "duplicate"
+    NULL = "null"
+    ORPHAN = "orphan"
+    UNKNOWN_VALUE = "unknown value"
+    # What got past `test`, shown to the dataset's other tests.
+    VIOLATION = "violation"
+    # V555: the newest row of `columns`, or of every time column, is older than any threshold.
+    STALE = "stale"
+    # V556.
+    EMPTY = "empty"
+    EMPTY_BATCH = "empty batch"
+    # V557: a row of the model's input is loaded twice, so that `columns` repeat in its output.
+    DUPLICATE_INPUT = "duplicate input"
+    # V560: `columns` of the parent `other` gain a value that the model's CASE does not know.
+    NEW_MEMBER = "new member"
+    # V561.
+    PARTIAL_LOAD = "partial load"
+    # V562.
+    LOGIC = "logic"
+    # V564: a row of the detail `other` changes behind the aggregate.
+    DRIFT = "drift"
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Something that can go wrong with a dataset, to be put before every test that reads it."""
+
+    kind: FaultKind
+    dataset: str
+    columns: tuple[str, ...] = ()
+    other: str | None = None
+    test: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Experiment:
+    """All that is needed to do an experiment again with another engine. Tables are by dataset id."""
+
+    tests: tuple[str, ...]
+    # Every test passes on these.
+    clean: Mapping[str, Table]
+    # The tables that the fault changed.
+    planted: Mapping[str, Table]
+    # A model that is built from those tables before the tests run, and its DuckDB SQL if mutated.
+    rebuilt: str | None = None
+    mutant_sql: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    oracle: Oracle
+    outcome: Outcome
+    # None only when nothing ran.
+    basis: Basis | None = None
+    # The violation in words, such as "a second row with order_id = 2".
+    planted: str = ""
+    # Why it survived or could not be run.
+    reason: str = ""
+    # Tests that failed, and tests that saw the violation but only warned, tolerated it or are disabled.
+    caught_by: tuple[str, ...] = ()
+    noticed_by: tuple[str, ...] = ()
+    # The line that let it through or that was mutated, where the experiment knows one.
+    location: Location | None = None
+    experiment: Experiment | None = None
+    # Whether real dbt gave the same outcome; None when it was not asked.
+    confirmed: bool | None = None
+
+
+def not_run(oracle: Oracle, reason: str) -> Proof:
+    return Proof(oracle, Outcome.NOT_RUN, reason=reason)
+
+
+class Weakness(StrEnum):
+    """Why a test let its own violation through."""
+
+    DISABLED = "disabled"
+    WARN_ONLY = "warn only"
+    # Some bad rows pass and more of them fail.
+    THRESHOLD = "threshold"
+    # Any number of bad rows can pass: the threshold counts values, or a share.
+    UNBOUNDED = "unbounded threshold"
+    # `limit` or `fail_calc` keeps the count from ever reaching the threshold.
+    UNREACHABLE = "unreachable threshold"
+    ROLLING_SLICE = "rolling slice"
+    EMPTY_SLICE = "unsatisfiable slice"
+    # The SQL returns no row for the violation that the test is about, or for any data at all.
+    BLIND = "blind SQL"
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One test, tried against the violation that it exists to catch."""
+
+    verdict: Verdict
+    proofs: tuple[Proof, ...]
+    weaknesses: tuple[Weakness, ...] = ()
+    # How many bad rows pass, where a threshold bounds that.
+    tolerated_rows: int | None = None

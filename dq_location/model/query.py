@@ -1,0 +1,25 @@
+"""SQL with its templating resolved and its tables replaced by numbered names."""
+
+import re
+from dataclasses import dataclass
+
+RELATION = re.compile(r"\bdq_relation_(\d+)\b")
+# Stands in the text wherever a template could not be expanded.
+GAP = "dq_gap"
+
+
+def relation(index: int) -> str:
+    """The name that `Query.datasets[index]` has in the query's text."""
+    return f"dq_relation_{index}"
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """One SELECT. Numbering the tables makes the same check on two datasets the same text."""
+
+    text: str
+    # A sqlglot dialect name.
+    dialect: str
+    datasets: tuple[str, ...]
+    # What could not be expanded, such as a macro of a package that is not installed.
+    gaps: tuple[str, ...] = ()

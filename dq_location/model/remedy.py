@@ -1,0 +1,72 @@
+"""What would close a finding: first in neutral terms, then as edits to files."""
+
+from dataclasses import dataclass
+
+from dq_location.model.job import Run
+from dq_location.model.rule import Rule
+from dq_location.model.span import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Tighten:
+    """Return a field of the test's `Settings` to its strict default."""
+
+    test: str
+    setting: str
+
+
+@dataclass(frozen=True, slots=True)
+class AddTest:
+    dataset: str
+    rule: Rule
+
+
+@dataclass(frozen=True, slots=True)
+class AddUnitTest:
+    dataset: str
+
+
+@dataclass(frozen=True, slots=True)
+class Respell:
+    span: Span
+    written: str
+    meant: str
+
+
+@dataclass(frozen=True, slots=True)
+class LetFail:
+    """Stop hiding the run's failure."""
+
+    run: Run
+
+
+@dataclass(frozen=True, slots=True)
+class RunTests:
+    """Have the tests run beside `run`, which handles their datasets."""
+
+    tests: tuple[str, ...]
+    run: Run
+
+
+Remedy = Tighten | AddTest | AddUnitTest | Respell | LetFail | RunTests
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Edit:
+    """Replace the characters from `start` up to `end`. An edit to a missing file creates it."""
+
+    file: str
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    # What to do, in a sentence.
+    summary: str
+    edits: tuple[Edit, ...] = ()
+    # The edits as a unified diff.
+    diff: str = ""
+    # A value that the team must decide, or a reason that the next run may turn red.
+    cautions: tuple[str, ...] = ()

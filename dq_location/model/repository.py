@@ -1,0 +1,101 @@
+"""Everything that was read, in every framework."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from dq_location.model.data_test import DataTest
+from dq_location.model.dataset import Consumer, Dataset, Framework
+from dq_location.model.finding import DefectClass
+from dq_location.model.job import Job, Run
+from dq_location.model.policy import Waiver
+from dq_location.model.span import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    """One project of one framework."""
+
+    framework: Framework
+    project: str
+    name: str = ""
+    # The framework's version, as far as the repository shows it.
+    version: str | None = None
+    # The warehouse, such as "snowflake".
+    adapter: str | None = None
+    # Packages that its tests may use, with their pinned versions.
+    packages: Mapping[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Input that could not be read."""
+
+    span: Span
+    message: str
+    # True if the framework would reject it too, or it passes a limit; false if only we cannot follow it.
+    blocks: bool
+    classes: tuple[DefectClass, ...] = tuple(DefectClass)
+    # Datasets about which too little is known to report a missing test.
+    datasets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Repository:
+    lanes: tuple[Lane, ...] = ()
+    datasets: Mapping[str, Dataset] = field(default_factory=dict)
+    tests: Mapping[str, DataTest] = field(default_factory=dict)
+    consumers: tuple[Consumer, ...] = ()
+    jobs: tuple[Job, ...] = ()
+    runs: tuple[Run, ...] = ()
+    # Waivers written in a model's or a test's `meta`.
+    waivers: tuple[Waiver, ...] = ()
+    # Models of other projects that this one reads, as (project name, model name).
+    imports: tuple[tuple[str, str], ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+    def children(self, dataset: str) -> Sequence[str]:
+        return self._children.get(dataset, ())
+
+    def tests_reading(self, dataset: str) -> Sequence[DataTest]:
+        """Every test that looks at the dataset, whichever one it guards."""
+        return self._tests_reading.get(dataset, ())
+
+    def ancestors(self, datasets: Iterable[str]) -> set[str]:
+        return _reach(datasets, self._parents)
+
+    def descendants(self, datasets: Iterable[str]) -> set[str]:
+        return _reach(datasets, self._children)
+
+    @cached_property
+    def _parents(self) -> Mapping[str, Sequence[str]]:
+        return {dataset.id: dataset.parents for dataset in self.datasets.values()}
+
+    @cached_property
+    def _children(self) -> Mapping[str, Sequence[str]]:
+        children = defaultdict(list)
+        for dataset in self.datasets.values():
+            if dataset.enabled:
+                for parent in dataset.parents:
+                    children[parent].append(dataset.id)
+        return children
+
+    @cached_property
+    def _tests_reading(self) -> Mapping[str, Sequence[DataTest]]:
+        tests = defaultdict(list)
+        for test in self.tests.values():
+            for dataset in test.reads:
+                tests[dataset].append(test)
+        return tests
+
+
+def _reach(start: Iterable[str], edges: Mapping[str, Sequence[str]]) -> set[str]:
+    found: set[str] = set()
+    pending = list(start)
+    while pending:
+        for neighbour in edges.get(pending.pop(), ()):
+            if neighbour not in found:
+                found.add(neighbour)
+                pending.append(neighbour)
+    return found

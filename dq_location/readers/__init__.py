@@ -1,0 +1,1 @@
+"""Files in, a `Repository` out. Framework syntax stops here."""

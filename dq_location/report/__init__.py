@@ -1,0 +1,1 @@
+"""An `Audit` in, text out: one module per format."""

@@ -1,0 +1,1 @@
+"""A `Repository` and its tests' proofs in, candidates out: one module per defect class."""

@@ -1,0 +1,1 @@
+"""Parsing, transpiling and tracing SQL, and the SQL that checks each rule."""

@@ -1,0 +1,66 @@
+"""Warehouse SQL to a syntax tree, and a syntax tree to DuckDB."""
+
+import logging
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
+
+MAX_SQL_CHARACTERS = 2_000_000
+
+# sqlglot logs what it also raises or returns; the caller reports it once, with the file.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+
+class Untranslatable(Exception):
+    """SQL that cannot be parsed, or has no faithful DuckDB form."""
+
+
+def parse(text: str, dialect: str) -> exp.Expr:
+    """The last statement of the text, as a tree that the caller may change."""
+    if len(text) > MAX_SQL_CHARACTERS:
+        raise Untranslatable(f"the SQL is longer than the limit of {MAX_SQL_CHARACTERS:,} characters")
+    try:
+        statements = [s for s in sqlglot.parse(text, dialect) if s and not isinstance(s, exp.Semicolon)]
+    except ParseError as error:
+        first = error.errors[0] if error.errors else {}
+        near = f" near `{first['highlight']}`" if first.get("highlight") else ""
+        raise Untranslatable(f"the SQL does not parse as {dialect or 'standard SQL'}{near}") from error
+    except Exception as error:  # sqlglot's function builders raise anything on odd arguments
+        raise Untranslatable(f"the SQL does not parse as {dialect or 'standard SQL'}") from error
+    if not statements:
+        raise Untranslatable("the SQL is empty")
+    return statements[-1]
+
+
+def to_duckdb(tree: exp.Expr) -> str:
+    try:
+        return tree.sql("duckdb", unsupported_level=ErrorLevel.RAISE, comments=False)
+    except SqlglotError as error:
+        raise Untranslatable(f"no faithful DuckDB form: {str(error).splitlines()[0]}") from error
+    except Exception as error:  # as in `parse`
+        raise Untranslatable("no faithful DuckDB form") from error
+
+
+@lru_cache(maxsize=4096)
+def translate(fragment: str, dialect: str) -> str:
+    """An expression or a query in DuckDB's words.
+
+    >>> translate("iff(a, 1, 2) > 1", "snowflake")
+    'CASE WHEN a THEN 1 ELSE 2 END > 1'
+    """
+    return to_duckdb(parse(fragment, dialect))
+
+
+def duckdb_type(declared: str, dialect: str) -> str | None:
+    """A warehouse's type as DuckDB names it; None where it cannot be told.
+
+    >>> duckdb_type("INT64", "bigquery")
+    'BIGINT'
+    """
+    try:
+        cast = translate(f"cast(null as {declared})", dialect)
+    except Untranslatable:
+        return None
+    return cast.removeprefix("CAST(NULL AS ").removesuffix(")") if cast.startswith("CAST(NULL AS ") else None

@@ -1,0 +1,1 @@
+"""Candidates and proofs in, findings out: refute, group, rank, waive, compare."""
