@@ -1,0 +1,112 @@
+"""One audit: files, model, a proof for every test, candidates, their own proofs, findings."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dq_location.model.audit import Audit, Mutants
+from dq_location.model.evidence import Evidence
+from dq_location.model.finding import Candidate, DefectClass, Finding
+from dq_location.model.policy import Policy
+from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, not_run
+from dq_location.model.repository import Repository
+from dq_location.model.shape import Shape
+from dq_location.model.span import Span
+from dq_location.oracles.job_failure import job_failures
+from dq_location.readers.repository import read_repository
+from dq_location.readers.tree import Tree, Unreadable
+from dq_location.scans.execution import executions_of
+from dq_location.scans.registry import scan
+from dq_location.sql.shape import shape_of
+from dq_location.triage.coverage import coverage_of
+from dq_location.triage.findings import findings_of
+from dq_location.workers import spread
+
+# Called with the stage's name, the work done and the work in all.
+Progress = Callable[[str, int, int], None]
+
+_NOT_TRIED = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "a static audit runs no experiments"),))
+
+
+@dataclass(frozen=True)
+class Options:
+    policy: Policy = field(default_factory=Policy)
+    static: bool = False
+    progress: Progress = lambda stage, done, total: None
+
+
+def audit(root: Path, options: Options) -> Audit:
+    tree = Tree(root, options.policy.exclude)
+    return examine(tree, read(tree, options), options)
+
+
+def read(tree: Tree, options: Options) -> Repository:
+    options.progress("Reading", 0, 1)
+    return read_repository(tree, options.policy, static=options.static)
+
+
+def examine(tree: Tree, repository: Repository, options: Options) -> Audit:
+    failures = job_failures(repository.runs, static=options.static)
+    executions = executions_of(repository, failures)
+    untried = dict.fromkeys(repository.tests, _NOT_TRIED)
+    evidence = Evidence(repository, _shapes(repository), failures, executions, untried, options.static)
+    laboratory = None
+    if not options.static:
+        # DuckDB takes a while to load, and a static audit never needs it.
+        from dq_location.oracles.laboratory import Laboratory
+
+        laboratory = Laboratory(evidence, options.progress)
+        evidence = replace(evidence, trials=laboratory.try_tests())
+
+    candidates, crashes = _scan_all(evidence)
+    wanted = dict.fromkeys(fault for candidate in candidates for fault in candidate.faults)
+    faults = laboratory.plant(list(wanted)) if laboratory else {}
+    findings = findings_of(candidates, faults, evidence)
+    proofs = [proof for trial in evidence.trials.values() for proof in trial.proofs]
+    proofs += [proof for results in faults.values() for proof in results]
+    return Audit(
+        name=tree.root.resolve().name,
+        evidence=evidence,
+        candidates=candidates,
+        faults=faults,
+        findings=findings,
+        coverage=coverage_of(evidence, candidates, findings, crashes),
+        mutants=_count(proofs, laboratory.executed if laboratory else 0),
+        fail_on=options.policy.fail_on,
+        excerpts=_excerpts(tree, findings),
+    )
+
+
+def _shapes(repository: Repository) -> dict[str, Shape]:
+    models = [dataset for dataset in repository.datasets.values() if dataset.query and dataset.enabled]
+    return dict(zip((model.id for model in models), spread(shape_of, models, per_worker=40), strict=True))
+
+
+def _scan_all(evidence: Evidence) -> tuple[tuple[Candidate, ...], dict[DefectClass, str]]:
+    """A scan that crashes blocks its own class and no other."""
+    candidates: list[Candidate] = []
+    crashes = {}
+    for defect in DefectClass:
+        try:
+            candidates += scan(defect, evidence)
+        except Exception as error:
+            crashes[defect] = f"internal error: {type(error).__name__}: {error}"
+    return tuple(candidates), crashes
+
+
+def _count(proofs: Iterable[Proof], executed: int) -> Mutants:
+    outcomes = Counter(proof.outcome for proof in proofs)
+    return Mutants(outcomes[Outcome.CAUGHT], outcomes[Outcome.SURVIVED], outcomes[Outcome.NOT_RUN], executed)
+
+
+def _excerpts(tree: Tree, findings: Iterable[Finding]) -> Mapping[Span, str]:
+    lines: dict[str, list[str]] = {}
+    excerpts = {}
+    for span in {location.span for finding in findings for location in finding.locations}:
+        with suppress(Unreadable, IndexError):
+            if span.file not in lines:
+                lines[span.file] = tree.text(span.file).split("\n")
+            excerpts[span] = lines[span.file][span.line - 1]
+    return excerpts

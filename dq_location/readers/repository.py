@@ -1,0 +1,95 @@
+"""Reads the jobs, then each framework, into one `Repository`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from itertools import chain
+
+from dq_location.model.dataset import Column, Consumer, ConsumerKind, Dataset
+from dq_location.model.job import Run, Tool
+from dq_location.model.policy import DatasetFacts, Policy
+from dq_location.model.repository import Problem, Repository
+from dq_location.model.span import Setting, Span
+from dq_location.readers.context import Context
+from dq_location.readers.dbt.reader import read_dbt
+from dq_location.readers.expectations.reader import read_expectations
+from dq_location.readers.gx.reader import read_gx
+from dq_location.readers.jobs.reader import read_jobs
+from dq_location.readers.soda.reader import read_soda
+from dq_location.readers.sqlmesh.reader import read_sqlmesh
+from dq_location.readers.tree import Tree
+
+# Frameworks that define datasets come before those that only name them.
+READERS = (read_dbt, read_sqlmesh, read_soda, read_gx, read_expectations)
+
+
+def read_repository(tree: Tree, policy: Policy, *, static: bool = False) -> Repository:
+    context = Context(tree, policy, static=static)
+    parts = [_contained(read_jobs, context)]
+    context = replace(context, jobs=parts[0].jobs)
+    for reader in READERS:
+        parts.append(_contained(reader, context))
+        for dataset in parts[-1].datasets.values():
+            context.catalog.add(dataset)
+    repository = Repository(
+        lanes=tuple(chain.from_iterable(part.lanes for part in parts)),
+        datasets=context.catalog.datasets,
+        tests={test.id: test for part in parts for test in part.tests.values()},
+        consumers=tuple(chain.from_iterable(part.consumers for part in parts)),
+        jobs=context.jobs,
+        runs=tuple(chain.from_iterable(part.runs for part in parts)),
+        waivers=tuple(chain.from_iterable(part.waivers for part in parts)),
+        imports=tuple(chain.from_iterable(part.imports for part in parts)),
+        problems=tuple(dict.fromkeys(chain.from_iterable(part.problems for part in parts))),
+    )
+    return _with_facts(replace(repository, runs=repository.runs + _opaque_runs(context, repository)), policy)
+
+
+def _contained(reader: Callable[[Context], Repository], context: Context) -> Repository:
+    """A fault in one reader blocks the audit, and the other frameworks are still read."""
+    try:
+        return reader(context)
+    except Exception as error:
+        message = f"internal error in {reader.__name__}: {type(error).__name__}: {error}"
+        return Repository(problems=(Problem(Span("."), message, blocks=True),))
+
+
+def _opaque_runs(context: Context, repository: Repository) -> tuple[Run, ...]:
+    everything = frozenset(repository.tests)
+    return tuple(
+        Run(job, call, everything, uncertain=call.chain[-1].note or "it cannot be read from the files")
+        for job, call in context.invocations(Tool.OPAQUE)
+    )
+
+
+def _with_facts(repository: Repository, policy: Policy) -> Repository:
+    datasets, consumers, problems = dict(repository.datasets), [], []
+    for facts in policy.datasets:
+        named = [d for d in datasets.values() if fnmatchcase(d.name.lower(), facts.name.lower())]
+        datasets |= {dataset.id: _declared(dataset, facts) for dataset in named}
+        if not named:
+            problems.append(Problem(facts.span, f"no dataset is named {facts.name}", blocks=False))
+        elif facts.consumed_by:
+            read = tuple(dataset.id for dataset in named)
+            consumers.append(Consumer(ConsumerKind.ELSEWHERE, facts.consumed_by, read, facts.span))
+    return replace(
+        repository,
+        datasets=datasets,
+        consumers=(*repository.consumers, *consumers),
+        problems=(*repository.problems, *problems),
+    )
+
+
+def _declared(dataset: Dataset, facts: DatasetFacts) -> Dataset:
+    columns = {column.name: column for column in dataset.columns}
+    for name in map(str.lower, facts.optional_columns):
+        columns[name] = replace(columns.get(name, Column(name, facts.span)), optional=True)
+    load_column = facts.load_column and facts.load_column.lower()
+    return replace(
+        dataset,
+        columns=tuple(columns.values()),
+        grain=Setting(tuple(map(str.lower, facts.grain)), facts.span) if facts.grain else dataset.grain,
+        load_column=Setting(load_column, facts.span) if load_column else dataset.load_column,
+        static=Setting(True, facts.span) if facts.static else dataset.static,
+        optional=dataset.optional or facts.optional,
+    )

@@ -1,0 +1,128 @@
+"""The audited files. Every reader goes through here, so nothing outside the root is ever opened."""
+
+import os
+import posixpath
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from dq_location.model.repository import Problem
+from dq_location.model.span import Span
+
+MAX_FILE_BYTES = 20_000_000
+_NEVER_SOURCE = frozenset(
+    {".git", ".tox", ".nox", ".terraform", ".mypy_cache", "__pycache__", "node_modules", "site-packages"}
+)
+_INSTALLED_PACKAGES = frozenset({"dbt_packages", "dbt_modules", "dbt_internal_packages"})
+
+
+class Unreadable(Exception):
+    """A file that its framework would reject, or that passes one of our limits."""
+
+    def __init__(self, span: Span, message: str) -> None:
+        super().__init__(span, message)
+        self.problem = Problem(span, message, blocks=True)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Paths are relative to the root, with forward slashes; the root itself is "."."""
+
+    root: Path
+    exclude: tuple[str, ...] = ()
+    # Contents that take the place of what is on disk, so that a patch can be tried without writing it.
+    overlay: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def files(self) -> Sequence[str]:
+        """The repository's own files, sorted: no dependencies, build output or virtual environments."""
+        return [path for path in self._everything if _INSTALLED_PACKAGES.isdisjoint(path.split("/"))]
+
+    def under(self, folder: str) -> Sequence[str]:
+        """The files below a folder, sorted, installed dbt packages included."""
+        if folder == ".":
+            return self._everything
+        # "0" is the character after "/".
+        start, end = (bisect_left(self._everything, folder + mark) for mark in "/0")
+        return self._everything[start:end]
+
+    def __contains__(self, path: str) -> bool:
+        index = bisect_left(self._everything, path)
+        return self._everything[index : index + 1] == [path]
+
+    def text(self, path: str) -> str:
+        """A file's text without its byte-order mark, and with "\\n" ending each line."""
+        return self.verbatim(path).removeprefix("\ufeff").replace("\r\n", "\n")
+
+    def verbatim(self, path: str) -> str:
+        if path in self.overlay:
+            return self.overlay[path]
+        content = self.head(path, MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise Unreadable(Span(path), f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+        try:
+            return content.decode()
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise Unreadable(Span(path, line), "the file is not UTF-8; save it as UTF-8") from error
+
+    def head(self, path: str, size: int) -> bytes:
+        if path not in self:
+            raise Unreadable(Span(path), "no such file in the repository")
+        try:
+            with (self.root / path).open("rb") as file:
+                return file.read(min(size, os.fstat(file.fileno()).st_size))
+        except OSError as error:
+            raise Unreadable(Span(path), f"the file cannot be read: {error.strerror}") from error
+
+    def patched(self, contents: Mapping[str, str]) -> "Tree":
+        return replace(self, overlay={**self.overlay, **contents})
+
+    @cached_property
+    def _everything(self) -> list[str]:
+        root = self.root.resolve()
+        found = {*_walk(root, str(root), "", linked=False), *self.overlay}
+        if self.exclude:
+            found -= set(GitIgnoreSpec.from_lines(self.exclude).match_files(found))
+        return sorted(found)
+
+
+def join(folder: str, path: str) -> str:
+    """A path as the tree spells it.
+
+    >>> join("warehouse", "../shared/macros/"), join(".", "models"), join("a", "..")
+    ('shared/macros', 'models', '.')
+    """
+    return posixpath.normpath(posixpath.join(folder, path))
+
+
+def folder_of(path: str) -> str:
+    return posixpath.dirname(path) or "."
+
+
+def _walk(root: Path, folder: str, prefix: str, *, linked: bool) -> Iterator[str]:
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        return
+    names = {entry.name for entry in entries}
+    if prefix and not names.isdisjoint(("pyvenv.cfg", "conda-meta")):
+        return
+    for entry in entries:
+        if entry.name in _NEVER_SOURCE or (entry.name == "target" and "dbt_project.yml" in names):
+            continue
+        if entry.is_symlink():
+            target = Path(os.path.realpath(entry.path))
+            # One link per path: links to folders of links would multiply without end.
+            if not target.is_relative_to(root) or not target.exists() or (linked and target.is_dir()):
+                continue
+            if Path(folder).resolve().is_relative_to(target):
+                continue
+        if entry.is_dir():
+            yield from _walk(root, entry.path, f"{prefix}{entry.name}/", linked=linked or entry.is_symlink())
+        elif entry.is_file():
+            yield prefix + entry.name
