@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from dq_location.model.proof import Fault, Proof
+from dq_location.model.proof import Fault, Oracle, Proof
 from dq_location.model.remedy import Fix, Remedy
 from dq_location.model.span import Location
 
@@ -17,6 +17,37 @@ class DefectClass(StrEnum):
     RECONCILIATION = "DQ-6"
     ZERO_ROWS = "DQ-7"
     COVERAGE_SHAPE = "DQ-8"
+
+    @property
+    def label(self) -> str:
+        """Its title, such as "cannot fail"."""
+        return self.name.lower().replace("_", " ")
+
+    @property
+    def slug(self) -> str:
+        """The name of its Dagster asset.
+
+        >>> DefectClass.CANNOT_FAIL.slug
+        'dq2_cannot_fail'
+        """
+        return f"dq{self.value[-1]}_{self.name.lower()}"
+
+    @property
+    def oracles(self) -> tuple[Oracle, ...]:
+        """The experiments that prove its findings. V563 joins whichever class it fixes."""
+        return _ORACLES[self]
+
+
+_ORACLES = {
+    DefectClass.GRAIN: (Oracle.ROW, Oracle.INPUT),
+    DefectClass.CANNOT_FAIL: (Oracle.ROW, Oracle.INPUT, Oracle.THRESHOLD, Oracle.SLICE),
+    DefectClass.NEVER_RUNS: (Oracle.JOB,),
+    DefectClass.FRESHNESS: (Oracle.STALE,),
+    DefectClass.KEYS_AND_ENUMS: (Oracle.ROW, Oracle.NEW_MEMBER),
+    DefectClass.RECONCILIATION: (Oracle.DRIFT,),
+    DefectClass.ZERO_ROWS: (Oracle.EMPTY, Oracle.PARTIAL_LOAD),
+    DefectClass.COVERAGE_SHAPE: (Oracle.ROW, Oracle.LOGIC),
+}
 
 
 class Status(StrEnum):
