@@ -1,0 +1,1 @@
+"""Reads dbt projects from their files, without running or importing dbt."""

@@ -1,0 +1,98 @@
+"""One dbt project as node selection sees it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from dq_location.model.data_test import DataTest
+from dq_location.model.span import Span
+from dq_location.readers.yaml_nodes import Map
+
+
+class Resource(StrEnum):
+    """dbt's resource types, spelled as `--resource-type` takes them."""
+
+    MODEL = "model"
+    SEED = "seed"
+    SNAPSHOT = "snapshot"
+    SOURCE = "source"
+    TEST = "test"
+    UNIT_TEST = "unit_test"
+    EXPOSURE = "exposure"
+    SEMANTIC_MODEL = "semantic_model"
+    METRIC = "metric"
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    # The id of its `Dataset` or `DataTest`, if it has one.
+    id: str
+    resource: Resource
+    # dbt's name for it: `orders`, `unique_orders_id`; a source's is its table's.
+    name: str
+    # Starts with the package's name. A source's ends with the source's name and the table's.
+    fqn: tuple[str, ...]
+    # The file that defines it, relative to its package's folder; a generic test's is its YAML file.
+    path: str
+    # The YAML file that describes it, relative to its package's folder.
+    yaml_path: str | None = None
+    # A test's own and its column's, as in dbt's manifest; none of its parents'.
+    tags: tuple[str, ...] = ()
+    # After inheritance, without `+`. Holds `materialized`, `group`, `access` and `meta` where they are set.
+    config: Mapping[str, object] = field(default_factory=dict)
+    parents: tuple[str, ...] = ()
+    enabled: bool = True
+    # A generic test's macro, without its package. None for a singular test.
+    test_name: str | None = None
+    # The node on which a generic test is declared, or the model of a unit test.
+    attached: str | None = None
+    # The id of a source's freshness test.
+    freshness: str | None = None
+    # The ids of a model's constraints, which are checked whenever it is built.
+    constraints: tuple[str, ...] = ()
+    # A versioned model's version, and the latest one.
+    version: str | None = None
+    latest_version: str | None = None
+
+    @property
+    def package(self) -> str:
+        return self.fqn[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Conditions:
+    """What a command gives to the project's templates. A value may hold `model.job.UNKNOWN`."""
+
+    # None when the command names no target, or one that is only known at run time.
+    target: str | None = None
+    variables: Mapping[str, object] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # Where the command is written.
+    span: Span | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """The nodes and tests that differ under some conditions, by id."""
+
+    nodes: Mapping[str, Node] = field(default_factory=dict)
+    tests: Mapping[str, DataTest] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Graph:
+    # Relative to the audited root.
+    folder: str
+    name: str
+    # Disabled nodes too, since a job's variables may enable them. Declarations that dbt drops are absent.
+    nodes: Mapping[str, Node]
+    # Every test of the project, under the production target and the declared defaults.
+    tests: Mapping[str, DataTest]
+    # `flags:` of dbt_project.yml.
+    flags: Map
+    # The path of selectors.yml, if there is one.
+    selectors: str | None
+    # Remembers its answers, and is quick where no setting depends on the conditions.
+    under: Callable[[Conditions], Variant]
+    # Renders the Jinja in a YAML value, such as a selector's `default`, as dbt_project.yml would.
+    render: Callable[[object, Conditions], object]

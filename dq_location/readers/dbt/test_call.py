@@ -1,0 +1,35 @@
+"""One use of a generic test, with its arguments rendered."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """An argument that is a `ref()` or a `source()`."""
+
+    dataset: str
+
+
+@dataclass(frozen=True, slots=True)
+class TestCall:
+    # As written before the dot; for a bare name, the package that defines it, if that is known.
+    package: str | None
+    name: str
+    # Plain values, lists, dictionaries and `Ref`s. Holds `column_name`, but not `model` or any setting.
+    arguments: Mapping[str, object]
+    # As written, so it may be quoted or be an expression.
+    column: str | None
+    # The id of the dataset that it guards.
+    dataset: str
+    # dbt's `where` setting, in `dialect`. It slices the guarded dataset only.
+    where: str | None
+    # A sqlglot dialect name.
+    dialect: str
+    # The package's version as the project pins it: the locked one, else the lowest that its range allows.
+    version: str | None = None
+    # The warehouse, such as "snowflake".
+    adapter: str | None = None
+
+    # Keeps pytest from collecting this class.
+    __test__ = False
