@@ -1,0 +1,1 @@
+"""`expectations.yaml`, the format that `dq-scan expect` runs."""

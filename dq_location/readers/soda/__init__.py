@@ -1,0 +1,1 @@
+"""Soda: SodaCL checks (v3) and data contracts (v4)."""

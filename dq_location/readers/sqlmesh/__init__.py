@@ -1,0 +1,1 @@
+"""SQLMesh: models, audits and unit tests."""
