@@ -1,0 +1,1 @@
+"""Automation: CI systems, Make, shell scripts and orchestrators, read onto one job model."""
