@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dq_location.model.evidence import Evidence
-from dq_location.model.finding import Candidate, DefectClass, Finding, Severity, Status
+from dq_location.model.finding import Candidate, DefectClass, Finding, Severity, Status, Subject
+from dq_location.model.policy import Waiver
 from dq_location.model.proof import Fault, Proof
 from dq_location.model.span import Span
 
@@ -33,6 +34,63 @@ class Mutants:
     executed: int = 0
 
 
+class Gate(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    INCOMPLETE = "incomplete"
+
+
+class WaiverState(StrEnum):
+    USED = "used"
+    UNUSED = "unused"
+    EXPIRED = "expired"
+
+
+@dataclass(frozen=True, slots=True)
+class WaiverUse:
+    waiver: Waiver
+    state: WaiverState
+    # How many subjects it matches.
+    subjects: int = 0
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Debt:
+    """One subject of a finding, in words that outlast moved lines, renamed files and regrouping."""
+
+    project: str
+    dataset: str
+    defect: DefectClass
+    rule: str
+    column: str
+    test: str
+    status: Status
+
+
+class Ending(StrEnum):
+    """Why a debt is no longer reported."""
+
+    FIXED = "fixed"
+    WAIVED = "waived"
+    # Its dataset or its test is gone.
+    DELETED = "deleted"
+    # Its class or its dataset can no longer be read, so nothing is known.
+    UNREAD = "unread"
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """How an audit differs from a base commit or a baseline file."""
+
+    # Such as "origin/main (1a2b3c4)" or the baseline's file name.
+    against: str
+    # By finding id, the subjects that were not there before.
+    introduced: Mapping[str, tuple[Subject, ...]]
+    ended: tuple[tuple[Debt, Ending], ...] = ()
+    # Classes that were blocked before too, and for the same reasons.
+    already_blocked: frozenset[DefectClass] = frozenset()
+
+
 @dataclass(frozen=True)
 class Audit:
     # The audited folder's name.
@@ -48,18 +106,37 @@ class Audit:
     fail_on: Severity = Severity.MEDIUM
     # The text of each line that a finding cites.
     excerpts: Mapping[Span, str] = field(default_factory=dict)
+    waivers: tuple[WaiverUse, ...] = ()
+    comparison: Comparison | None = None
+
+    def is_new(self, finding: Finding) -> bool:
+        """With nothing to compare against, every finding is new."""
+        return self.comparison is None or finding.id in self.comparison.introduced
+
+    def fails(self, finding: Finding) -> bool:
+        serious = finding.severity.rank >= self.fail_on.rank
+        return finding.status is Status.CONFIRMED and serious and self.is_new(finding)
 
     @property
     def failing(self) -> tuple[Finding, ...]:
         """The findings that fail the gate."""
+        return tuple(filter(self.fails, self.findings))
+
+    @property
+    def blocked(self) -> tuple[DefectClass, ...]:
+        """The blocked classes that count against the gate."""
+        excused = self.comparison.already_blocked if self.comparison else frozenset()
         return tuple(
-            finding
-            for finding in self.findings
-            if finding.status is Status.CONFIRMED and finding.severity.rank >= self.fail_on.rank
+            defect
+            for defect, entry in self.coverage.items()
+            if entry.state is State.BLOCKED and defect not in excused
         )
 
     @property
     def incomplete(self) -> bool:
         """Whether a class was blocked, or there was nothing to audit."""
-        blocked = any(entry.state is State.BLOCKED for entry in self.coverage.values())
-        return blocked or not self.evidence.repository.lanes
+        return bool(self.blocked) or not self.evidence.repository.lanes
+
+    @property
+    def gate(self) -> Gate:
+        return Gate.FAILED if self.failing else Gate.INCOMPLETE if self.incomplete else Gate.PASSED
