@@ -1,0 +1,1 @@
+"""The generic tests of well-known packages, described without the packages being installed."""
