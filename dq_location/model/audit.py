@@ -108,6 +108,8 @@ class Audit:
     excerpts: Mapping[Span, str] = field(default_factory=dict)
     waivers: tuple[WaiverUse, ...] = ()
     comparison: Comparison | None = None
+    # The filters that `findings` has been through, in words.
+    narrowed_to: str = ""
 
     def is_new(self, finding: Finding) -> bool:
         """With nothing to compare against, every finding is new."""

@@ -1,0 +1,96 @@
+"""What the commands share: the repository's settings, the progress bar, and where output goes."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from dq_location.cli.exits import Refusal
+from dq_location.config import SettingsError, load_policy
+from dq_location.model.policy import Policy
+from dq_location.report.plain import printable
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+path_argument = click.argument("path", type=FOLDER, default=".")
+target_option = click.option(
+    "--target", metavar="NAME", help="The production target, where no job names one.  [default: prod]"
+)
+static_option = click.option("--static", is_flag=True, help="Read the files only, and run no experiments.")
+
+
+def _in_existing_folder(ctx: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    if path and not path.parent.is_dir():
+        raise click.BadParameter(f"the folder {path.parent} does not exist")
+    return None if path == Path("-") else path
+
+
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_in_existing_folder,
+    help="Write to this file and not to standard output.",
+)
+
+
+@contextmanager
+def refusing(*errors: type[Exception]) -> Iterator[None]:
+    """Turns errors that the user can put right into a message and exit code 2."""
+    try:
+        yield
+    except errors as error:
+        raise Refusal(printable(str(error))) from error
+
+
+def policy_of(root: Path, target: str | None = None) -> Policy:
+    with refusing(SettingsError):
+        policy = load_policy(root)
+    return replace(policy, target=target or policy.target)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Draws on standard error, and only if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    # No refresh thread: workers are forked, and must not inherit a held lock.
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
+    drawn = None
+
+    def advance(stage: str, done: int, total: int) -> None:
+        nonlocal drawn
+        if drawn != (drawn := (stage, 100 * done // max(total, 1))):
+            bar.update(task, description=stage, completed=done, total=total, refresh=True)
+
+    with bar:
+        task = bar.add_task("Starting", total=1)
+        yield advance
+
+
+def wants_colour(output: Path | None = None) -> bool:
+    forbidden = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return output is None and sys.stdout.isatty() and not forbidden
+
+
+def emit(text: str, output: Path | None = None) -> None:
+    content = text.encode(errors="backslashreplace")
+    if output:
+        with refusing(OSError):
+            output.write_bytes(content)
+        return
+    try:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as with `| head`. The exit code still tells the gate's result.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,66 @@
+"""The `dq-scan` command."""
+
+import gc
+import sys
+import traceback
+from importlib import import_module
+
+import click
+
+from dq_location import __version__
+from dq_location.cli.exits import Exit
+
+# Each is the click command of the same name in the module of the same name, loaded only when it is run.
+COMMANDS = {
+    "audit": "Find the data tests that cannot fail or never run.",
+    "expect": "Check a data file against an expectations.yaml.",
+    "ui": "Open the Dagster UI on one or more repositories.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return getattr(import_module(f"dq_location.cli.{name}"), name) if name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="dq-scan")
+def cli() -> None:
+    """Proves whether each data test in a repository can fail and really runs.
+
+    It needs no warehouse, credentials or network, and never runs the repository's code.
+    """
+
+
+def main() -> None:
+    # An audit builds millions of small objects that live to the end, so frequent collections find nothing.
+    gc.set_threshold(200_000, 50, 100)
+    code = _run()
+    # Spares the last collection, which would walk them all once more.
+    gc.freeze()
+    sys.exit(code)
+
+
+def _run() -> int:
+    try:
+        return int(cli.main(prog_name="dq-scan", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Interrupted.", err=True)
+        return Exit.INTERRUPTED
+    except Exception:
+        # Python would exit with 1, which CI would read as a finding.
+        traceback.print_exc()
+        click.echo("dq-scan met an internal error, so nothing is known about the repository.", err=True)
+        return Exit.INCOMPLETE

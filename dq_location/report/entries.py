@@ -1,0 +1,137 @@
+"""A finding with its names, lines, job and planted rows looked up, ready for any format."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dq_location.model.audit import Audit
+from dq_location.model.finding import DefectClass, Finding, Status
+from dq_location.model.job import Run
+from dq_location.model.proof import Experiment, Outcome, Proof
+from dq_location.model.remedy import LetFail, RunTests
+from dq_location.model.span import Location
+from dq_location.report import schema
+from dq_location.report.plain import clipped
+
+MAX_ROWS = 3
+MAX_COLUMNS = 8
+MAX_EXCERPT = 200
+
+STATUS_LABELS = {status: f"[{status}]" for status in Status} | {
+    Status.CONFIRMED: "[report-with-fix]",
+    Status.FLAGGED: "[report-flagged]",
+    Status.ENABLER: "Enabler",
+}
+OUTCOME_LABELS = {Outcome.CAUGHT: "caught", Outcome.SURVIVED: "survived", Outcome.NOT_RUN: "NOT-RUN"}
+
+
+def finding_entry(finding: Finding, audit: Audit) -> schema.Finding:
+    introduced = set(
+        audit.comparison.introduced.get(finding.id, ()) if audit.comparison else finding.subjects
+    )
+    columns = [subject.column for subject in finding.subjects if subject.column]
+    run = _run_concerned(finding, audit)
+    return schema.Finding(
+        id=finding.id,
+        defect=finding.defect,
+        also=finding.also,
+        rule=finding.rule,
+        status=finding.status,
+        severity=finding.severity,
+        title=finding.title,
+        reason=finding.reason,
+        new=audit.is_new(finding),
+        fails_gate=audit.fails(finding),
+        under=finding.under,
+        subjects=[
+            schema.Subject(
+                name_of(subject.dataset, audit), subject.column, subject.test, subject in introduced
+            )
+            for subject in finding.subjects
+        ],
+        locations=_locations(finding.locations, audit),
+        job=run and schema.Chain(run.job.name, run.job.system, _locations(run.invocation.chain, audit)),
+        proofs=[
+            proof_entry(proof, proof.experiment and planted_rows(proof.experiment, columns, audit))
+            for proof in finding.proofs
+        ],
+        fix=finding.fix.summary,
+        patch=finding.fix.diff,
+        cautions=finding.fix.cautions,
+        settle=finding.settle,
+    )
+
+
+def proof_entry(proof: Proof, rows: schema.Rows | None = None) -> schema.Proof:
+    return schema.Proof(
+        proof.oracle,
+        proof.outcome,
+        proof.basis,
+        proof.planted,
+        proof.reason,
+        proof.caught_by,
+        proof.noticed_by,
+        rows,
+        proof.confirmed,
+    )
+
+
+def name_of(dataset: str | None, audit: Audit) -> str | None:
+    known = audit.evidence.repository.datasets.get(dataset or "")
+    return known.name if known else dataset
+
+
+def subject_names(entry: schema.Finding) -> list[str]:
+    """Each dataset or column once, the new ones first."""
+    subjects = sorted(entry.subjects, key=lambda subject: not subject.new)
+    names = (".".join(filter(None, (subject.dataset, subject.column))) for subject in subjects)
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def proof_sentence(proof: schema.Proof) -> str:
+    basis = f" ({proof.basis.replace('_', ' ').replace('sql', 'SQL')})" if proof.basis else ""
+    referee = {None: "", True: "real dbt agrees", False: "real dbt DISAGREES"}[proof.confirmed]
+    details = "; ".join(filter(None, (proof.planted, proof.reason, referee)))
+    return f"{proof.oracle} {OUTCOME_LABELS[proof.outcome]}{basis}" + (f": {details}" if details else "")
+
+
+def telling_proofs(entry: schema.Finding) -> list[schema.Proof]:
+    """One proof for each oracle and outcome, survivors first."""
+    first: dict[tuple[str, str], schema.Proof] = {}
+    for proof in sorted(entry.proofs, key=lambda proof: proof.outcome is not Outcome.SURVIVED):
+        first.setdefault((proof.oracle, proof.outcome), proof)
+    return list(first.values())
+
+
+def planted_rows(experiment: Experiment, wanted: Sequence[str], audit: Audit) -> schema.Rows | None:
+    """The rows that the planted tables have and the clean ones lack, the `wanted` columns first."""
+    for dataset, table in experiment.planted.items():
+        clean = experiment.clean.get(dataset)
+        added = Counter(table.rows) - Counter(clean.rows if clean else ())
+        rows = [*added, *(bulk.row for bulk in table.bulk if not clean or bulk not in clean.bulk)][:MAX_ROWS]
+        if rows:
+            order = sorted(range(len(table.columns)), key=lambda index: table.columns[index] not in wanted)
+            shown = order[:MAX_COLUMNS]
+            return schema.Rows(
+                name_of(dataset, audit) or dataset,
+                [table.columns[index] for index in shown],
+                [[row[index] for index in shown] for row in rows],
+            )
+    return None
+
+
+def _locations(locations: Sequence[Location], audit: Audit) -> list[schema.Location]:
+    excerpts = (audit.excerpts.get(location.span) for location in locations)
+    return [
+        schema.Location(place.span.file, place.span.line, place.note, line and clipped(line, MAX_EXCERPT))
+        for place, line in zip(locations, excerpts, strict=True)
+    ]
+
+
+def _run_concerned(finding: Finding, audit: Audit) -> Run | None:
+    for remedy in finding.remedies:
+        if isinstance(remedy, LetFail | RunTests):
+            return remedy.run
+    if finding.defect not in (DefectClass.CANNOT_FAIL, DefectClass.NEVER_RUNS, DefectClass.FRESHNESS):
+        return None
+    executions = (audit.evidence.executions.get(subject.test or "") for subject in finding.subjects)
+    return next((execution.run for execution in executions if execution and execution.run), None)

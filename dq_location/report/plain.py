@@ -1,0 +1,63 @@
+"""Words and numbers as every report writes them."""
+
+import re
+from collections.abc import Sequence
+
+# Control characters, and the invisible ones that reorder or break a line.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0a-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    r"""One line that a terminal, a CI log or an XML parser takes as text and nothing else.
+
+    >>> print(printable("orders\x1b[2J\nnext"))
+    orders\x1b[2J\nnext
+    """
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def printable_lines(text: str) -> list[str]:
+    return [printable(line.removesuffix("\r")) for line in text.rstrip().split("\n")]
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """
+    >>> counted(1, "test"), counted(3865, "test"), counted(0, "class", "classes")
+    ('1 test', '3,865 tests', '0 classes')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some_of(names: Sequence[str], limit: int) -> str:
+    """
+    >>> some_of(["a", "b", "c", "d"], 2)
+    'a, b and 2 more'
+    """
+    rest = len(names) - limit
+    return ", ".join(names[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that 100% means all.
+
+    >>> percent(0.999), percent(0.29), percent(None)
+    ('99%', '29%', 'n/a')
+    """
+    return "n/a" if share is None else f"{int(round(share * 100, 6))}%"
+
+
+def aligned(rows: Sequence[Sequence[str | int]]) -> list[str]:
+    """A table's lines, the header first. Columns of numbers are set to the right."""
+    cells = [[f"{cell:,}" if isinstance(cell, int) else printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    justify = [str.rjust if isinstance(cell, int) else str.ljust for cell in rows[-1]]
+    return [
+        "  ".join(pad(cell, width) for pad, cell, width in zip(justify, row, widths, strict=True)).rstrip()
+        for row in cells
+    ]

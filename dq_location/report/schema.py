@@ -1,0 +1,258 @@
+"""The JSON report's types. `docs/report.schema.json` is generated from them."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from dq_location.model.audit import Ending, Gate, State, WaiverState
+from dq_location.model.data_test import Basis, Kind
+from dq_location.model.dataset import DatasetKind, Framework, Layer
+from dq_location.model.finding import DefectClass, Severity, Status
+from dq_location.model.job import Runs, Trigger
+from dq_location.model.proof import Oracle, Outcome, Verdict
+from dq_location.model.protection import Hazard
+from dq_location.report.score import Result
+
+# Keys may be added within a version. Removing a key or changing its meaning raises it.
+SCHEMA_VERSION: Literal[1] = 1
+
+
+class Location(Struct):
+    """A line of a file. The path is relative to the audited root, with forward slashes."""
+
+    file: str
+    line: int
+    note: str
+    excerpt: str | None
+
+
+class Subject(Struct):
+    """What a finding is about. `new` is false if the base or the baseline already had it."""
+
+    dataset: str | None
+    column: str | None
+    test: str | None
+    new: bool
+
+
+class Rows(Struct):
+    """The first rows that an experiment added to a table or changed in it."""
+
+    dataset: str
+    columns: list[str]
+    rows: list[list[str | None]]
+
+
+class Proof(Struct, omit_defaults=True):
+    """One experiment. `confirmed` says whether real dbt agreed, where it was asked."""
+
+    oracle: Oracle
+    outcome: Outcome
+    basis: Basis | None
+    planted: str
+    reason: str
+    caught_by: tuple[str, ...] = ()
+    noticed_by: tuple[str, ...] = ()
+    rows: Rows | None = None
+    confirmed: bool | None = None
+
+
+class Chain(Struct):
+    """The job concerned, from its trigger to the command."""
+
+    name: str
+    system: str
+    steps: list[Location]
+
+
+class Finding(Struct):
+    """One cause. `id` is stable when lines move, and the primary location comes first."""
+
+    id: str
+    defect: DefectClass = msgspec.field(name="class")
+    also: tuple[DefectClass, ...]
+    rule: str
+    status: Status
+    severity: Severity
+    title: str
+    reason: str
+    new: bool
+    fails_gate: bool
+    under: str | None
+    subjects: list[Subject]
+    locations: list[Location]
+    job: Chain | None
+    proofs: list[Proof]
+    fix: str
+    patch: str
+    cautions: tuple[str, ...]
+    settle: str
+
+
+class Setting(Struct):
+    """An effective value and the line that decided it. A framework's default has no file."""
+
+    value: bool | int | float | str | None
+    file: str | None
+    line: int | None
+
+
+class Settings(Struct):
+    """As evaluated for the audit's target and the declared defaults."""
+
+    enabled: Setting
+    severity: Setting
+    where: Setting
+    error_if: Setting
+
+
+class Test(Struct):
+    """A declared test: whether it can fail (`verdict`) and whether it can stop a job (`runs`)."""
+
+    id: str
+    framework: Framework
+    project: str
+    package: str | None
+    kind: Kind
+    name: str
+    dataset: str | None
+    columns: tuple[str, ...]
+    file: str
+    line: int
+    settings: Settings
+    verdict: Verdict
+    runs: Runs
+    job: str | None
+    proofs: list[Proof]
+
+
+class Coverage(Struct):
+    state: State
+    detail: str
+
+
+class Mutants(Struct):
+    """`executed` counts experiments really run, apart from results reused for identical ones."""
+
+    caught: int
+    survived: int
+    not_run: int
+    executed: int
+
+
+class Lane(Struct):
+    framework: Framework
+    project: str
+    name: str
+    version: str | None
+    adapter: str | None
+
+
+class Job(Struct):
+    """How many tests can stop the job, have their failure lost, or may do either."""
+
+    name: str
+    system: str
+    triggers: tuple[Trigger, ...]
+    file: str
+    line: int
+    gates: int
+    ignores: int
+    unknown: int
+
+
+class Score(Struct):
+    """`share` is `stopped` over `planted`, which counts the faults that were not run too."""
+
+    share: float | None
+    planted: int
+    stopped: int
+    ungated: int
+    survived: int
+    not_run: int
+
+
+class Protection(Struct):
+    total: Score
+    by_layer: dict[str, Score]
+    by_owner: dict[str, Score]
+
+
+class Dataset(Struct):
+    """`parents` holds ids. A dataset that is not scored has no `protection` and no `faults`."""
+
+    id: str
+    name: str
+    kind: DatasetKind
+    layer: Layer
+    project: str
+    owner: str | None
+    file: str
+    line: int
+    parents: tuple[str, ...]
+    protection: Score | None
+    faults: dict[Hazard, Result]
+
+
+class Problem(Struct):
+    """Input that could not be read. It `blocks` if its framework would reject it too."""
+
+    file: str
+    line: int
+    message: str
+    blocks: bool
+
+
+class Waiver(Struct):
+    file: str
+    line: int
+    reason: str
+    owner: str | None
+    expires: str | None
+    state: WaiverState
+    subjects: int
+
+
+class Ended(Struct):
+    """A subject that the base or the baseline reported and this audit does not."""
+
+    defect: DefectClass = msgspec.field(name="class")
+    rule: str
+    dataset: str | None
+    column: str | None
+    test: str | None
+    how: Ending
+
+
+class Comparison(Struct):
+    against: str
+    ended: list[Ended]
+    already_blocked: list[DefectClass]
+
+
+class Report(Struct):
+    """The result of `dq-scan audit --format json`."""
+
+    schema_version: Literal[1]
+    tool_version: str
+    name: str
+    static: bool
+    gate: Gate
+    fail_on: Severity
+    narrowed_to: str | None
+    lanes: list[Lane]
+    findings: list[Finding]
+    tests: list[Test]
+    coverage: dict[DefectClass, Coverage]
+    mutants: Mutants
+    protection: Protection
+    datasets: list[Dataset]
+    jobs: list[Job]
+    problems: list[Problem]
+    waivers: list[Waiver]
+    comparison: Comparison | None
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}

@@ -1,0 +1,114 @@
+"""The protection score: the share of a fixed set of planted faults that would stop a job."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dq_location.model.audit import Audit
+from dq_location.model.dataset import Dataset, Layer
+from dq_location.model.job import Runs
+from dq_location.model.proof import Fault, Outcome
+from dq_location.model.protection import Alternatives, Hazard, hazards_of, scored_datasets
+from dq_location.report.plain import percent
+
+NO_OWNER = "(no owner)"
+
+
+class Result(StrEnum):
+    """What became of a planted fault, from worst to best."""
+
+    SURVIVED = "survived"
+    NOT_RUN = "not_run"
+    # A test failed, but no job is known to stop for it.
+    UNGATED = "ungated"
+    STOPPED = "stopped"
+
+
+_ORDER = {result: index for index, result in enumerate(Result)}
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    stopped: int = 0
+    ungated: int = 0
+    survived: int = 0
+    not_run: int = 0
+
+    @property
+    def planted(self) -> int:
+        """Faults that were not run stay in the denominator."""
+        return self.stopped + self.ungated + self.survived + self.not_run
+
+    @property
+    def share(self) -> float | None:
+        return self.stopped / self.planted if self.planted else None
+
+    def __str__(self) -> str:
+        if not self.planted:
+            return "no score: the repository defines no model or source to plant faults in"
+        return (
+            f"{percent(self.share)}: {self.stopped:,} of {self.planted:,} faults would stop a job; "
+            f"{self.ungated:,} fail a test that no job is known to stop for, "
+            f"{self.survived:,} get through, {self.not_run:,} not run"
+        )
+
+
+@dataclass(frozen=True)
+class Protection:
+    total: Score
+    by_layer: Mapping[str, Score]
+    by_owner: Mapping[str, Score]
+    # The next two are by dataset id.
+    by_dataset: Mapping[str, Score]
+    results: Mapping[str, Mapping[Hazard, Result]]
+
+
+def protection_of(audit: Audit) -> Protection:
+    repository = audit.evidence.repository
+    datasets = scored_datasets(repository)
+    results = {
+        dataset.id: {
+            hazard: _best(alternatives, audit)
+            for hazard, alternatives in hazards_of(dataset, repository).items()
+        }
+        for dataset in datasets
+    }
+
+    def by(key: Callable[[Dataset], str]) -> dict[str, Score]:
+        groups: dict[str, list[Result]] = defaultdict(list)
+        for dataset in datasets:
+            groups[key(dataset)] += results[dataset.id].values()
+        return {name: _tally(groups[name]) for name in sorted(groups)}
+
+    layers = by(lambda dataset: dataset.layer)
+    return Protection(
+        total=_tally(result for row in results.values() for result in row.values()),
+        by_layer={layer.value: layers[layer] for layer in Layer if layer in layers},
+        by_owner=by(lambda dataset: dataset.owner or NO_OWNER),
+        by_dataset=by(lambda dataset: dataset.id),
+        results=results,
+    )
+
+
+def _best(alternatives: Alternatives, audit: Audit) -> Result:
+    """With no known key there is nowhere to plant a NULL, so that fault is not run."""
+    worst = (
+        min((_result(fault, audit) for fault in faults), key=_ORDER.__getitem__) for faults in alternatives
+    )
+    return max(worst, key=_ORDER.__getitem__, default=Result.NOT_RUN)
+
+
+def _result(fault: Fault, audit: Audit) -> Result:
+    proofs = audit.faults.get(fault, ())
+    catches = [proof for proof in proofs if proof.outcome is Outcome.CAUGHT]
+    executions = audit.evidence.executions
+    if any(executions[test].runs is Runs.GATING for proof in catches for test in proof.caught_by):
+        return Result.STOPPED
+    if catches:
+        return Result.UNGATED
+    return Result.SURVIVED if any(proof.outcome is Outcome.SURVIVED for proof in proofs) else Result.NOT_RUN
+
+
+def _tally(results: Iterable[Result]) -> Score:
+    return Score(**{result.value: number for result, number in Counter(results).items()})

@@ -1,0 +1,155 @@
+"""The sentences and tables that the text, Markdown and HTML reports share."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from dq_location.model.audit import Audit, Coverage, Debt, Ending, Gate, State, WaiverState
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.dataset import Layer
+from dq_location.model.finding import Status
+from dq_location.model.job import Runs
+from dq_location.model.proof import Verdict
+from dq_location.model.repository import Lane
+from dq_location.report.jobs import job_rows
+from dq_location.report.plain import counted, percent
+from dq_location.report.score import Score
+
+# The header comes first.
+Grid = list[tuple[str | int, ...]]
+
+
+def listed_tests(audit: Audit) -> list[DataTest]:
+    """A warehouse constraint is a control, not a test."""
+    return [test for test in audit.evidence.repository.tests.values() if test.kind is not Kind.CONSTRAINT]
+
+
+def lane_sentence(lane: Lane) -> str:
+    version = lane.version or "(version not pinned)"
+    adapter = f" on {lane.adapter}" if lane.adapter else ""
+    folder = "" if lane.project == "." else f" in {lane.project}/"
+    return f"{lane.framework} {version}{adapter}{folder}" + (f": {lane.name}" if lane.name else "")
+
+
+def layer_grid(audit: Audit) -> Grid:
+    repository = audit.evidence.repository
+    datasets = Counter(dataset.layer for dataset in repository.datasets.values() if dataset.enabled)
+    tests: Counter[tuple[Layer, str]] = Counter()
+    for test in listed_tests(audit):
+        guarded = repository.datasets.get(test.dataset or "")
+        column = "off" if not test.enabled else "unit" if test.kind is Kind.UNIT else "data"
+        tests[guarded.layer if guarded else Layer.OTHER, column] += 1
+    rows = {
+        layer: (datasets[layer], *(tests[layer, it] for it in ("data", "unit", "off"))) for layer in Layer
+    }
+    return [
+        ("layer", "datasets", "data tests", "unit tests", "not loaded"),
+        *((layer.value, *numbers) for layer, numbers in rows.items() if any(numbers)),
+        ("all", *map(sum, zip(*rows.values(), strict=True))),
+    ]
+
+
+def verdict_sentence(audit: Audit) -> str:
+    verdicts = Counter(audit.evidence.trials[test.id].verdict for test in listed_tests(audit))
+    return ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict)
+
+
+def runs_sentence(audit: Audit) -> str:
+    runs = Counter(audit.evidence.executions[test.id].runs for test in listed_tests(audit))
+    return ", ".join(f"{runs[how]:,} {how}" for how in Runs)
+
+
+def job_grid(audit: Audit) -> Grid:
+    return [
+        ("job", "starts on", "gates", "ignores", "unknown", "defined at"),
+        *(
+            (
+                job.name,
+                ", ".join(job.triggers),
+                len(job.gates),
+                len(job.ignores),
+                len(job.unknown),
+                str(job.span),
+            )
+            for job in job_rows(audit)
+        ),
+    ]
+
+
+def score_grid(title: str, scores: Mapping[str, Score]) -> Grid:
+    return [
+        (title, "score", "stopped", "ungated", "get through", "not run"),
+        *(
+            (name, percent(score.share), score.stopped, score.ungated, score.survived, score.not_run)
+            for name, score in scores.items()
+        ),
+    ]
+
+
+def funnel_sentence(audit: Audit) -> str:
+    statuses = Counter(finding.status for finding in audit.findings)
+    candidates = counted(sum(finding.candidates for finding in audit.findings), "candidate")
+    return f"{candidates} -> " + ", ".join(f"{statuses[status]:,} {status}" for status in Status)
+
+
+def mutant_sentence(audit: Audit) -> str:
+    mutants = audit.mutants
+    how = "a static audit runs none" if audit.evidence.static else f"{mutants.executed:,} executed"
+    return f"{mutants.caught:,} caught, {mutants.survived:,} survived, {mutants.not_run:,} not run ({how})"
+
+
+def coverage_sentence(entry: Coverage) -> str:
+    return f"{'N/A' if entry.state is State.NOT_APPLICABLE else entry.state} ({entry.detail})"
+
+
+def waiver_warnings(audit: Audit) -> list[str]:
+    return [
+        f"{use.waiver.span}: "
+        + (f"expired on {use.waiver.expires}" if use.state is WaiverState.EXPIRED else "matches no finding")
+        + (f" (owner {use.waiver.owner})" if use.waiver.owner else "")
+        + f": {use.waiver.reason}"
+        for use in audit.waivers
+        if use.state is not WaiverState.USED
+    ]
+
+
+def comparison_sentence(audit: Audit) -> str:
+    if audit.comparison is None:
+        return ""
+    shown = [finding for finding in audit.findings if finding.shown]
+    new = sum(map(audit.is_new, shown))
+    endings = Counter(how for _, how in audit.comparison.ended)
+    ended = ", ".join(f"{endings[how]:,} {how}" for how in Ending if endings[how])
+    return (
+        f"Compared with {audit.comparison.against}: {counted(new, 'new finding')}, "
+        f"{len(shown) - new:,} already known" + (f"; subjects no longer reported: {ended}." if ended else ".")
+    )
+
+
+def debt_sentence(debt: Debt) -> str:
+    subject = ".".join(filter(None, (debt.dataset, debt.column)))
+    return " ".join(filter(None, (debt.defect, debt.rule, subject, debt.test and f"({debt.test})")))
+
+
+def gate_sentence(audit: Audit) -> str:
+    new = "new " if audit.comparison else ""
+    threshold = f"at or above {audit.fail_on}"
+    if audit.gate is Gate.FAILED:
+        return f"Gate failed: {counted(len(audit.failing), new + 'confirmed finding')} {threshold}."
+    if audit.blocked:
+        return f"Audit incomplete: {', '.join(audit.blocked)} {new and 'newly '}blocked."
+    if audit.gate is Gate.INCOMPLETE:
+        return "Nothing to audit: no dbt, SQLMesh, Soda, Great Expectations or expectations file was found."
+    states = Counter(entry.state for entry in audit.coverage.values())
+    flagged = sum(finding.status is Status.FLAGGED and audit.is_new(finding) for finding in audit.findings)
+    doubts = [
+        flagged and f"{counted(flagged, new + 'finding')} flagged",
+        *(
+            states[it] and f"{counted(states[it], 'class', 'classes')} {it}"
+            for it in (State.PARTIAL, State.BLOCKED)
+        ),
+        audit.evidence.static and "no experiment run",
+    ]
+    still_open = ", ".join(doubt for doubt in doubts if isinstance(doubt, str))
+    return f"Gate passed: no {new}confirmed finding {threshold}" + (
+        f" ({still_open})." if still_open else "."
+    )

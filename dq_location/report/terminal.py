@@ -1,0 +1,60 @@
+"""Writes lines for a terminal. All text passes through here, so none of it can act as a control code."""
+
+import textwrap
+from collections.abc import Sequence
+from enum import StrEnum
+
+from dq_location.report.plain import aligned, printable
+
+WIDTH = 110
+
+
+class Style(StrEnum):
+    PLAIN = ""
+    BOLD = "1"
+    DIM = "2"
+    RED = "1;31"
+    GREEN = "32"
+    YELLOW = "1;33"
+    BLUE = "34"
+
+
+class Terminal:
+    def __init__(self, *, colour: bool) -> None:
+        self._colour = colour
+        self._lines: list[str] = []
+
+    def line(self, *parts: str | tuple[str, Style]) -> None:
+        styled = ((part, Style.PLAIN) if isinstance(part, str) else part for part in parts)
+        self._lines.append("".join(self._paint(printable(text), style) for text, style in styled).rstrip())
+
+    def heading(self, title: str, rest: str = "") -> None:
+        self.line()
+        self.labelled(f"{title}: " if rest else title, rest, Style.BOLD, indent=2)
+
+    def labelled(self, label: str, text: str, style: Style = Style.PLAIN, indent: int | None = None) -> None:
+        """The text wrapped beside its label."""
+        hanging = " " * (len(label) if indent is None else indent)
+        lines = textwrap.wrap(
+            text,
+            WIDTH,
+            initial_indent=" " * len(label),
+            subsequent_indent=hanging,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        self.line((label, style), lines[0][len(label) :] if lines else "")
+        for line in lines[1:]:
+            self.line(line)
+
+    def table(self, rows: Sequence[Sequence[str | int]], indent: int = 2) -> None:
+        header, *body = aligned(rows)
+        self.line(" " * indent, (header, Style.DIM))
+        for line in body:
+            self.line(" " * indent, line)
+
+    def text(self) -> str:
+        return "\n".join(self._lines) + "\n"
+
+    def _paint(self, text: str, style: Style) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if self._colour and style and text else text

@@ -1,0 +1,123 @@
+"""The report for a terminal."""
+
+from dq_location import __version__
+from dq_location.model.audit import Audit, Gate, State
+from dq_location.model.finding import Finding
+from dq_location.report import summary
+from dq_location.report.diagnostic import write_finding
+from dq_location.report.entries import STATUS_LABELS, finding_entry
+from dq_location.report.plain import clipped, counted
+from dq_location.report.score import NO_OWNER, protection_of
+from dq_location.report.terminal import Style, Terminal
+from dq_location.report.view import LISTED_BY_DEFAULT, TOP_GROUPS, View
+
+# The most lines that a side list takes, unless everything is asked for.
+MAX_LISTED = 10
+_MAX_CELL = 60
+_GATE_STYLES = {Gate.PASSED: Style.BOLD, Gate.FAILED: Style.RED, Gate.INCOMPLETE: Style.YELLOW}
+_STATE_STYLES = {State.BLOCKED: Style.RED, State.PARTIAL: Style.YELLOW}
+
+
+def render(audit: Audit, view: View) -> str:
+    out = Terminal(colour=view.colour)
+    out.line((f"dq-scan {__version__}: {audit.name}", Style.BOLD))
+    _write_list(out, list(map(summary.lane_sentence, audit.evidence.repository.lanes)), view)
+    if audit.evidence.repository.lanes:
+        _write_tests(out, audit, view)
+        _write_findings(out, audit, view)
+    _write_remarks(out, audit, view)
+    _write_funnel(out, audit, view)
+    out.heading("Mutants", summary.mutant_sentence(audit))
+    _write_protection(out, audit, view)
+    out.heading("Classes")
+    width = max(len(defect.label) for defect in audit.coverage)
+    for defect, entry in audit.coverage.items():
+        style = _STATE_STYLES.get(entry.state, Style.PLAIN)
+        out.labelled(f"  {defect} {defect.label:<{width}}  ", summary.coverage_sentence(entry), style)
+    out.line()
+    out.line((summary.gate_sentence(audit), _GATE_STYLES[audit.gate]))
+    return out.text()
+
+
+def _write_tests(out: Terminal, audit: Audit, view: View) -> None:
+    out.heading("Tests")
+    out.table(summary.layer_grid(audit))
+    out.line("  Can they fail?  ", summary.verdict_sentence(audit))
+    out.line("  Do they run?    ", summary.runs_sentence(audit))
+    jobs = summary.job_grid(audit)
+    out.heading("Jobs", "" if jobs[1:] else "none in this repository reaches a data tool")
+    if jobs[1:]:
+        _write_grid(out, [(clipped(str(name), _MAX_CELL), *rest) for name, *rest in jobs], view)
+
+
+def _write_findings(out: Terminal, audit: Audit, view: View) -> None:
+    groups = view.groups(audit)
+    out.heading("Findings", "" if groups else "none to list")
+    if audit.narrowed_to:
+        out.labelled("  ", f"Narrowed to {audit.narrowed_to}.")
+    if audit.comparison:
+        out.labelled("  ", summary.comparison_sentence(audit))
+    shown = groups if view.everything else groups[:TOP_GROUPS]
+    for finding, beneath in shown:
+        write_finding(out, finding_entry(finding, audit), in_full=False)
+        if view.everything:
+            for other in beneath:
+                write_finding(out, finding_entry(other, audit), in_full=False)
+        elif beneath:
+            out.line(("  Under it, and of no effect until it is fixed:", Style.BOLD))
+            _write_list(out, list(map(_one_line, beneath)), view, indent=4)
+    if rest := len(groups) - len(shown):
+        out.line()
+        out.line(f"{counted(rest, 'more group')} not shown. To see all: {view.command} --all")
+
+
+def _one_line(finding: Finding) -> str:
+    return f"{STATUS_LABELS[finding.status]} {finding.defect} {finding.title} ({finding.id})"
+
+
+def _write_remarks(out: Terminal, audit: Audit, view: View) -> None:
+    ended = audit.comparison.ended if audit.comparison else ()
+    problems = sorted(audit.evidence.repository.problems, key=lambda problem: not problem.blocks)
+    remarks = {
+        "No longer reported": [f"{how}: {summary.debt_sentence(debt)}" for debt, how in ended],
+        "Waivers to tidy": summary.waiver_warnings(audit),
+        "Not read": [f"{it.span}: {it.message}" + (" (blocks)" if it.blocks else "") for it in problems],
+    }
+    for title, lines in remarks.items():
+        if lines:
+            out.heading(title)
+            _write_list(out, lines, view)
+
+
+def _write_funnel(out: Terminal, audit: Audit, view: View) -> None:
+    out.heading("Funnel", summary.funnel_sentence(audit))
+    unlisted = sorted({finding.status for finding in audit.findings} - LISTED_BY_DEFAULT)
+    if unlisted and not view.statuses:
+        out.line((f"  To list the rest: {view.command} --status {','.join(unlisted)}", Style.DIM))
+
+
+def _write_protection(out: Terminal, audit: Audit, view: View) -> None:
+    protection = protection_of(audit)
+    out.heading("Protection", str(protection.total))
+    if protection.total.planted > protection.total.not_run:
+        out.table(summary.score_grid("layer", protection.by_layer))
+        if set(protection.by_owner) != {NO_OWNER}:
+            _write_grid(out, summary.score_grid("owner", protection.by_owner), view)
+
+
+def _write_grid(out: Terminal, grid: summary.Grid, view: View) -> None:
+    shown = grid if view.everything else grid[: MAX_LISTED + 1]
+    out.table(shown)
+    _write_rest(out, len(grid) - len(shown), indent=2)
+
+
+def _write_list(out: Terminal, lines: list[str], view: View, indent: int = 2) -> None:
+    shown = lines if view.everything else lines[:MAX_LISTED]
+    for line in shown:
+        out.labelled(" " * indent, line, indent=indent + 2)
+    _write_rest(out, len(lines) - len(shown), indent)
+
+
+def _write_rest(out: Terminal, rest: int, indent: int) -> None:
+    if rest:
+        out.line(" " * indent, (f"... and {rest:,} more (--all lists them)", Style.DIM))

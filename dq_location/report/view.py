@@ -1,0 +1,51 @@
+"""How much of an audit a report lists."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dq_location.model.audit import Audit
+from dq_location.model.finding import Finding, Status
+
+TOP_GROUPS = 30
+LISTED_BY_DEFAULT = frozenset({Status.CONFIRMED, Status.FLAGGED, Status.ENABLER})
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    SARIF = "sarif"
+    JUNIT = "junit"
+
+
+@dataclass(frozen=True)
+class View:
+    # Empty leaves the choice to the format.
+    statuses: frozenset[Status] = frozenset()
+    # Every group, location and subject, and the findings that a base or baseline already had.
+    everything: bool = False
+    colour: bool = False
+    # The command that made the report, for hints on how to see more.
+    command: str = "dq-scan audit ."
+    # The audited folder as seen from the top of its git repository, which is how code hosts name files.
+    prefix: str = ""
+
+    def among(self, audit: Audit, default: frozenset[Status] = frozenset(Status)) -> list[Finding]:
+        return [finding for finding in audit.findings if finding.status in (self.statuses or default)]
+
+    def groups(self, audit: Audit) -> list[tuple[Finding, list[Finding]]]:
+        """What a reader is shown, in rank order: each finding with those that sit under it."""
+        listed = [
+            finding
+            for finding in self.among(audit, LISTED_BY_DEFAULT)
+            if self.everything or self.statuses or audit.is_new(finding)
+        ]
+        heads: dict[str, list[Finding]] = {finding.id: [] for finding in listed if not finding.under}
+        groups = []
+        for finding in listed:
+            if finding.under in heads:
+                heads[finding.under].append(finding)
+            else:
+                groups.append((finding, heads.get(finding.id, [])))
+        return groups

@@ -1,0 +1,112 @@
+"""Sets aside the subjects that the user has waived, one by one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from fnmatch import fnmatchcase
+
+from dq_location.model.audit import WaiverState, WaiverUse
+from dq_location.model.finding import Finding, Status, Subject
+from dq_location.model.policy import Waiver
+from dq_location.model.repository import Repository
+
+
+def waive(
+    findings: Sequence[Finding], waivers: Sequence[Waiver], repository: Repository, today: date
+) -> tuple[tuple[Finding, ...], tuple[WaiverUse, ...]]:
+    """The findings with waived subjects split off and ranked last, and what each waiver did.
+
+    A waiver still holds on the day it expires.
+    """
+    index = _Index(waivers, repository)
+    expired = {waiver for waiver in waivers if waiver.expires and waiver.expires < today}
+    matched: Counter[Waiver] = Counter()
+    standing, set_aside = [], []
+    for finding in findings:
+        covered: dict[Subject, Waiver] = {}
+        for subject in finding.subjects if waivers and finding.status is not Status.REFUTED else ():
+            for waiver in index.matching(finding, subject):
+                matched[waiver] += 1
+                if waiver not in expired:
+                    covered.setdefault(subject, waiver)
+        if not covered:
+            standing.append(finding)
+            continue
+        reason = "; ".join(map(_reason, dict.fromkeys(covered.values())))
+        waived = replace(finding, status=Status.WAIVED, reason=reason, settle="", under=None)
+        if rest := tuple(subject for subject in finding.subjects if subject not in covered):
+            share = min(len(covered), finding.candidates - 1)
+            standing.append(replace(finding, subjects=rest, candidates=finding.candidates - share))
+            waived = replace(waived, id=f"{finding.id}-waived", subjects=tuple(covered), candidates=share)
+        set_aside.append(waived)
+
+    def state(waiver: Waiver) -> WaiverState:
+        if waiver in expired:
+            return WaiverState.EXPIRED
+        return WaiverState.USED if matched[waiver] else WaiverState.UNUSED
+
+    uses = tuple(WaiverUse(waiver, state(waiver), matched[waiver]) for waiver in dict.fromkeys(waivers))
+    return (*standing, *set_aside), uses
+
+
+def files_of(finding: Finding, subject: Subject, repository: Repository) -> list[str]:
+    """Where a subject lives: its test's file, its dataset's files, and the finding's primary place."""
+    test, dataset = repository.tests.get(subject.test or ""), repository.datasets.get(subject.dataset or "")
+    spans = [test and test.span, dataset and dataset.span, dataset and dataset.properties]
+    return [span.file for span in (*spans, *(place.span for place in finding.locations[:1])) if span]
+
+
+def within(file: str, pattern: str) -> bool:
+    """Whether a glob names the file or a folder above it.
+
+    >>> within("models/legacy/a.sql", "./models/legacy/"), within("models/legacy_2/a.sql", "models/legacy")
+    (True, False)
+    """
+    pattern = pattern.replace("\\", "/").removeprefix("./").strip("/")
+    return pattern in ("", ".") or fnmatchcase(file, pattern) or fnmatchcase(file, f"{pattern}/*")
+
+
+def named(name: str | None, pattern: str) -> bool:
+    return name is not None and fnmatchcase(name.lower(), pattern.lower())
+
+
+class _Index:
+    """Keeps thousands of waivers, each on one model or test, from being tried on every subject."""
+
+    def __init__(self, waivers: Sequence[Waiver], repository: Repository) -> None:
+        self._repository = repository
+        self._by_key: dict[str | None, list[Waiver]] = defaultdict(list)
+        for waiver in dict.fromkeys(waivers):
+            literal = (
+                waiver.dataset.lower() if waiver.dataset and set("*?[").isdisjoint(waiver.dataset) else None
+            )
+            self._by_key[waiver.test or literal].append(waiver)
+
+    def matching(self, finding: Finding, subject: Subject) -> Iterator[Waiver]:
+        dataset = self._repository.datasets.get(subject.dataset or "")
+        name = dataset.name.lower() if dataset else None
+        for key in dict.fromkeys((subject.test, name, None)):
+            for waiver in self._by_key.get(key, ()):
+                if self._matches(waiver, finding, subject, name):
+                    yield waiver
+
+    def _matches(self, waiver: Waiver, finding: Finding, subject: Subject, name: str | None) -> bool:
+        return (
+            (not waiver.classes or any(named(finding.defect, it) for it in waiver.classes))
+            and (
+                not waiver.finding or named(finding.id, waiver.finding) or named(finding.rule, waiver.finding)
+            )
+            and (not waiver.test or waiver.test == subject.test)
+            and (not waiver.dataset or named(name, waiver.dataset))
+            and (not waiver.column or named(subject.column, waiver.column))
+            and (
+                not waiver.path
+                or any(within(file, waiver.path) for file in files_of(finding, subject, self._repository))
+            )
+        )
+
+
+def _reason(waiver: Waiver) -> str:
+    terms = (str(waiver.span), waiver.owner, waiver.expires and f"until {waiver.expires}")
+    return f"{waiver.reason} ({', '.join(term for term in terms if term)})"
