@@ -1,14 +1,104 @@
-"""What a model's SQL says about its rows, read from the syntax tree."""
+"""What a model's SQL says about its rows, read from the syntax tree. Column names are lower case."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+# A parent's column, as (dataset id, column).
+Origin = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """Output columns that one build cannot repeat."""
+
+    columns: tuple[str, ...]
+    # "GROUP BY", "DISTINCT" or "deduplication".
+    by: str
+
+
+@dataclass(frozen=True, slots=True)
+class Join:
+    """A join that equates columns of two parents; `right` is the one being joined in."""
+
+    left: str
+    left_columns: tuple[str, ...]
+    right: str
+    right_columns: tuple[str, ...]
+    # Whether a row with no partner is dropped.
+    inner: bool
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Branching:
+    """One CASE that compares a parent's column with constants."""
+
+    origin: Origin
+    values: tuple[str, ...]
+    # How many of its WHENs name those values.
+    branches: int
+    # The constant in its ELSE; None where that is NULL, missing or computed.
+    fallback: str | None
+    # Its ELSE hands on the column itself, so a new member is not lost.
+    keeps_unknown: bool
+    line: int
+
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    # Output columns in lower case, as far as they are spelled out.
+    # Output columns, as far as they are spelled out.
     columns: tuple[str, ...] = ()
-    # Output columns that copy a parent's column, as (dataset id, column).
-    copies: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    # Output columns that copy a parent's column.
+    copies: Mapping[str, Origin] = field(default_factory=dict)
     # Why the SQL could not be followed; empty when it could.
     unreadable: str = ""
+    # Output columns that copy a different column in each branch of a UNION.
+    merges: Mapping[str, tuple[Origin, ...]] = field(default_factory=dict)
+    # Parents whose other columns come through `select *`.
+    passes: tuple[str, ...] = ()
+    keys: tuple[Key, ...] = ()
+    # Columns that differ on every row whatever the input, with the function that makes them so.
+    invented: Mapping[str, str] = field(default_factory=dict)
+    # Hashes and concatenations, with their parts by output name where they have one.
+    composed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Columns that the SQL never leaves NULL, and columns that it leaves NULL on purpose.
+    never_null: frozenset[str] = frozenset()
+    optional: frozenset[str] = frozenset()
+    # Columns that can only hold constants written in the SQL.
+    closed: frozenset[str] = frozenset()
+    # Columns that hold the time of the build.
+    stamped: frozenset[str] = frozenset()
+    # Columns that a window or a CASE computes.
+    computed: tuple[str, ...] = ()
+    # Parents in FROM position, whose rows become the model's rows; several under a UNION.
+    drivers: tuple[str, ...] = ()
+    # Parents without whose rows there is no output.
+    needs: frozenset[str] = frozenset()
+    # Parents whose repeated row is repeated in the output.
+    repeats: frozenset[str] = frozenset()
+    # Whether a WHERE, an inner join or the like can drop a driver's row, and whether a join can multiply it.
+    filters: bool = False
+    multiplies: bool = False
+    joins: tuple[Join, ...] = ()
+    branchings: tuple[Branching, ...] = ()
+    # The parents whose rows it counts or totals, where its own rows are such groups.
+    details: tuple[str, ...] = ()
+    # The first line of the query's text with a window, and with a CASE.
+    window_line: int | None = None
+    case_line: int | None = None
+
+    def origins(self, column: str) -> tuple[Origin, ...]:
+        """The parents' columns that an output column may be a copy of."""
+        if column in self.copies:
+            return (self.copies[column],)
+        if column in self.columns:
+            return self.merges.get(column, ())
+        return tuple((parent, column) for parent in self.passes)
+
+    def name_of(self, origin: Origin) -> str | None:
+        """The output column that copies a parent's column."""
+        parent, column = origin
+        if origin in self.origins(column):
+            return column
+        renamed = (name for name in (*self.copies, *self.merges) if (parent, column) in self.origins(name))
+        return next(renamed, None)

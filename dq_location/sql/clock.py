@@ -9,30 +9,14 @@ from dq_location.sql.parse import Untranslatable, parse
 
 _NODES = (exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp)
 # sqlglot leaves a function that the dialect does not know as a plain call or a column.
-_NAMES = [
-    "current_date",
-    "current_datetime",
-    "current_time",
-    "current_timestamp",
-    "curdate",
-    "getdate",
-    "getutcdate",
-    "localtimestamp",
-    "now",
-    "now64",
-    "sysdate",
-    "sysdatetime",
-    "systimestamp",
-    "utc_date",
-    "utc_timestamp",
-    "get_current_timestamp",
-    "clock_timestamp",
-    "statement_timestamp",
-    "transaction_timestamp",
-]
-_CALLS = frozenset((*_NAMES, "today", "yesterday"))
-_WORD = re.compile(rf"\b(?:{'|'.join(_NAMES)})\b|\b(?:today|yesterday)\s*\(", re.IGNORECASE)
-_BARE = frozenset(_NAMES) - {"now"}
+_KEYWORDS = r"current_(?:date|datetime|time|timestamp)|localtimestamp|sysdate|systimestamp"
+_FUNCTIONS = (
+    r"curdate|get(?:utc)?date|now(?:64)?|sysdatetime|today|yesterday|utc_date"
+    r"|(?:utc|clock|statement|transaction|get_current)_timestamp"
+)
+_KEYWORD = re.compile(_KEYWORDS, re.IGNORECASE)
+_CALL = re.compile(f"{_KEYWORDS}|{_FUNCTIONS}", re.IGNORECASE)
+_MENTION = re.compile(rf"\b(?:{_KEYWORDS})\b|\b(?:{_FUNCTIONS})\s*\(", re.IGNORECASE)
 
 
 def reads_clock(sql: exp.Expr | str, dialect: str = "duckdb") -> bool:
@@ -52,15 +36,15 @@ def is_clock(node: exp.Expr) -> bool:
     if isinstance(node, _NODES):
         return True
     if isinstance(node, exp.Anonymous):
-        return node.name.lower() in _CALLS
+        return bool(_CALL.fullmatch(node.name))
     if isinstance(node, exp.Func):
-        return node.sql_name().lower() in _CALLS
-    return isinstance(node, exp.Column) and not node.table and node.name.lower() in _BARE
+        return bool(_CALL.fullmatch(node.sql_name()))
+    return isinstance(node, exp.Column) and not node.table and bool(_KEYWORD.fullmatch(node.name))
 
 
 @lru_cache(maxsize=4096)
 def _text_reads_clock(text: str, dialect: str) -> bool:
-    if not _WORD.search(text):
+    if not _MENTION.search(text):
         return False
     try:
         return reads_clock(parse(text, dialect))

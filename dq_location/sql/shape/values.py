@@ -1,0 +1,195 @@
+"""What one expression makes of the columns that it reads."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from dq_location.model.shape import Branching, Origin
+from dq_location.sql.clock import is_clock
+from dq_location.sql.shape.rows import Notes, Scope, Value, line_of
+
+_WRAPPERS = (exp.Alias, exp.Paren, exp.Cast)
+_TIDIERS = (*_WRAPPERS, exp.Lower, exp.Upper, exp.Trim)
+_CONSTANTS = (exp.Literal, exp.Boolean, exp.Null)
+_COMPOSERS = (
+    exp.MD5,
+    exp.MD5Digest,
+    exp.SHA,
+    exp.SHA2,
+    exp.FarmFingerprint,
+    exp.Concat,
+    exp.ConcatWs,
+    exp.DPipe,
+)
+_HASHES = frozenset({"hash", "xxhash64", "cityhash64", "md5_binary", "sha256", "keccak"})
+_GENERATORS = frozenset(
+    {"uuid", "rand", "random", "newid", "nextval", "seq4", "seq8", "monotonically_increasing_id"}
+    | {"uuid_string", "generate_uuid", "gen_random_uuid", "uuid_generate_v4", "generateuuidv4"}
+)
+# These pick one of a group's rows, as deduplication does; the other aggregates measure the group.
+_PICKERS = (
+    exp.Min,
+    exp.Max,
+    exp.AnyValue,
+    exp.ArgMax,
+    exp.ArgMin,
+    exp.First,
+    exp.Last,
+    exp.ArrayAgg,
+    exp.ArrayUniqueAgg,
+    exp.GroupConcat,
+    exp.LogicalOr,
+    exp.LogicalAnd,
+)
+
+
+def bare(node: exp.Expr, wrappers: tuple[type[exp.Expr], ...] = _WRAPPERS) -> exp.Expr:
+    while isinstance(node, wrappers):
+        node = node.this
+    return node
+
+
+def conjuncts(node: exp.Expr | None, connector: type[exp.Expr] = exp.And) -> Iterator[exp.Expr]:
+    pending = [node] if node else []
+    while pending:
+        part = bare(pending.pop(), (exp.Paren, exp.Where, exp.Qualify))
+        if isinstance(part, connector):
+            pending += [part.expression, part.this]
+        else:
+            yield part
+
+
+def value_of(expression: exp.Expr, scope: Scope, notes: Notes) -> Value:
+    node = bare(expression)
+    if isinstance(node, exp.Column) and not is_clock(node):
+        return scope.find(node)
+    value = Value(expression.alias.lower(), never_null=_never_null(node), closed=_closed(node))
+    inputs: dict[Value, None] = {}
+    composes = clock = False
+    for part in node.dfs(prune=lambda inner: isinstance(inner, exp.Query)):
+        if isinstance(part, exp.Column | exp.Func) and is_clock(part):
+            clock = True
+        elif isinstance(part, exp.Column):
+            inputs[scope.find(part)] = None
+        elif isinstance(part, exp.Window):
+            value.computed = True
+            notes.window_lines.append(line_of(part))
+        elif isinstance(part, exp.Case):
+            value.computed = True
+            notes.case_lines.append(line_of(part))
+            notes.branchings += _branchings(part, scope)
+        elif isinstance(part, exp.Func | exp.DPipe):
+            composes |= isinstance(part, _COMPOSERS) or _function_name(part) in _HASHES
+            value.measure |= _measures(part)
+    if isinstance(node, exp.Window) and isinstance(node.this, exp.RowNumber) and not node.alias:
+        value.numbers = tuple(value_of(by, scope, Notes()) for by in node.args.get("partition_by") or ())
+    if composes and not isinstance(node, exp.Case | exp.Window):
+        value.parts = tuple(dict.fromkeys(part for read in inputs for part in read.parts or (read,)))
+    value.invented = _invention(node, value, list(inputs), composes=composes)
+    value.stamped = (clock or bool(inputs)) and all(read.stamped for read in inputs)
+    value.constant = isinstance(node, _CONSTANTS)
+    value.computed |= any(read.computed for read in inputs)
+    value.measure |= any(read.measure for read in inputs)
+    value.optional = isinstance(node, exp.Nullif) or any(isinstance(r, exp.Null) for r in _results(node))
+    return value
+
+
+def _function_name(node: exp.Expr) -> str:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower()
+    return node.sql_name().lower() if isinstance(node, exp.Func) else ""
+
+
+def _measures(node: exp.Expr) -> bool:
+    if not isinstance(node, exp.AggFunc) or isinstance(node, _PICKERS):
+        return False
+    return not isinstance(node.find_ancestor(exp.Window, exp.Select), exp.Window)
+
+
+def _invention(node: exp.Expr, value: Value, inputs: list[Value], *, composes: bool) -> str:
+    """The function that makes the value differ on every row, if one does."""
+    if value.numbers == ():
+        return "row_number()"
+    if _function_name(node) in _GENERATORS and not inputs:
+        return f"{_function_name(node)}()"
+    if not (composes or isinstance(node, exp.Add)) or isinstance(node, exp.Case):
+        return ""
+    for part in node.find_all(exp.Func):
+        if isinstance(part, exp.RowNumber) and (composes or not _partitioned(part)):
+            return "row_number()"
+        if _function_name(part) in _GENERATORS and not part.find(exp.Column):
+            return f"{_function_name(part)}()"
+    # A hash of a partition's columns and the number within it is as unique as a plain row number.
+    numbered = any(read.numbers is not None and set(read.numbers) <= set(inputs) for read in inputs)
+    return next((read.invented for read in inputs if read.invented), "row_number()" if numbered else "")
+
+
+def _partitioned(function: exp.Expr) -> bool:
+    return bool(function.parent and function.parent.args.get("partition_by"))
+
+
+def _results(node: exp.Expr) -> list[exp.Expr]:
+    """What a CASE or an IF can give."""
+    if isinstance(node, exp.Case):
+        outcomes = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+    elif isinstance(node, exp.If):
+        outcomes = [node.args["true"], node.args.get("false")]
+    else:
+        outcomes = [node]
+    return [bare(outcome) if outcome else exp.Null() for outcome in outcomes]
+
+
+def _closed(node: exp.Expr) -> bool:
+    return all(isinstance(result, _CONSTANTS) for result in _results(node))
+
+
+def _never_null(node: exp.Expr) -> bool:
+    node = bare(node, _TIDIERS)
+    if isinstance(node, exp.Coalesce):
+        return any(map(_never_null, (node.this, *node.expressions)))
+    if isinstance(node, exp.Concat | exp.DPipe):
+        operands = node.expressions if isinstance(node, exp.Concat) else conjuncts(node, exp.DPipe)
+        return all(map(_never_null, operands))
+    if isinstance(node, (*_COMPOSERS, exp.Hex, exp.LowerHex, exp.Encode)):
+        return _never_null(node.this or node.expressions[0])
+    if isinstance(node, exp.Window):
+        return isinstance(node.this, exp.RowNumber)
+    return isinstance(node, exp.Literal | exp.Boolean | exp.Count | exp.Uuid)
+
+
+def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
+    """Only a CASE whose every WHEN compares the same column with constants enumerates its members."""
+    named: dict[Origin, list[str]] = defaultdict(list)
+    for branch in case.args["ifs"]:
+        for column, constants in _comparisons(case, branch.this):
+            column = bare(column, _TIDIERS)
+            origins = scope.find(column).origins if isinstance(column, exp.Column) else ()
+            if len(origins) != 1 or not all(isinstance(constant, exp.Literal) for constant in constants):
+                return
+            named[origins[0]] += [constant.name for constant in constants]
+    if len(named) != 1:
+        return
+    [(origin, values)] = named.items()
+    otherwise = _results(case)[-1]
+    keeps = any(origin in scope.find(column).origins for column in otherwise.find_all(exp.Column))
+    fallback = str(otherwise.this) if isinstance(otherwise, exp.Literal | exp.Boolean) else None
+    if values:
+        members = tuple(dict.fromkeys(values))
+        yield Branching(origin, members, len(case.args["ifs"]), fallback, keeps, line_of(case))
+
+
+def _comparisons(case: exp.Case, condition: exp.Expr) -> Iterator[tuple[exp.Expr, list[exp.Expr]]]:
+    if case.this:
+        yield case.this, [condition]
+        return
+    for option in conjuncts(condition, exp.Or):
+        if isinstance(option, exp.EQ):
+            column, constant = sorted((option.this, option.expression), key=lambda side: side.is_string)
+            yield column, [constant]
+        elif isinstance(option, exp.In) and option.expressions:
+            yield option.this, option.expressions
+        elif isinstance(option, exp.Is) and isinstance(option.expression, exp.Null):
+            yield option.this, []
+        else:
+            yield option, [option]
