@@ -2,7 +2,7 @@
 
 import multiprocessing
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
@@ -15,7 +15,9 @@ MAX_WORKERS = 8
 _task: tuple[Callable[[Any], Any], Sequence[Any]] | None = None
 
 
-def spread(work: Callable[[Item], Result], items: Sequence[Item], *, per_worker: int) -> Iterator[Result]:
+def spread(
+    work: Callable[[Item], Result], items: Sequence[Item], *, per_worker: int
+) -> Generator[Result, None, None]:
     """`map(work, items)`, in order, forking one worker for every `per_worker` items up to the core count."""
     workers = min(os.cpu_count() or 1, MAX_WORKERS, len(items) // per_worker)
     if workers < 2 or _task is not None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from dq_location.model.evidence import Evidence
 from dq_location.model.finding import Candidate, DefectClass, Finding
 from dq_location.model.policy import Policy
 from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, not_run
+from dq_location.model.protection import scored_faults
 from dq_location.model.repository import Repository
 from dq_location.model.shape import Shape
 from dq_location.model.span import Span
@@ -27,13 +28,16 @@ from dq_location.workers import spread
 # Called with the stage's name, the work done and the work in all.
 Progress = Callable[[str, int, int], None]
 
-_NOT_TRIED = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "a static audit runs no experiments"),))
+_NO_EXPERIMENTS = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "a static audit runs no experiments"),))
+_OUT_OF_SCOPE = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "the change does not touch it"),))
 
 
 @dataclass(frozen=True)
 class Options:
     policy: Policy = field(default_factory=Policy)
     static: bool = False
+    # Have real dbt repeat the experiments behind the findings.
+    confirm: bool = False
     progress: Progress = lambda stage, done, total: None
 
 
@@ -47,22 +51,39 @@ def read(tree: Tree, options: Options) -> Repository:
     return read_repository(tree, options.policy, static=options.static)
 
 
-def examine(tree: Tree, repository: Repository, options: Options) -> Audit:
+def examine(
+    tree: Tree,
+    repository: Repository,
+    options: Options,
+    *,
+    only: frozenset[str] | None = None,
+    shapes: Mapping[str, Shape] | None = None,
+) -> Audit:
+    """With `only`, experiments run on those datasets alone. `shapes` are known already."""
     failures = job_failures(repository.runs, static=options.static)
     executions = executions_of(repository, failures)
-    untried = dict.fromkeys(repository.tests, _NOT_TRIED)
-    evidence = Evidence(repository, _shapes(repository), failures, executions, untried, options.static)
+    untried = dict.fromkeys(repository.tests, _NO_EXPERIMENTS if options.static else _OUT_OF_SCOPE)
+    evidence = Evidence(
+        repository, _shapes(repository, shapes or {}), failures, executions, untried, options.static
+    )
     laboratory = None
-    if not options.static:
+    if not options.static and only != frozenset():
         # DuckDB takes a while to load, and a static audit never needs it.
         from dq_location.oracles.laboratory import Laboratory
 
         laboratory = Laboratory(evidence, options.progress)
-        evidence = replace(evidence, trials=laboratory.try_tests())
+        tests = [test for test in repository.tests.values() if only is None or only.intersection(test.reads)]
+        evidence = replace(evidence, trials=laboratory.try_tests(tests))
 
     candidates, crashes = _scan_all(evidence)
-    wanted = dict.fromkeys(fault for candidate in candidates for fault in candidate.faults)
-    faults = laboratory.plant(list(wanted)) if laboratory else {}
+    faults = {}
+    if laboratory:
+        # The scored faults are planted whatever the scans suspect, so that no edit to a test can hide one.
+        wanted = [
+            *(fault for candidate in candidates for fault in candidate.faults),
+            *scored_faults(repository),
+        ]
+        faults = laboratory.plant([f for f in dict.fromkeys(wanted) if only is None or f.dataset in only])
     findings = findings_of(candidates, faults, evidence)
     proofs = [proof for trial in evidence.trials.values() for proof in trial.proofs]
     proofs += [proof for results in faults.values() for proof in results]
@@ -79,9 +100,11 @@ def examine(tree: Tree, repository: Repository, options: Options) -> Audit:
     )
 
 
-def _shapes(repository: Repository) -> dict[str, Shape]:
+def _shapes(repository: Repository, known: Mapping[str, Shape]) -> dict[str, Shape]:
     models = [dataset for dataset in repository.datasets.values() if dataset.query and dataset.enabled]
-    return dict(zip((model.id for model in models), spread(shape_of, models, per_worker=40), strict=True))
+    found = spread(shape_of, [model for model in models if model.id not in known], per_worker=40)
+    with closing(found):
+        return {model.id: known[model.id] if model.id in known else next(found) for model in models}
 
 
 def _scan_all(evidence: Evidence) -> tuple[tuple[Candidate, ...], dict[DefectClass, str]]:

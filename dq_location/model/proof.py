@@ -1,7 +1,7 @@
 """Faults to plant, and what happened when they were."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dq_location.model.data_test import Basis
@@ -102,7 +102,7 @@ class Proof:
     noticed_by: tuple[str, ...] = ()
     # The line that let it through or that was mutated, where the experiment knows one.
     location: Location | None = None
-    experiment: Experiment | None = None
+    experiment: Experiment | None = field(default=None, repr=False)
     # Whether real dbt gave the same outcome; None when it was not asked.
     confirmed: bool | None = None
 
@@ -126,6 +126,10 @@ class Weakness(StrEnum):
     EMPTY_SLICE = "unsatisfiable slice"
     # The SQL returns no row for the violation that the test is about, or for any data at all.
     BLIND = "blind SQL"
+    # SQL that catches some violations and is silenced by one NULL, an empty table or a missing group.
+    NULL_BLIND = "NOT IN against NULLs"
+    EMPTY_BLIND = "aggregate over nothing"
+    JOIN_BLIND = "inner join hides missing groups"
 
 
 @dataclass(frozen=True, slots=True)

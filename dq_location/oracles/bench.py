@@ -1,0 +1,159 @@
+"""Sets each test up with a baseline: data on which it passes, shared with its dataset's tests if possible."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.evidence import Evidence
+from dq_location.model.rule import Rule, Unique
+from dq_location.oracles.probe import Probe, prepare
+from dq_location.oracles.program import Place
+from dq_location.oracles.scratch import SqlFailed
+from dq_location.oracles.search import repairs, sought
+from dq_location.oracles.seeds import Seeds
+from dq_location.oracles.tables import Tables
+from dq_location.oracles.world import World, synthesize
+from dq_location.sql.families import Family, family_of
+from dq_location.sql.parse import Untranslatable, translate
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A test, and a world in which it passes."""
+
+    probe: Probe
+    world: World
+
+    @property
+    def test(self) -> DataTest:
+        return self.probe.test
+
+    @property
+    def dataset(self) -> str:
+        return home(self.test)
+
+    @property
+    def clean(self) -> Tables:
+        return self.world.tables
+
+
+def home(test: DataTest) -> str:
+    """The dataset on whose bench the test is set up."""
+    return test.reads[0] if test.reads else test.id
+
+
+def slice_of(test: DataTest) -> str | None:
+    """Its `where` as a DuckDB condition, if it has one that stands by itself."""
+    with suppress(Untranslatable):
+        return translate(where, test.dialect) if (where := test.settings.where.value) else None
+    return None
+
+
+class Bench:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.repository = evidence.repository
+        self.seeds = Seeds(self.repository.datasets)
+        self.tests: dict[str, list[DataTest]] = defaultdict(list)
+        for execution in evidence.executions.values():
+            self.tests[home(execution.test)].append(execution.test)
+        # By test id; a string says why there is no case.
+        self.cases: dict[str, Case | str] = {}
+        self.known_columns = cache(self._known_columns)
+        self._declared = cache(self._declared_families)
+
+    def case(self, test: DataTest) -> Case | str:
+        if test.id not in self.cases:
+            self.cases |= self._set_up(home(test))
+        return self.cases[test.id]
+
+    def declared(self, place: Place) -> Family | None:
+        return self._declared(place[0]).get(place[1])
+
+    def rules(self, dataset: str) -> list[Rule]:
+        return [rule for test in self.tests.get(dataset, ()) for rule in test.rules]
+
+    def _set_up(self, dataset: str) -> dict[str, Case | str]:
+        cases: dict[str, Case | str] = {}
+        probes = []
+        for test in self.tests[dataset]:
+            try:
+                if test.kind is Kind.UNIT:
+                    raise Untranslatable(
+                        "a unit test checks logic on its own fixtures, and no row of the table"
+                    )
+                probes.append(prepare(test, self.known_columns))
+            except Untranslatable as error:
+                cases[test.id] = str(error)
+        rules = self.rules(dataset)
+        joint = self._synthesize(dataset, probes, rules)
+        keys = [column for rule in rules if isinstance(rule, Unique) for column in rule.columns]
+        seeded = self.seeds.world(dict.fromkeys([dataset, *joint.tables]), keys)
+        sliced = cache(lambda where: _inside(joint, dataset, where))
+        for probe in probes:
+            shared = [seeded] if seeded and _fits(seeded, probe) else []
+            cases[probe.test.id] = self._baseline(probe, [*shared, sliced(slice_of(probe.test))])
+        return cases
+
+    def _baseline(self, probe: Probe, shared: Sequence[World]) -> Case | str:
+        cause = ""
+        for world in self._worlds(probe, shared):
+            try:
+                if not probe.sees(world.tables):
+                    return Case(probe, world)
+                if world is not shared[0] and world is not shared[-1]:
+                    repaired = (w for w in repairs(world, probe.program) if probe.passes(w.tables))
+                    found = next(repaired, None)
+                    return Case(probe, found) if found else "no stand-in data was found on which it passes"
+            except SqlFailed as error:
+                cause = cause or str(error)
+        return f"its SQL does not run on DuckDB: {cause}"
+
+    def _worlds(self, probe: Probe, shared: Sequence[World]) -> Iterator[World]:
+        """The shared worlds, then its own, under each guess at the types that nothing settles."""
+        dataset, program = home(probe.test), probe.program
+        *seeded, joint = shared
+        yield from seeded
+        if not probe.test.rules and len(program.datasets) > 1:
+            # Rows that miss a filter would let a comparison of two tables pass for no reason.
+            filtered = sought(joint, program)
+            if probe.passes(filtered.tables):
+                yield filtered
+        yield joint
+        for fallback in (Family.TEXT, Family.INTEGER, Family.TIMESTAMP, Family.BOOLEAN):
+            own = self._synthesize(dataset, [probe], probe.test.rules, fallback)
+            yield _inside(own, dataset, slice_of(probe.test))
+
+    def _synthesize(
+        self, dataset: str, probes: Sequence[Probe], rules: Sequence[Rule], fallback: Family = Family.TEXT
+    ) -> World:
+        programs = [probe.program for probe in probes]
+        return synthesize(
+            dataset, programs, [(dataset, rule) for rule in rules], self.declared, fallback=fallback
+        )
+
+    def _known_columns(self, dataset_id: str) -> frozenset[str]:
+        dataset, shape = self.repository.datasets.get(dataset_id), self.evidence.shapes.get(dataset_id)
+        declared = [column.name for column in dataset.columns] if dataset else []
+        seeded = dataset.rows.columns if dataset and dataset.rows else ()
+        return frozenset([*declared, *seeded, *(shape.columns if shape else ())])
+
+    def _declared_families(self, dataset_id: str) -> dict[str, Family | None]:
+        dataset = self.repository.datasets.get(dataset_id)
+        return {c.name: family_of(c.type) for c in dataset.columns if c.type} if dataset else {}
+
+
+def _fits(seeded: World, probe: Probe) -> bool:
+    """Seeds serve a test that looks at all of their rows and finds its columns there."""
+    tables = seeded.tables
+    found = all(
+        dataset in tables and column in tables[dataset].columns for dataset, column in probe.program.uses
+    )
+    return found and all(d in tables for d in probe.program.datasets) and not probe.test.settings.where.value
+
+
+def _inside(world: World, dataset: str, where: str | None) -> World:
+    return (where and world.meeting(dataset, where)) or world

@@ -1,0 +1,83 @@
+"""V557 and V560: a fault in a model's input, carried through its SQL to its tests."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from dq_location.model.proof import Fault, Oracle, Proof, not_run
+from dq_location.model.rule import AcceptedValues, Reconciles, Unique
+from dq_location.model.table import Table
+from dq_location.oracles.bench import Bench
+from dq_location.oracles.build import Build, Unbuildable, build
+from dq_location.oracles.faults.jury import Jury, Relevant
+from dq_location.oracles.scratch import SqlFailed
+from dq_location.oracles.tables import describe, with_cells, with_rows
+from dq_location.oracles.violation import Violation, strange_cells
+
+_ROWS_TRIED = 3
+
+
+def duplicate_input(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
+    try:
+        built = build(fault.dataset, bench, fault.columns)
+    except Unbuildable as error:
+        return (not_run(Oracle.INPUT, str(error)),)
+    clean = built.world.tables
+    for dataset in built.program.datasets:
+        for row in clean[dataset].rows[::-1][:_ROWS_TRIED]:
+            with suppress(SqlFailed):
+                changed = built.rebuilt({dataset: with_rows(clean[dataset], row)})
+                before, after = (len(tables[fault.dataset].rows) for tables in (clean, changed))
+                if after > before:
+                    planted = (
+                        f"a row of {_name(dataset, bench)} loaded twice, so {before} rows become {after}"
+                    )
+                    return _hear(built, Violation(Oracle.INPUT, planted, changed), (Unique, Reconciles))
+    return (not_run(Oracle.INPUT, "no repeated input row was seen to reach the model's output"),)
+
+
+def new_member(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
+    try:
+        built = build(fault.dataset, bench)
+    except Unbuildable as error:
+        return (not_run(Oracle.NEW_MEMBER, str(error)),)
+    clean, parent = built.world.tables, fault.other or ""
+    places = [(parent, column) for column in fault.columns]
+    if not places or not all(place in built.program.uses for place in places):
+        return (not_run(Oracle.NEW_MEMBER, "the column could not be traced to the model's input"),)
+    known = [value for place in places for value in built.program.uses[place].values]
+    cells = strange_cells(built.world, parent, fault.columns, known)
+    table = clean[parent]
+    for index, row in list(enumerate(table.rows))[::-1][:_ROWS_TRIED]:
+        new = with_cells(table, row, cells)
+        with suppress(SqlFailed):
+            changed = built.rebuilt(
+                {parent: replace(table, rows=(*table.rows[:index], new, *table.rows[index + 1 :]))}
+            )
+            if effect := _effect(clean[fault.dataset], changed[fault.dataset]):
+                planted = f"{describe(table, new, cells)} in {_name(parent, bench)}, which gives {effect}"
+                return _hear(built, Violation(Oracle.NEW_MEMBER, planted, changed), (AcceptedValues,))
+    return (not_run(Oracle.NEW_MEMBER, "the new value was not seen to change the model's output"),)
+
+
+def _effect(before: Table, after: Table) -> str:
+    """How the output changed, in words; empty if it did not."""
+    gained = [row for row in after.rows if row not in before.rows]
+    lost = [row for row in before.rows if row not in after.rows]
+    if not gained:
+        return "one row fewer" if lost else ""
+    old = lost[0] if lost else (None,) * len(after.columns)
+    return describe(
+        after, gained[0], [c for c, a, b in zip(after.columns, gained[0], old, strict=True) if a != b]
+    )
+
+
+def _hear(built: Build, violation: Violation, relevant: Relevant) -> tuple[Proof, ...]:
+    jury = Jury(violation.oracle, relevant, violation.planted)
+    for test, reason in built.left_out:
+        jury.excuse(test, reason)
+    jury.hear(built.probes, built.world.tables, violation, rebuilt=built.model)
+    return jury.proofs()
+
+
+def _name(dataset: str, bench: Bench) -> str:
+    return bench.repository.datasets[dataset].name if dataset in bench.repository.datasets else dataset

@@ -1,0 +1,104 @@
+"""V555, V556 and V561: a load that stops, brings nothing, or brings only a part."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from dq_location.model.dataset import Materialization
+from dq_location.model.proof import Fault, Oracle, Proof
+from dq_location.model.repository import Repository
+from dq_location.model.rule import Recency, Reconciles, RowCount, Statistic
+from dq_location.model.table import Bulk, Table
+from dq_location.oracles import violation as plant
+from dq_location.oracles.bench import Bench, Case
+from dq_location.oracles.cells import nth
+from dq_location.oracles.faults.jury import Jury
+from dq_location.oracles.tables import Tables, aged, emptied, resized, size, times, with_bulk
+from dq_location.oracles.violation import Violation
+from dq_location.oracles.world import World
+
+_BATCH = 100
+_COUNTS = (RowCount, Recency, Reconciles, Statistic)
+
+
+def stale(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
+    jury = Jury(Oracle.STALE, (Recency,), "no new row for ten years")
+    cases = jury.convene(bench, fault.dataset)
+    # Old dates may upset a test of ranges or keys, but only one that reads the clock can tell a stopped feed.
+    jury.hear_each(
+        [case for case in cases if fault.dataset in case.clean and _judges_age(case, fault.dataset)],
+        lambda world: plant.stale(world, fault.dataset),
+    )
+    return jury.proofs()
+
+
+def empty(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
+    jury = Jury(Oracle.EMPTY, _COUNTS, "no rows at all")
+
+    def nothing_loaded(world: World) -> Violation:
+        fed = _fed_by(fault.dataset, world.tables, bench.repository)
+        return Violation(Oracle.EMPTY, "no rows at all", {d: emptied(world.tables[d]) for d in fed})
+
+    jury.hear_each(jury.convene(bench, fault.dataset), nothing_loaded)
+    return jury.proofs()
+
+
+def empty_batch(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
+    jury = Jury(Oracle.EMPTY, _COUNTS, "an empty batch on top of history that is two days old")
+
+    def history_only(world: World) -> Violation:
+        table = world.tables[fault.dataset]
+        return Violation(
+            Oracle.EMPTY, jury.planted, {fault.dataset: aged(table, times(table), timedelta(days=2))}
+        )
+
+    cases = jury.convene(bench, fault.dataset)
+    jury.hear_each([case for case in cases if _judges_age(case, fault.dataset)], history_only)
+    return jury.proofs()
+
+
+def partial_load(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
+    jury = Jury(Oracle.PARTIAL_LOAD, _COUNTS, "nine tenths of the rows lost")
+    by_world: dict[int, Tables] = {}
+    for case in jury.convene(bench, fault.dataset):
+        full = by_world.setdefault(id(case.world), {d: _padded(table) for d, table in case.clean.items()})
+        clean = full if case.probe.passes(full) else case.clean
+        fed = _fed_by(fault.dataset, clean, bench.repository)
+        jury.hear(
+            [case.probe], clean, Violation(jury.oracle, jury.planted, {d: _tenth(clean[d]) for d in fed})
+        )
+    return jury.proofs()
+
+
+def _judges_age(case: Case, dataset: str) -> bool:
+    program = case.probe.program
+    return program.reads_clock or not set(times(case.clean[dataset])) & set(program.columns(dataset))
+
+
+def _fed_by(dataset: str, tables: Tables, repository: Repository) -> list[str]:
+    """The dataset, and those of the tables that are rebuilt from it alone and so lose what it loses."""
+    fed = [dataset]
+    for other in tables:
+        current = repository.datasets.get(other)
+        for _ in repository.datasets:
+            rebuilt = current and current.materialization.value is not Materialization.INCREMENTAL
+            if not (current and rebuilt and len(current.parents) == 1):
+                break
+            if current.parents == (dataset,):
+                fed.append(other)
+            current = repository.datasets.get(current.parents[0])
+    return [name for name in fed if name in tables]
+
+
+def _padded(table: Table) -> Table:
+    if not table.rows or size(table) >= _BATCH:
+        return table
+    cells = zip(table.columns, table.types, table.rows[0], strict=True)
+    unconstrained = tuple(column for column, type_name, cell in cells if cell == nth(type_name, 0))
+    return with_bulk(table, Bulk(table.rows[0], _BATCH - size(table), unconstrained))
+
+
+def _tenth(table: Table) -> Table:
+    kept = max(size(table) // 10, 1)
+    if kept <= len(table.rows):
+        return resized(table, kept)
+    return replace(table, bulk=(replace(table.bulk[0], count=kept - len(table.rows)),))

@@ -1,0 +1,165 @@
+"""Compiles a query for scratch DuckDB, once for all the queries that differ only in their names."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from sqlglot import Dialect
+
+from dq_location.model.query import Query
+from dq_location.model.table import Table
+from dq_location.oracles.tables import Tables, project
+from dq_location.sql.blind_spots import BlindSpots, blind_spots
+from dq_location.sql.origins import Origins, Slot
+from dq_location.sql.parse import Untranslatable, parse, to_duckdb
+from dq_location.sql.portable import fix_clock, localize
+from dq_location.sql.usage import Usage, Use, usage_of
+
+# A dataset's id and one of its columns.
+Place = tuple[str, str]
+
+_WORD = re.compile(r"\w+")
+_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
+_DATE_PARTS = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute", "second", "epoch"})
+
+
+@dataclass(frozen=True, slots=True)
+class _Compiled:
+    sql: str
+    usage: Usage
+    named_tables: tuple[str, ...]
+    reads_clock: bool
+    blind_spots: BlindSpots
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """DuckDB SQL over numbered relations, and what it needs of them."""
+
+    sql: str
+    datasets: tuple[str, ...]
+    # For each relation, the columns read, as (the dataset's name for it, the SQL's).
+    names: tuple[tuple[tuple[str, str], ...], ...]
+    uses: Mapping[Place, Use]
+    alike: tuple[tuple[Place, Place], ...]
+    equal: tuple[tuple[Place, Place], ...]
+    passed_on: Mapping[str, Place]
+    reads_clock: bool
+    blind_spots: BlindSpots
+
+    def inputs(self, tables: Tables) -> tuple[Table, ...]:
+        """The tables as the SQL sees them: only its columns, so that no other column tells two runs apart."""
+        return tuple([project(tables[d], names) for d, names in zip(self.datasets, self.names, strict=True)])
+
+    def columns(self, dataset: str) -> list[str]:
+        return [column for owner, column in self.uses if owner == dataset]
+
+    def also_reading(self, dataset: str, columns: Iterable[str]) -> "Program":
+        """For SQL that looks at a table's columns without naming them."""
+        unnamed = [column for column in columns if (dataset, column) not in self.uses]
+        names = [
+            (*names, *((column, column) for column in unnamed if owner == dataset))
+            for owner, names in zip(self.datasets, self.names, strict=True)
+        ]
+        return replace(self, names=tuple(names), uses={**self.uses, **{(dataset, c): Use() for c in unnamed}})
+
+    def place(self, slot: Slot) -> Place:
+        real = next(real for real, used in self.names[slot.relation] if used == slot.column)
+        return self.datasets[slot.relation], real
+
+
+def compile_query(
+    query: Query,
+    *,
+    anonymous: Iterable[str] = (),
+    wanted: tuple[str, ...] = (),
+    known: Callable[[str], Collection[str]] = lambda dataset: (),
+) -> Program:
+    """Raises `Untranslatable`.
+
+    The `anonymous` columns may be renamed, in the result too. The `wanted` ones must be in the result.
+    `known` gives the columns that a dataset is known to have.
+    """
+    if query.gaps:
+        raise Untranslatable(f"its SQL depends on {query.gaps[0]}")
+    text, aliases = _anonymize(query, anonymous)
+    slots: frozenset[Slot] = frozenset()
+    if len(query.datasets) > 1:
+        words = {*_WORD.findall(query.text.lower()), *wanted}
+        found = [(i, name) for i, dataset in enumerate(query.datasets) for name in known(dataset)]
+        slots = frozenset(Slot(i, aliases.get(name, name)) for i, name in found if name in words)
+    wanted = tuple(aliases.get(name, name) for name in wanted)
+    compiled = _compile(text, query.dialect, len(query.datasets), slots, wanted)
+    if isinstance(compiled, str):
+        raise Untranslatable(compiled)
+    return _named(
+        compiled, query.datasets + compiled.named_tables, {new: old for old, new in aliases.items()}
+    )
+
+
+def _named(compiled: _Compiled, datasets: tuple[str, ...], real: Mapping[str, str]) -> Program:
+    usage = compiled.usage
+    places = {
+        slot: (datasets[slot.relation], ".".join(real.get(part, part) for part in slot.column.split(".")))
+        for slot in usage.columns
+    }
+    return Program(
+        sql=compiled.sql,
+        datasets=datasets,
+        names=tuple(
+            tuple((place[1], slot.column) for slot, place in places.items() if slot.relation == index)
+            for index in range(len(datasets))
+        ),
+        uses={places[slot]: use for slot, use in usage.columns.items()},
+        alike=tuple((places[a], places[b]) for a, b in usage.alike),
+        equal=tuple((places[a], places[b]) for a, b in usage.equal),
+        passed_on={real.get(name, name): places[slot] for name, slot in usage.passed_on.items()},
+        reads_clock=compiled.reads_clock,
+        blind_spots=compiled.blind_spots,
+    )
+
+
+@lru_cache(maxsize=8192)
+def _compile(
+    text: str, dialect: str, relations: int, known: frozenset[Slot], wanted: tuple[str, ...]
+) -> _Compiled | str:
+    try:
+        tree = parse(text, dialect)
+        named_tables = localize(tree, dialect, relations)
+        reads_clock = fix_clock(tree)
+        origins = Origins(tree, known)
+        usage = usage_of(tree, origins, wanted)
+        if any(slot.relation >= relations + len(named_tables) for slot in usage.columns):
+            return "it names a table with a name that is reserved for scratch data"
+        return _Compiled(to_duckdb(tree), usage, named_tables, reads_clock, blind_spots(tree, origins))
+    except Untranslatable as error:
+        return str(error)
+    except RecursionError:
+        return "the SQL is nested too deeply"
+
+
+def _anonymize(query: Query, columns: Iterable[str]) -> tuple[str, dict[str, str]]:
+    """Renames columns wherever the word cannot be anything else: a keyword, a function, part of a string."""
+    keywords, quotes = _lexicon(query.dialect)
+    lowered = query.text.lower()
+    marks = [at for quote in quotes for at in (lowered.find(quote), lowered.rfind(quote)) if at >= 0]
+    quoted = lowered[min(marks) : max(marks)] if marks else ""
+    if marks and "--" not in lowered and "/*" not in lowered and "\\" not in lowered and len(quotes) == 1:
+        quoted = " ".join(lowered.split(quotes[0])[1::2])
+    aliases: dict[str, str] = {}
+    for name in columns:
+        unsafe = name in keywords or name in quoted or f"{name}(" in lowered or f"{name} (" in lowered
+        if _PLAIN_NAME.fullmatch(name) and not unsafe:
+            aliases.setdefault(name, f"dq_column_{len(aliases)}")
+    if not aliases:
+        return query.text, aliases
+    return _WORD.sub(lambda word: aliases.get(word[0].lower(), word[0]), query.text), aliases
+
+
+@lru_cache
+def _lexicon(dialect: str) -> tuple[frozenset[str], tuple[str, ...]]:
+    tokenizer = Dialect.get_or_raise(dialect).tokenizer_class
+    keywords = {word for keyword in tokenizer.KEYWORDS for word in keyword.lower().split()}
+    quotes = {(quote if isinstance(quote, str) else quote[0])[0] for quote in tokenizer.QUOTES} - {"$"}
+    return frozenset(keywords | _DATE_PARTS), tuple(sorted(quotes))

@@ -1,0 +1,90 @@
+"""A DuckDB that can reach nothing. Tables travel inside each query, so every result can be remembered."""
+
+import os
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import duckdb
+
+from dq_location.model.query import relation
+from dq_location.model.table import Cell, Table
+from dq_location.oracles.tables import table_sql
+
+MAX_QUERY_MILLISECONDS = 10_000
+MAX_MEMORY = "1GB"
+MAX_RESULT_ROWS = 2000
+
+# In this order: most settings cannot change once access is off, and none once they are locked.
+CONFINEMENT = (
+    "set autoinstall_known_extensions = false",
+    "set autoload_known_extensions = false",
+    "set python_enable_replacements = false",
+    "set temp_directory = ''",
+    "set global timezone = 'UTC'",
+    f"set memory_limit = '{MAX_MEMORY}'",
+    f"set max_execution_time = {MAX_QUERY_MILLISECONDS}",
+    "set enable_external_access = false",
+    "set lock_configuration = true",
+)
+
+
+class SqlFailed(Exception):
+    """DuckDB rejected or abandoned a query. That is never a catch and never a pass."""
+
+
+def scalar(sql: str, tables: Sequence[Table] = ()) -> Any:
+    """The single value of a query over the numbered relations."""
+    rows = _result(sql, tuple(tables))[2]
+    if len(rows) != 1:
+        raise SqlFailed(f"expected one row and got {len(rows)}")
+    return rows[0][0]
+
+
+def constant(expression: str) -> Cell:
+    value: Cell = scalar(f"select cast(({expression}) as varchar)")
+    return value
+
+
+def select(sql: str, tables: Sequence[Table]) -> Table:
+    """The result of a query over the numbered relations, as a table that can be read again."""
+    columns, types, _ = _result(f"select * from ({sql}) as result limit 0", tuple(tables))
+    as_text = f"select cast(columns(*) as varchar) from ({sql}) as result limit {MAX_RESULT_ROWS + 1}"
+    rows = _result(as_text, tuple(tables))[2]
+    if len(rows) > MAX_RESULT_ROWS:
+        raise SqlFailed(f"the result has more than {MAX_RESULT_ROWS:,} rows")
+    return Table(columns, types, rows)
+
+
+_Result = tuple[tuple[str, ...], tuple[str, ...], tuple[tuple[Any, ...], ...]]
+
+
+def _result(sql: str, tables: tuple[Table, ...]) -> _Result:
+    result = _remembered(sql, tables)
+    if isinstance(result, str):
+        raise SqlFailed(result)
+    return result
+
+
+@lru_cache(maxsize=20_000)
+def _remembered(sql: str, tables: tuple[Table, ...]) -> _Result | str:
+    relations = ", ".join(f"{relation(i)} as ({table_sql(table)})" for i, table in enumerate(tables))
+    try:
+        cursor = _connection(os.getpid()).execute(f"with {relations} {sql}" if tables else sql)
+        rows = tuple(cursor.fetchall())
+    except duckdb.Error as error:
+        if isinstance(error, duckdb.FatalException | duckdb.InternalException):
+            _connection.cache_clear()
+        return str(error).partition("\n")[0][:200]
+    description = cursor.description or []
+    types = tuple("VARCHAR" if str(c[1]) == '"NULL"' else str(c[1]) for c in description)
+    return tuple(column[0].lower() for column in description), types, rows
+
+
+@cache
+def _connection(process: int) -> duckdb.DuckDBPyConnection:
+    """One per process: a connection does not survive a fork."""
+    connection = duckdb.connect(config={"threads": 1})
+    for statement in CONFINEMENT:
+        connection.execute(statement)
+    return connection

@@ -1,0 +1,62 @@
+"""V559: the same violation, outside the rows that a test looks at."""
+
+from dq_location.model.proof import Oracle, Outcome, Proof
+from dq_location.model.rule import Recency, RowCount, Unique, rule_columns
+from dq_location.oracles.bench import Case, slice_of
+from dq_location.oracles.rule_breaking import bad_in_slice
+from dq_location.oracles.solver import condition_columns, contradictory, solve
+from dq_location.oracles.tables import Tables, aged, cells_of, times, with_column
+from dq_location.oracles.verdict import judge
+from dq_location.oracles.violation import LONG_AGO, Violation
+from dq_location.sql.blind_spots import decidable_part
+from dq_location.sql.clock import reads_clock
+from dq_location.sql.parse import Untranslatable, parse
+
+
+def past_the_window(case: Case, violation: Violation) -> Proof | None:
+    """A survivor, if the test's slice moves with the clock and leaves the violation behind."""
+    test = case.test
+    if not case.probe.program.reads_clock or violation.row is None:
+        return None
+    if any(isinstance(rule, Recency | RowCount) for rule in test.rules):
+        return None
+    where = slice_of(test)
+    rolling = where is not None and reads_clock(where)
+    # Without a rule or a slice, the clock may be what the test is about.
+    if not rolling and not (test.rules and test.definition):
+        return None
+    clean, changed = (_left_behind(case, tables, where) for tables in (case.clean, violation.changed))
+    if not case.probe.passes(clean):
+        return None
+    old = Violation(Oracle.SLICE, f"{violation.planted}, from before the test's window", changed)
+    proof = judge(case, old, "the row lies outside the slice that the test reads", clean)
+    return proof if proof.outcome is Outcome.SURVIVED and not proof.noticed_by else None
+
+
+def slice_admits_nothing(case: Case) -> bool:
+    """Whether no row at all, or no row that breaks the rule, can be inside the test's slice."""
+    where = slice_of(case.test)
+    conditions = [where, *(bad_in_slice(rule, case) for rule in case.test.rules[:1])] if where else []
+    try:
+        return any(contradictory(decidable_part(parse(text, "duckdb"))) for text in conditions if text)
+    except Untranslatable:
+        return False
+
+
+def _left_behind(case: Case, tables: Tables, where: str | None) -> Tables:
+    if case.dataset not in tables:
+        return tables
+    table = tables[case.dataset]
+    judged = {column for r in case.test.rules if not isinstance(r, Unique) for column in rule_columns(r)}
+    sliced = condition_columns(where) if where else table.columns
+    if clocks := [column for column in times(table) if column in sliced and column not in judged]:
+        return {**tables, case.dataset: aged(table, clocks, LONG_AGO)}
+    # The slice compares the clock with something that is not a time, such as a year.
+    spare = cells_of(table, case.world.spare[case.dataset], table.columns)
+    outside = (
+        solve(f"not ({where})", dict(zip(table.columns, table.types, strict=True)), [spare]) if where else []
+    )
+    for column, cell in outside[0].items() if outside else ():
+        if column not in judged:
+            table = with_column(table, column, lambda _, cell=cell: cell)  # type: ignore[misc]
+    return {**tables, case.dataset: table}

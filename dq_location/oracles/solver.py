@@ -1,0 +1,144 @@
+"""Finds rows that meet a condition, by having DuckDB sift the values that the condition itself mentions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import product
+from math import prod
+from random import Random
+
+from rstr.xeger import Xeger
+
+from dq_location.model.query import Query, relation
+from dq_location.model.table import Cell, Row, Table
+from dq_location.oracles import scratch
+from dq_location.oracles.cells import around, extremes, nth
+from dq_location.oracles.program import Program, compile_query
+from dq_location.oracles.scratch import SqlFailed
+from dq_location.sql.families import NUMERIC, Family, family_of
+from dq_location.sql.parse import Untranslatable
+from dq_location.sql.usage import MAX_CONSTANTS, Use
+
+MAX_SIFTED_ROWS = 400
+MAX_EXHAUSTED_ROWS = 5000
+_MAX_TEXT = 2000
+_MAX_REPEAT = 4
+_HUGE_REPEAT = re.compile(r"\{\d*,?\d{4,}|(\{\d\d+[^}]*\}.*){4}")
+_ROW = "row"
+
+
+def candidates(type_name: str, uses: Sequence[Use]) -> list[Cell]:
+    """Values worth trying in a column: those it is compared with, ordinary ones, neighbours, extremes."""
+    found = [around(type_name, value) for use in uses for value in (*use.values, *_constants(use))]
+    shaped: list[str] = []
+    if family_of(type_name) is Family.TEXT:
+        shaped += [text for use in uses for pattern in use.patterns for text in _matching(pattern)]
+        lengths = [n for use in uses for length in use.lengths for n in (length, length + 1, length - 1)]
+        shaped += [digit * n for n in lengths if 0 <= n <= _MAX_TEXT for digit in "1234"]
+    exact = [values[0] for values in found if values]
+    neighbours = [value for values in found for value in values[1:]]
+    ordinary = [nth(type_name, index) for index in range(4)]
+    return list(dict.fromkeys([*exact, *shaped, *ordinary, *neighbours, *extremes(type_name)]))
+
+
+def _program(condition: str, columns: Sequence[str] = ()) -> Program:
+    """A DuckDB condition on one row, as a program. Raises `Untranslatable`."""
+    query = Query(f"select 1 from {relation(0)} where {condition}", "duckdb", (_ROW,))
+    return compile_query(query, anonymous=columns)
+
+
+def condition_columns(condition: str) -> list[str]:
+    try:
+        return _program(condition).columns(_ROW)
+    except Untranslatable:
+        return []
+
+
+def solve(
+    condition: str, types: Mapping[str, str], preferred: Sequence[Mapping[str, Cell]]
+) -> list[dict[str, Cell]]:
+    """Cells that make the condition true, those nearest to the preferred ones first."""
+    try:
+        program = _program(condition, [column for column in types if column in condition])
+        columns = program.columns(_ROW)
+        if len(program.datasets) > 1 or not all(column in types for column in columns):
+            return []
+        pools = [candidates(types[column], [program.uses[_ROW, column]]) for column in columns]
+        starts = [tuple(cells[column] for column in columns) for cells in preferred]
+        rows = _combinations(starts, pools)
+        sifted = _sift(program, Table(tuple(columns), tuple(types[column] for column in columns), rows))
+        return [dict(zip(columns, row, strict=True)) for row in sifted]
+    except (Untranslatable, SqlFailed):
+        return []
+
+
+def contradictory(condition: str) -> bool:
+    """Whether no row meets a condition from `decidable_part`: every combination of the values that matter is tried."""
+    try:
+        program = _program(condition)
+        uses = list(program.uses.values())
+        # A column compared with whole numbers may still hold fractions.
+        types = [Family.NUMBER if use.family in NUMERIC else use.family or Family.TEXT for use in uses]
+        pools = [candidates(type_name, [use]) for type_name, use in zip(types, uses, strict=True)]
+        if prod(map(len, pools)) > MAX_EXHAUSTED_ROWS or any(len(u.values) >= MAX_CONSTANTS for u in uses):
+            return False
+        return not _sift(program, Table(tuple(program.columns(_ROW)), tuple(types), tuple(product(*pools))))
+    except (Untranslatable, SqlFailed):
+        return False
+
+
+def _combinations(starts: Sequence[Row], pools: Sequence[Sequence[Cell]]) -> tuple[Row, ...]:
+    """The starts, the last of them with one cell changed, then every combination or a sample of them."""
+    rows = list(starts)
+    for start in starts[-1:]:
+        rows += [(*start[:i], cell, *start[i + 1 :]) for i, pool in enumerate(pools) for cell in pool]
+    if prod(map(len, pools)) <= MAX_SIFTED_ROWS:
+        rows += product(*pools)
+    else:
+        random = Random(0)
+        rows += [tuple(pick(pool, random) for pool in pools) for _ in range(MAX_SIFTED_ROWS)]
+    return tuple(dict.fromkeys(rows))
+
+
+def pick(pool: Sequence[Cell], random: Random) -> Cell:
+    """Favours the front of the pool, and NULL at its end, which is where conditions tend to be decided."""
+    roll = random.random()
+    return pool[0] if roll < 0.4 else pool[-1] if roll < 0.52 else random.choice(pool)
+
+
+def _sift(program: Program, table: Table) -> list[Row]:
+    (seen,) = program.inputs({_ROW: table})
+    numbered = Table(
+        (*seen.columns, "dq_number"),
+        (*seen.types, "BIGINT"),
+        tuple((*row, str(number)) for number, row in enumerate(seen.rows)),
+    )
+    condition = program.sql.partition(" WHERE ")[2]
+    # A candidate that makes the condition raise, as a bad cast does, is merely not a solution.
+    sql = f"select list(dq_number order by dq_number) from {relation(0)} where try({condition})"
+    return [table.rows[number] for number in scratch.scalar(sql, [numbered]) or ()]
+
+
+def _constants(use: Use) -> list[str]:
+    found = []
+    for expression in use.expressions:
+        with suppress(SqlFailed):
+            found.append(scratch.constant(expression))
+    return [value for value in found if value is not None]
+
+
+@lru_cache(maxsize=1024)
+def _matching(pattern: str) -> tuple[str, ...]:
+    if _HUGE_REPEAT.search(pattern):
+        return ()
+    # Besides Python's own errors, other engines' syntax trips rstr in ways of its own.
+    with suppress(Exception):
+        writer = Xeger(_ShortRepeats(0))
+        return tuple(writer.xeger(pattern) for _ in range(4))
+    return ()
+
+
+class _ShortRepeats(Random):
+    def randint(self, a: int, b: int) -> int:
+        return super().randint(a, min(b, max(a, _MAX_REPEAT)))

@@ -1,0 +1,144 @@
+"""Reading and changing scratch tables. A change gives a new table."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from itertools import groupby
+
+from dq_location.model.table import Bulk, Cell, Row, Table
+from dq_location.oracles.cells import older, show, varying_sql
+from dq_location.sql.families import TEMPORAL, family_of
+from dq_location.sql.text import identifier, literal
+
+# Tables by dataset id.
+Tables = Mapping[str, Table]
+Cells = Mapping[str, Cell]
+
+# The only column of a table whose columns no query names.
+ROW_MARKER = "dq_row"
+
+
+def size(table: Table) -> int:
+    return len(table.rows) + sum(bulk.count for bulk in table.bulk)
+
+
+def type_of(table: Table, column: str) -> str:
+    return table.types[table.columns.index(column)]
+
+
+def values(table: Table, column: str) -> list[Cell]:
+    index = table.columns.index(column)
+    return [row[index] for row in table.rows]
+
+
+def times(table: Table) -> list[str]:
+    return [
+        name for name, kind in zip(table.columns, table.types, strict=True) if family_of(kind) in TEMPORAL
+    ]
+
+
+def cells_of(table: Table, row: Row, columns: Iterable[str]) -> dict[str, Cell]:
+    return {column: row[table.columns.index(column)] for column in columns if column in table.columns}
+
+
+def with_cells(table: Table, row: Row, cells: Cells) -> Row:
+    return tuple(cells.get(column, cell) for column, cell in zip(table.columns, row, strict=True))
+
+
+def with_rows(table: Table, *rows: Row) -> Table:
+    return Table(table.columns, table.types, table.rows + rows, table.bulk)
+
+
+def with_bulk(table: Table, *bulk: Bulk) -> Table:
+    return Table(table.columns, table.types, table.rows, table.bulk + bulk)
+
+
+def emptied(table: Table) -> Table:
+    return Table(table.columns, table.types)
+
+
+def with_column(table: Table, column: str, change: Callable[[Cell], Cell]) -> Table:
+    """Changes a column in every row."""
+    index = table.columns.index(column)
+
+    def changed(row: Row) -> Row:
+        return (*row[:index], change(row[index]), *row[index + 1 :])
+
+    bulk = tuple(
+        Bulk(changed(b.row), b.count, tuple(c for c in b.varying if c != column)) for b in table.bulk
+    )
+    return replace(table, rows=tuple(map(changed, table.rows)), bulk=bulk)
+
+
+def aged(table: Table, columns: Iterable[str], age: timedelta) -> Table:
+    for column in columns:
+        table = with_column(table, column, partial(older, type_of(table, column), age=age))
+    return table
+
+
+def resized(table: Table, count: int) -> Table:
+    """Its first rows, or its rows and copies of the first."""
+    extra = (Bulk(table.rows[0], count - len(table.rows)),) if 0 < len(table.rows) < count else ()
+    return Table(table.columns, table.types, table.rows[:count], extra)
+
+
+def project(table: Table, names: Sequence[tuple[str, str]]) -> Table:
+    """Only the columns named, as (its name, its new name), that the table has."""
+    kept = [(table.columns.index(old), new) for old, new in names if old in table.columns]
+    if not kept:
+        bulk = tuple(Bulk(("1",), bulk.count) for bulk in table.bulk)
+        return Table((ROW_MARKER,), ("BIGINT",), (("1",),) * len(table.rows), bulk)
+    indexes = [index for index, _ in kept]
+    return Table(
+        tuple([new for _, new in kept]),
+        tuple([table.types[index] for index in indexes]),
+        tuple([tuple([row[index] for index in indexes]) for row in table.rows]),
+        tuple(
+            Bulk(tuple(b.row[i] for i in indexes), b.count, tuple(n for o, n in names if o in b.varying))
+            for b in table.bulk
+        ),
+    )
+
+
+def describe(table: Table, row: Row, columns: Iterable[str]) -> str:
+    """Some cells of a row, as `order_id = 2, status = 'new'`."""
+    shown = [
+        f"{name} = {show(cell, type_of(table, name))}" for name, cell in cells_of(table, row, columns).items()
+    ]
+    return ", ".join(shown[:6]) + (", ..." if len(shown) > 6 else "")
+
+
+def table_sql(table: Table) -> str:
+    """A DuckDB query that returns the table."""
+    rows = table.rows or ((None,) * len(table.columns),)
+    listed = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
+    names = [f"c{index}" for index in range(len(table.columns))]
+    source = f"(values {listed}) as cells({', '.join(names)})" + ("" if table.rows else " limit 0")
+    parts = [f"(select {_typed(table, names)} from {source})"]
+    for bulk in table.bulk:
+        cells = [
+            varying_sql(type_name, "n") if column in bulk.varying else literal(cell)
+            for column, type_name, cell in zip(table.columns, table.types, bulk.row, strict=True)
+        ]
+        parts.append(f"(select {_typed(table, cells)} from range({bulk.count}) as numbers(n))")
+    return " union all ".join(parts)
+
+
+def _typed(table: Table, cells: Sequence[str]) -> str:
+    casts = [f"cast({cell} as {type_name})" for cell, type_name in zip(cells, table.types, strict=True)]
+    fields = [(column.split("."), cast) for column, cast in zip(table.columns, casts, strict=True)]
+    return ", ".join(f"{value} as {identifier(name)}" for name, value in _nested(fields))
+
+
+def _nested(fields: list[tuple[list[str], str]]) -> list[tuple[str, str]]:
+    """Columns spelled `a.b` and `a.c` become the struct `a`."""
+    if all(len(path) == 1 for path, _ in fields):
+        return [(path[0], value) for path, value in fields]
+    nested = []
+    for name, group in groupby(sorted(fields), key=lambda field: field[0][0]):
+        members = list(group)
+        inner = _nested([(path[1:], value) for path, value in members if path[1:]])
+        packed = ", ".join(f"{identifier(field)} := {value}" for field, value in inner)
+        nested.append((name, f"struct_pack({packed})" if inner else members[0][1]))
+    return nested

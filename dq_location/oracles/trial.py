@@ -1,0 +1,139 @@
+"""Gives each test its verdict, by planting the violation that it exists to catch."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from dq_location.model.data_test import ROW_COUNT, DataTest
+from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, Weakness, not_run
+from dq_location.model.rule import rule_columns
+from dq_location.oracles import violation as plant
+from dq_location.oracles.bench import Bench, Case
+from dq_location.oracles.blindness import blind_spots
+from dq_location.oracles.rule_breaking import breaking
+from dq_location.oracles.scratch import SqlFailed
+from dq_location.oracles.search import find_violation
+from dq_location.oracles.slices import past_the_window, slice_admits_nothing
+from dq_location.oracles.solver import contradictory
+from dq_location.oracles.tables import cells_of
+from dq_location.oracles.threshold import FLOOD, repeated, try_share, try_threshold
+from dq_location.oracles.verdict import judge, only_warns
+from dq_location.oracles.violation import Violation
+from dq_location.sql.rules import LAST_MODIFIED
+
+
+def try_test(test: DataTest, bench: Bench) -> Trial:
+    case = bench.case(test)
+    if isinstance(case, str):
+        return unproven(case)
+    try:
+        return _try(case, bench)
+    except SqlFailed as error:
+        return unproven(f"its SQL failed on the planted data: {error}")
+
+
+def unproven(reason: str) -> Trial:
+    return Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, reason),))
+
+
+def _try(case: Case, bench: Bench) -> Trial:
+    promised, seen = _rule_violations(case)
+    if seen:
+        return _weigh(case, seen, bench)
+    if promised and (trial := _try_unseen(case, promised)):
+        return trial
+    program = case.probe.program
+    if any(map(contradictory, program.blind_spots.filters)):
+        return _blind(case, promised, "no row can pass the filter in the test's SQL")
+    row = promised and promised.row
+    pinned = cells_of(case.clean[case.dataset], row, promised.columns) if promised and row else {}
+    found = find_violation(case.world, program, case.probe.sees, pinned)
+    nothing_else_matters = promised and _reads_only_its_rule(case)
+    if found is None:
+        if nothing_else_matters:
+            return _blind(case, promised, "")
+        return unproven("no data was found that its SQL objects to")
+    trial = _weigh(case, [found], bench)
+    if promised and nothing_else_matters and case.test.definition:
+        return _weakened(trial, Weakness.BLIND, judge(case, promised))
+    return trial
+
+
+def _rule_violations(case: Case) -> tuple[Violation | None, list[Violation]]:
+    """The first violation that the test's rules promise to catch, and for each rule one that it sees."""
+    promised, seen = None, []
+    for rule in case.test.rules:
+        for violation in breaking(rule, case):
+            with suppress(SqlFailed):
+                sees = case.probe.sees(violation.within(case.clean))
+                promised = promised or violation
+                if sees:
+                    seen.append(violation)
+                    break
+    return promised, seen
+
+
+def _try_unseen(case: Case, promised: Violation) -> Trial | None:
+    """The settings that can explain why a test does not even see the violation of its own rule."""
+    if slice_admits_nothing(case):
+        proof = judge(case, promised, "no row that breaks the rule can be inside the test's slice")
+        return _inert(case, (proof, replace(proof, oracle=Oracle.SLICE)), Weakness.EMPTY_SLICE)
+    if trial := try_share(case, promised):
+        return trial
+    probe, planted = case.probe, promised.within(case.clean)
+    if probe.failures(planted, fail_calc=ROW_COUNT) > probe.failures(case.clean, fail_calc=ROW_COUNT):
+        reason = f"the test counts its failing rows as {case.test.settings.fail_calc.value}"
+        proofs = [judge(case, promised, reason)]
+        proofs += [judge(case, repeated(promised, FLOOD), reason)] if promised.row else []
+        if proofs[-1].outcome is Outcome.SURVIVED:
+            return _inert(case, tuple(proofs), Weakness.UNREACHABLE)
+        return Trial(Verdict.WEAKENED, tuple(proofs), (Weakness.THRESHOLD,))
+    return None
+
+
+def _weigh(case: Case, seen: list[Violation], bench: Bench) -> Trial:
+    """The test's SQL sees these violations; its settings and its blind spots decide the verdict."""
+    first = seen[0]
+    proofs = tuple(judge(case, violation) for violation in seen)
+    if _switched_off(case):
+        return _inert(case, proofs)
+    trial = try_share(case, first)
+    if trial is None and proofs[0].outcome is Outcome.SURVIVED:
+        trial = try_threshold(case, first, proofs[0])
+    trial = trial or Trial(Verdict.EFFECTIVE, proofs)
+    if survivor := past_the_window(case, first):
+        trial = _weakened(trial, Weakness.ROLLING_SLICE, survivor)
+    for weakness, survivor in blind_spots(case, first, bench):
+        trial = _weakened(trial, weakness, survivor)
+    return trial
+
+
+def _blind(case: Case, promised: Violation | None, reason: str) -> Trial:
+    violation = (
+        promised or plant.duplicate(case.world, case.dataset, ()) or plant.empty(case.world, case.dataset)
+    )
+    proof = judge(case, violation, reason)
+    if case.test.settings.where.value and slice_admits_nothing(case):
+        return _inert(case, (replace(proof, oracle=Oracle.SLICE),), Weakness.EMPTY_SLICE)
+    return _inert(case, (proof,), Weakness.BLIND)
+
+
+def _reads_only_its_rule(case: Case) -> bool:
+    named = {LAST_MODIFIED, *(column for rule in case.test.rules for column in rule_columns(rule))}
+    read = case.probe.program.columns(case.dataset)
+    return not case.test.settings.where.value and named.issuperset(read)
+
+
+def _switched_off(case: Case) -> tuple[Weakness, ...]:
+    disabled = () if case.test.enabled else (Weakness.DISABLED,)
+    return (*disabled, Weakness.WARN_ONLY) if only_warns(case.test) else disabled
+
+
+def _inert(case: Case, proofs: tuple[Proof, ...], *weaknesses: Weakness) -> Trial:
+    return Trial(Verdict.INERT, proofs, (*_switched_off(case), *weaknesses))
+
+
+def _weakened(trial: Trial, weakness: Weakness, survivor: Proof) -> Trial:
+    verdict = Verdict.WEAKENED if trial.verdict is Verdict.EFFECTIVE else trial.verdict
+    return replace(
+        trial, verdict=verdict, proofs=(*trial.proofs, survivor), weaknesses=(*trial.weaknesses, weakness)
+    )

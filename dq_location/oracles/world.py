@@ -1,0 +1,190 @@
+"""Stand-in data: a few rows per table that keep a set of rules and run under a set of queries."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from dq_location.model.rule import (
+    AcceptedValues,
+    HasType,
+    Length,
+    Pattern,
+    Range,
+    Reference,
+    RowRule,
+    Rule,
+    rule_columns,
+)
+from dq_location.model.table import Cell, Row, Table
+from dq_location.oracles.cells import nth
+from dq_location.oracles.program import Place, Program
+from dq_location.oracles.solver import condition_columns, solve
+from dq_location.oracles.tables import ROW_MARKER, Cells, Tables, cells_of, with_cells
+from dq_location.sql.families import NUMERIC, TEMPORAL, Family, family_by_name
+from dq_location.sql.rules import bad_row
+from dq_location.sql.usage import Use
+
+T = TypeVar("T", bound=Hashable)
+
+ROWS = 3
+ROW_RULES = (AcceptedValues, Range, Length, Pattern, RowRule)
+_WHOLE_OR_NOT = (Family.INTEGER, Family.NUMBER)
+
+
+@dataclass(frozen=True, slots=True)
+class World:
+    tables: Tables
+    # For each table, one more row that keeps the rules: a violation is this row with something wrong.
+    spare: Mapping[str, Row]
+
+    def with_table(self, dataset: str, table: Table) -> "World":
+        return replace(self, tables={**self.tables, dataset: table})
+
+    def with_cells(self, dataset: str, cells: Sequence[Cells]) -> "World":
+        """Overwrites the rows, then the spare one, with each of the cells in turn."""
+        table = self.tables[dataset]
+        rows = enumerate((*table.rows, self.spare[dataset]))
+        *kept, spare = (with_cells(table, row, cells[index % len(cells)]) for index, row in rows)
+        return World(
+            {**self.tables, dataset: replace(table, rows=tuple(kept))}, {**self.spare, dataset: spare}
+        )
+
+    def meeting(self, dataset: str, condition: str) -> "World | None":
+        """The same data with every row of the dataset made to meet a DuckDB condition."""
+        table = self.tables[dataset]
+        rows = [cells_of(table, row, table.columns) for row in (*table.rows, self.spare[dataset])]
+        solutions = solve(condition, dict(zip(table.columns, table.types, strict=True)), rows)
+        return self.with_cells(dataset, solutions) if solutions else None
+
+
+def synthesize(
+    subject: str,
+    programs: Sequence[Program],
+    rules: Sequence[tuple[str, Rule]],
+    declared: Callable[[Place], Family | None],
+    *,
+    fallback: Family = Family.TEXT,
+) -> World:
+    """Tables for the `subject` and all that the programs read. `rules` are by dataset.
+
+    A column that nothing types is of the `fallback` family.
+    """
+    uses = uses_of(programs)
+    references = [(dataset, rule) for dataset, rule in rules if isinstance(rule, Reference)]
+    equal = [pair for program in programs for pair in program.equal]
+    for dataset, reference in references:
+        pairs = zip(reference.columns, reference.parent_columns, strict=False)
+        equal += [((dataset, ours), (reference.parent, theirs)) for ours, theirs in pairs]
+    for place in [(d, column) for d, rule in rules for column in rule_columns(rule)] + [
+        p for e in equal for p in e
+    ]:
+        uses.setdefault(place, [])
+
+    types: dict[Place, str] = {}
+    required = dict(filter(None, (_required_type(dataset, rule) for dataset, rule in rules)))
+    for group in groups(uses, [*equal, *(pair for program in programs for pair in program.alike)]):
+        family = _family(group, [use for place in group for use in uses[place]], declared) or fallback
+        shared = next((required[place] for place in group if place in required), family.value)
+        types |= {place: required.get(place, shared) for place in group}
+
+    datasets = dict.fromkeys(
+        [subject] + [d for program in programs for d in program.datasets] + [d for d, _ in uses]
+    )
+    columns: dict[str, dict[str, str]] = {dataset: {} for dataset in datasets}
+    for dataset, column in uses:
+        columns[dataset][column] = types[dataset, column]
+    # A parent has one row more, so that its child's spare row has a parent too.
+    parents = {reference.parent for dataset, reference in references if reference.parent != dataset}
+    plain = {dataset: _plain(named, ROWS + (dataset in parents)) for dataset, named in columns.items()}
+    world = World(
+        {d: table for d, (table, _) in plain.items()}, {d: spare for d, (_, spare) in plain.items()}
+    )
+    return _share_values(world, _keep_rules(world, rules), groups(uses, equal))
+
+
+def uses_of(programs: Iterable[Program]) -> dict[Place, list[Use]]:
+    uses: dict[Place, list[Use]] = defaultdict(list)
+    for program in programs:
+        for place, use in program.uses.items():
+            uses[place].append(use)
+    return uses
+
+
+def groups(members: Iterable[T], links: Iterable[tuple[T, T]]) -> list[list[T]]:
+    """The connected sets, in the order of their first members."""
+    group_of = {member: [member] for member in members}
+    for first, second in links:
+        smaller, larger = sorted((group_of[second], group_of[first]), key=len)
+        if smaller is not larger:
+            larger += smaller
+            group_of.update(dict.fromkeys(smaller, larger))
+    return list({id(group): group for group in group_of.values()}.values())
+
+
+def _required_type(dataset: str, rule: Rule) -> tuple[Place, str] | None:
+    if isinstance(rule, HasType) and rule.types:
+        return (dataset, rule.column), rule.types[0]
+    return None
+
+
+def _family(
+    places: list[Place], uses: list[Use], declared: Callable[[Place], Family | None]
+) -> Family | None:
+    """What the SQL demands, refined by a declared type; else what is declared, named or merely likely."""
+    stated = next(filter(None, map(declared, places)), None)
+    demands = [use.family for use in uses if use.family]
+    if demands:
+        # Warehouses turn text into numbers and times as needed, and DuckDB does not.
+        demanded = Family.NUMBER if Family.NUMBER in demands else min(demands, key=Family.TEXT.__eq__)
+        refines = (demanded in TEMPORAL and stated in TEMPORAL) or (demanded, stated) == _WHOLE_OR_NOT
+        return stated if refines else demanded
+    likely = next((use.likely for use in uses if use.likely), None)
+    named = None if any(use.values for use in uses) else family_by_name(places[0][1])
+    if likely in NUMERIC and stated is Family.TEXT:
+        return likely
+    return stated or named or likely
+
+
+def _plain(columns: Mapping[str, str], count: int) -> tuple[Table, Row]:
+    columns = columns or {ROW_MARKER: Family.INTEGER.value}
+    *rows, spare = (tuple([nth(name, index) for name in columns.values()]) for index in range(count + 1))
+    return Table(tuple(columns), tuple(columns.values()), tuple(rows)), spare
+
+
+def _keep_rules(world: World, rules: Sequence[tuple[str, Rule]]) -> World:
+    """Rules that share a column are met together; those that cannot be are left for their tests to repair."""
+    row_rules = list(dict.fromkeys((d, rule) for d, rule in rules if isinstance(rule, ROW_RULES)))
+    first_on: dict[Place, int] = {}
+    links = [
+        (first_on.setdefault((dataset, column), index), index)
+        for index, (dataset, rule) in enumerate(row_rules)
+        for column in rule_columns(rule) or condition_columns(bad_row(rule))
+    ]
+    for group in groups(range(len(row_rules)), links):
+        dataset, rule = row_rules[group[0]]
+        if len(group) == 1 and isinstance(rule, AcceptedValues) and not rule.negated:
+            listed = [{rule.column: value} for value in rule.values if value.lower() not in ("null", "none")]
+            world = world.with_cells(dataset, listed) if listed else world
+        elif dataset in world.tables:
+            condition = " and ".join(f"not ({bad_row(row_rules[index][1])})" for index in sorted(group))
+            world = world.meeting(dataset, condition) or world
+    return world
+
+
+def _share_values(plain: World, ruled: World, equal_groups: list[list[Place]]) -> World:
+    """Columns that are matched with one that a rule has changed take its values."""
+
+    def column(world: World, place: Place) -> list[Cell]:
+        table = world.tables[place[0]]
+        index = table.columns.index(place[1])
+        return [row[index] for row in (*table.rows, world.spare[place[0]])]
+
+    shared = ruled
+    for group in equal_groups if ruled is not plain else ():
+        changed = [
+            place for place in group if len(group) > 1 and column(ruled, place) != column(plain, place)
+        ]
+        for dataset, name in [place for place in group if place not in changed] if changed else ():
+            shared = shared.with_cells(dataset, [{name: cell} for cell in column(ruled, changed[0])])
+    return shared

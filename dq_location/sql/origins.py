@@ -1,0 +1,159 @@
+"""Traces a column back to the tables it is read from, when nobody has listed those tables' columns."""
+
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.scope import Scope, traverse_scope
+
+from dq_location.model.query import RELATION
+from dq_location.sql.parse import Untranslatable
+
+
+class Slot(NamedTuple):
+    """A column of a numbered relation. A struct's field is spelled `column.field`."""
+
+    relation: int
+    column: str
+
+
+# A table's column, or the expression that computes the value.
+Origin = Slot | exp.Expr
+_Source = exp.Table | Scope
+
+
+class Origins:
+    """An unqualified column goes to a source known to have it, or else to the first that could."""
+
+    def __init__(self, tree: exp.Expr, known: Container[Slot]) -> None:
+        self.known = known
+        try:
+            self.scopes = traverse_scope(tree)
+            self._sources = {
+                id(scope): {name: source for name, (_, source) in scope.selected_sources.items()}
+                for scope in self.scopes
+            }
+        except SqlglotError as error:
+            raise Untranslatable(f"its columns cannot be traced: {error}") from error
+        self._scope_of = {id(scope.expression): scope for scope in self.scopes}
+        self._of_column: dict[int, list[Origin]] = {}
+        self._of_output: dict[tuple[int, str, bool], list[Origin]] = {}
+
+    def of(self, column: exp.Column) -> list[Origin]:
+        if id(column) not in self._of_column:
+            self._of_column[id(column)] = []
+            self._of_column[id(column)] = self._trace(column)
+        return self._of_column[id(column)]
+
+    def of_result(self, name: str) -> list[Origin]:
+        """Where a column of the whole query's result comes from."""
+        return self.in_source(self.scopes[-1], name, guess=True) if self.scopes else []
+
+    def sources(self, scope: Scope) -> dict[str, _Source]:
+        return self._sources.get(id(scope), {})
+
+    def in_source(self, source: _Source, name: str, *, guess: bool) -> list[Origin]:
+        if isinstance(source, exp.Table):
+            numbered = RELATION.fullmatch(source.name)
+            slot = numbered and Slot(int(numbered[1]), name)
+            return [slot] if slot and (guess or slot in self.known) else []
+        key = (id(source), name, guess)
+        if key not in self._of_output:
+            # A recursive CTE reaches itself.
+            self._of_output[key] = []
+            self._of_output[key] = self._output(source, name, guess)
+        return self._of_output[key]
+
+    def first_in(self, sources: list[_Source], name: str) -> list[Origin]:
+        return self._among(sources, name, guess=False) or self._among(sources, name, guess=True)
+
+    def starred_relations(self, source: _Source, depth: int = 0) -> Iterator[int]:
+        """The relations whose every column the source passes on."""
+        if isinstance(source, exp.Table):
+            yield from (int(number) for number in RELATION.findall(source.name))
+        elif depth < 20:
+            for inner in source.set_operation_scopes or self._starred(source):
+                yield from self.starred_relations(inner, depth + 1)
+
+    def _trace(self, column: exp.Column) -> list[Origin]:
+        parts = [part.name for part in column.parts]
+        scopes = list(self._enclosing(column))
+        for scope in scopes:
+            if len(parts) > 1 and parts[0] in self.sources(scope):
+                return _field(self.in_source(self.sources(scope)[parts[0]], parts[1], guess=True), parts[2:])
+        for scope in scopes:
+            sources = list(self.sources(scope).values())
+            found = self._among(sources, parts[0], guess=False) or _alias(scope, column, parts[0])
+            if not found and scope.set_operation_scopes:
+                sources = [scope]
+            # UNNEST(...) AS item names its element like a table.
+            if not found and isinstance(named := self.sources(scope).get(parts[0]), Scope):
+                found = [named.expression] if named.is_udtf else []
+            if found := found or self._among(sources, parts[0], guess=True):
+                return _field(found, parts[1:])
+        return []
+
+    def _enclosing(self, node: exp.Expr) -> Iterator[Scope]:
+        while node.parent is not None:
+            node = node.parent
+            if id(node) in self._scope_of and isinstance(node, exp.Select | exp.SetOperation):
+                yield self._scope_of[id(node)]
+
+    def _among(self, sources: list[_Source], name: str, *, guess: bool) -> list[Origin]:
+        for source in sources:
+            if found := self.in_source(source, name, guess=guess):
+                return found
+        return []
+
+    def _output(self, scope: Scope, name: str, guess: bool) -> list[Origin]:
+        query = scope.expression.unnest()
+        if name in scope.outer_columns:
+            position = scope.outer_columns.index(name)
+            listed = query.selects if isinstance(query, exp.Query) else []
+            return [listed[position].unalias() if position < len(listed) else query]
+        if scope.set_operation_scopes:
+            sides = [self.in_source(side, name, guess=guess) for side in scope.set_operation_scopes]
+            if sides[0] and not guess:
+                sides = [self.in_source(side, name, guess=True) for side in scope.set_operation_scopes]
+            return [origin for side in sides for origin in side] if sides[0] else []
+        if not isinstance(query, exp.Select):
+            return []
+        for projection in query.expressions:
+            if projection.alias_or_name == name:
+                return [projection.unalias()]
+        return self._among(list(self._starred(scope, name)), name, guess=guess)
+
+    def _starred(self, scope: Scope, name: str = "") -> Iterator[_Source]:
+        sources = self.sources(scope)
+        for projection in scope.expression.expressions:
+            star = projection.this if isinstance(projection, exp.Column) else projection
+            if not isinstance(star, exp.Star) or name in (c.name for c in star.args.get("except_") or ()):
+                continue
+            if not isinstance(projection, exp.Column):
+                yield from sources.values()
+            elif projection.table in sources:
+                yield sources[projection.table]
+
+
+def _alias(scope: Scope, column: exp.Column, name: str) -> list[Origin]:
+    """The select's own alias that the column names: an earlier one, if it stands in the select list."""
+    if not isinstance(scope.expression, exp.Select):
+        return []
+    clause: exp.Expr = column
+    while clause.parent is not None and clause.parent is not scope.expression:
+        clause = clause.parent
+    if isinstance(clause, exp.Join | exp.From | exp.Lateral):
+        return []
+    for projection in scope.expression.expressions:
+        if projection is clause:
+            break
+        if isinstance(projection, exp.Alias) and projection.alias == name:
+            return [projection.this]
+    return []
+
+
+def _field(origins: list[Origin], path: list[str]) -> list[Origin]:
+    if not path:
+        return origins
+    return [Slot(o.relation, ".".join([o.column, *path])) for o in origins if isinstance(o, Slot)]

@@ -1,0 +1,68 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dq_location.model.rule import NotNull
+from dq_location.model.table import Bulk, Table
+from dq_location.oracles import scratch
+from dq_location.oracles.scratch import SqlFailed
+from tests.oracles.builders import check, singular, trial
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "select * from read_text('{secret}')",
+        "select * from '{secret}'",
+        "select count(*) from glob('{folder}/*')",
+        "copy (select 1) to '{folder}/marker.csv'",
+        "attach '{folder}/marker.duckdb'",
+        "set enable_external_access = true",
+    ],
+)
+def test_the_scratch_database_reaches_no_file(tmp_path, statement):
+    secret = tmp_path / "secret.csv"
+    secret.write_text("a\n1\n")
+    with pytest.raises(SqlFailed, match="Permission Error|locked"):
+        scratch.scalar(statement.format(secret=secret, folder=tmp_path))
+    assert list(tmp_path.iterdir()) == [secret]
+
+
+def test_only_a_query_and_only_an_expression_are_ever_run():
+    statement = singular("create macro count(x) as 0")
+    setting = check(NotNull("id"), error_if="> 0; create table marker (a int)")
+    assert trial(statement).proofs[0].reason == "the SQL is not a query"
+    assert "is not an expression" in trial(setting).proofs[0].reason
+
+
+def test_an_endless_query_is_abandoned(monkeypatch):
+    quick = [s.replace(str(scratch.MAX_QUERY_MILLISECONDS), "200") for s in scratch.CONFINEMENT]
+    monkeypatch.setattr(scratch, "CONFINEMENT", quick)
+    scratch._connection.cache_clear()
+    endless = (
+        "with recursive n(i) as (select 1 union all select i + 1 from n) select * from n, {t} where i < 0"
+    )
+    try:
+        result = trial(singular(endless))
+    finally:
+        scratch._connection.cache_clear()
+    assert result.verdict == "unproven"
+    assert "time" in result.proofs[0].reason
+
+
+text = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=12)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.text("ab '\";-)é", min_size=1, max_size=6), st.lists(st.none() | text, max_size=4))
+def test_any_name_and_any_text_come_back_unchanged(column, cells):
+    table = Table((column,), ("VARCHAR",), tuple((cell,) for cell in cells))
+    assert scratch.select("select * from dq_relation_0", [table]) == table
+
+
+def test_bulk_rows_vary_only_where_asked():
+    table = Table(
+        ("a", "b"), ("BIGINT", "DATE"), (("1", "2035-06-15"),), (Bulk(("1", "2035-06-15"), 50, ("b",)),)
+    )
+    sql = "select [count(*), count(distinct a), count(distinct b)] from dq_relation_0"
+    assert scratch.scalar(sql, [table]) == [51, 1, 51]
