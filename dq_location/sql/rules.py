@@ -12,37 +12,74 @@ from dq_location.sql.text import identifier, literal
 LAST_MODIFIED = "dq_last_modified"
 
 
+_RowLevel = (
+    rules.NotNull
+    | rules.AcceptedValues
+    | rules.Reference
+    | rules.Range
+    | rules.Length
+    | rules.Pattern
+    | rules.RowRule
+)
+
+
 class Counting(Enum):
     """What one returned row stands for, which is what a threshold then counts."""
 
     ROWS = auto()
     VALUES = auto()
+    # The rows that break the rule, less the first with each value.
+    REPEATS = auto()
 
 
 def failing_rows(
-    rule: Rule,
+    rule: Rule | tuple[Rule, ...],
     dataset: str,
     *,
     where: str | None = None,
     counting: Counting = Counting.ROWS,
     tolerated_share: float = 0.0,
+    exempt: str | None = None,
 ) -> Query:
-    """`where` is a DuckDB condition. NULLs break no rule but `NotNull`, and an empty table is stale.
+    """What breaks the rule, or any of several rules of which at most one names another dataset.
+
+    `where` and `exempt` are DuckDB conditions; exempt rows break nothing, but a share is taken of them too.
+    NULLs break no rule but `NotNull`, and an empty table is stale.
 
     >>> failing_rows(rules.NotNull("id"), "orders").text
     'select * from dq_relation_0 as checked where "id" is null'
     """
-    table = f"(select * from {relation(0)} where {where})" if where else relation(0)
-    text = _violations(rule, f"{table} as checked")
-    columns = ", ".join(map(identifier, rules.rule_columns(rule)))
+    wanted = rule if isinstance(rule, tuple) else (rule,)
+    table = sliced(where)
+    judged = f"(select * from {table} as sliced where ({exempt}) is not true)" if exempt else table
+    text = _any_violation(wanted, f"{judged} as checked")
+    names = dict.fromkeys(column for each in wanted for column in rules.rule_columns(each))
+    columns = ", ".join(map(identifier, names))
     if counting is Counting.VALUES and columns:
         text = f"select distinct {columns} from ({text}) as bad_rows"
+    elif counting is Counting.REPEATS and columns:
+        text = f"select * from ({text}) as bad_rows qualify row_number() over (partition by {columns}) > 1"
     if tolerated_share:
-        bad, total = (f"(select count(*) from {rows} as counted)" for rows in (f"({text})", table))
-        text = f"select * from ({text}) as bad where {bad} > {total} * {tolerated_share:.12f}"
-    parents = (rule.parent,) if isinstance(rule, rules.Reference) else ()
-    others = (rule.other,) if isinstance(rule, rules.Reconciles) else parents
-    return Query(text, "duckdb", (dataset, *others))
+        text = beyond_share(text, table, tolerated_share)
+    parents = [each.parent for each in wanted if isinstance(each, rules.Reference)]
+    others = [each.other for each in wanted if isinstance(each, rules.Reconciles)]
+    return Query(text, "duckdb", (dataset, *parents, *others))
+
+
+def sliced(where: str | None) -> str:
+    """The guarded table, or the rows of it that meet a DuckDB condition."""
+    return f"(select * from {relation(0)} where {where})" if where else relation(0)
+
+
+def beyond_share(failing: str, table: str, share: float) -> str:
+    """The failing rows, but only if they are more than a share of the table."""
+    bad, total = (f"(select count(*) from {rows} as counted)" for rows in (f"({failing})", table))
+    return f"select * from ({failing}) as bad where {bad} > {total} * {share:.12f}"
+
+
+def row_by_row(rule: Rule) -> bool:
+    """Whether a row keeps or breaks the rule whatever the table's other rows are."""
+    return isinstance(rule, _RowLevel)
 
 
 def outside(value: str, bounds: Bounds) -> str:
@@ -53,6 +90,15 @@ def outside(value: str, bounds: Bounds) -> str:
     if bounds.high is not None:
         sides.append(f"{value} {'>=' if bounds.strict_high else '>'} {bounds.high}")
     return " or ".join(sides) or "false"
+
+
+def _any_violation(wanted: tuple[Rule, ...], table: str) -> str:
+    if len(wanted) == 1:
+        return _violations(wanted[0], table)
+    conditions = [f"({bad_row(rule)})" for rule in wanted if isinstance(rule, _RowLevel)]
+    if len(conditions) == len(wanted):
+        return f"select * from {table} where {' or '.join(conditions) or 'false'}"
+    return " union all ".join(f"select 1 as broken from ({_violations(r, table)}) as found" for r in wanted)
 
 
 def _violations(rule: Rule, table: str) -> str:
@@ -80,18 +126,11 @@ def _violations(rule: Rule, table: str) -> str:
                 f"typeof(any_value({identifier(column)}))", table, f"observed not in ({allowed})"
             )
         case _:
-            return f"select * from {table} where {_bad_row(rule)}"
+            return f"select * from {table} where {bad_row(rule)}"
 
 
-def _bad_row(
-    rule: rules.NotNull
-    | rules.AcceptedValues
-    | rules.Reference
-    | rules.Range
-    | rules.Length
-    | rules.Pattern
-    | rules.RowRule,
-) -> str:
+def bad_row(rule: _RowLevel) -> str:
+    """A condition that holds for a row which breaks the rule. The table is called `checked`."""
     match rule:
         case rules.NotNull(column):
             return f"{identifier(column)} is null"

@@ -1,0 +1,60 @@
+"""SQL that names its tables outright, as every framework but dbt writes it."""
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from dq_location.model.query import RELATION, Query, relation
+from dq_location.sql.parse import Untranslatable, parse, to_duckdb
+
+
+def numbered(text: str, dialect: str, resolve: Callable[[str], str], guarded: tuple[str, ...] = ()) -> Query:
+    """The query with its tables numbered, after those `guarded`. `resolve` turns a name into a dataset's id.
+
+    >>> query = numbered("with a as (select * from shop.b) select * from a", "duckdb", str.upper)
+    >>> query.text, query.datasets
+    ('WITH a AS (SELECT * FROM dq_relation_0 AS b) SELECT * FROM a', ('SHOP.B',))
+    """
+    tree = parse(text, dialect)
+    if not isinstance(tree, exp.Query):
+        raise Untranslatable("the SQL is not a query")
+    datasets = list(guarded)
+    for table in _tables(tree):
+        dataset = resolve(".".join(part.name for part in table.parts))
+        if dataset not in datasets:
+            datasets.append(dataset)
+        alias = table.args.get("alias") or exp.TableAlias(this=table.this)
+        table.set("this", exp.to_identifier(relation(datasets.index(dataset))))
+        for key, value in (("db", None), ("catalog", None), ("alias", alias)):
+            table.set(key, value)
+    return Query(tree.sql(dialect, copy=False, comments=False), dialect, tuple(datasets))
+
+
+def row_condition(text: str, dialect: str) -> str:
+    """A condition or an aggregate in DuckDB's words, with its names in lower case."""
+    tree = parse(text, dialect)
+    if not isinstance(tree, exp.Condition | exp.Window | exp.Interval | exp.Filter | exp.Subquery):
+        raise Untranslatable("the SQL is not an expression")
+    for name in tree.find_all(exp.Identifier):
+        name.set("this", name.name.lower())
+    return to_duckdb(tree)
+
+
+def _tables(tree: exp.Expr) -> list[exp.Table]:
+    ctes = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    return [
+        table
+        for table in tree.find_all(exp.Table, bfs=False)
+        if isinstance(table.this, exp.Identifier)
+        and not RELATION.fullmatch(table.name)
+        and table.db.lower() != "information_schema"
+        and (table.db or table.name.lower() not in ctes or _defines_itself(table))
+    ]
+
+
+def _defines_itself(table: exp.Table) -> bool:
+    """In `with orders as (select * from orders)`, the inner name is the real table."""
+    cte = table.find_ancestor(exp.CTE)
+    if cte is None or cte.alias.lower() != table.name.lower():
+        return False
+    return not isinstance(cte.this, exp.SetOperation)

@@ -1,0 +1,106 @@
+"""Which checks a `soda scan` or a `soda contract verify` runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from dq_location.model.data_test import DataTest
+from dq_location.model.job import UNKNOWN, Invocation, Job, Run, Tool, Trigger
+from dq_location.model.span import Location, Setting, Span
+from dq_location.readers.command_line import CommandLine, command_line, is_vague, named_by
+from dq_location.readers.context import Context, name_parts
+
+# Not Soda's own: the reader of Python jobs adds it where the caller acts on failures alone.
+_IGNORES_WARNINGS = "--ignore-warnings"
+_VARIABLE_OPTIONS = ("-v", "--variable", "--set")
+_WITH_VALUE = frozenset(
+    [
+        "-c",
+        "--configuration",
+        "--contract",
+        "-d",
+        "--dataset",
+        "-ds",
+        "--data-source",
+        "-s",
+        "--scan-definition",
+        "-sc",
+        "--soda-cloud",
+        "-srf",
+        "--scan-results-file",
+        "-t",
+        "--data-timestamp",
+        "-T",
+        "--template",
+        "-btm",
+        "--blocking-timeout-in-minutes",
+    ]
+) | frozenset(_VARIABLE_OPTIONS)
+
+
+@dataclass(frozen=True, slots=True)
+class CheckFile:
+    contract: bool
+    tests: Sequence[DataTest]
+    # The tests that can warn, as they are where a warning fails the job.
+    strict: Mapping[str, DataTest]
+    # The tables of its data source that no other framework builds.
+    loaded: frozenset[str]
+    # A contract's own schedule in Soda Cloud.
+    schedule: Span | None = None
+
+
+def supplied_variables(context: Context) -> dict[str, str]:
+    """The variables to which every command that sets them gives one known value."""
+    values: dict[str, set[str]] = {}
+    for _, call in context.invocations(Tool.SODA):
+        for assignment in command_line(call.arguments, _WITH_VALUE).values(*_VARIABLE_OPTIONS):
+            name, _equals, value = assignment.partition("=")
+            values.setdefault(name, set()).add(value if value and UNKNOWN not in value else f"${{{name}}}")
+    return {name: seen.pop() if len(seen) == 1 else f"${{{name}}}" for name, seen in values.items()}
+
+
+def soda_runs(context: Context, files: Mapping[str, CheckFile]) -> Iterator[Run]:
+    for job, call in context.invocations(Tool.SODA):
+        line = command_line(call.arguments, _WITH_VALUE)
+        contract = line.words[:2] == ("contract", "verify")
+        if contract or line.words[:1] == ("scan",):
+            candidates = {path: file for path, file in files.items() if file.contract == contract}
+            paths, doubt = _selected(line, call.directory, candidates, contract=contract)
+            yield _run(job, call, [files[path] for path in paths], doubt)
+        elif UNKNOWN in "".join(line.words[:1]):
+            yield _run(job, call, list(files.values()), "its command is only known at run time")
+    for file in files.values():
+        if file.schedule:
+            call = Invocation(Tool.SODA, ("contract", "verify"), (Location(file.schedule, "its schedule"),))
+            job = Job("checks_schedule", "Soda Cloud", file.schedule, frozenset({Trigger.SCHEDULE}), (call,))
+            yield _run(job, call, [file], "Soda Cloud runs it only once the contract is published")
+
+
+def _selected(
+    line: CommandLine, directory: str | None, files: Mapping[str, CheckFile], *, contract: bool
+) -> tuple[list[str], str]:
+    """The files that the command names, and why that is in doubt if it is."""
+    if contract and not line.has("-c", "--contract") and line.has("-d", "--dataset"):
+        table = name_parts(line.values("-d", "--dataset")[0])[-1]
+        paths = [p for p, file in files.items() if any(table in (t.dataset or "") for t in file.tests)]
+        return paths or list(files), "it verifies the copy of the contract that Soda Cloud holds"
+    arguments = [*line.values("-c", "--contract"), *line.words[2:]] if contract else line.words[1:]
+    found = [named_by(argument, directory, files, inside=True) for argument in arguments]
+    if not any(found):
+        return list(files), "it names no checks file that is in the repository"
+    vague = any(map(is_vague, arguments))
+    return sorted(set().union(*found)), "its files are only known at run time" if vague else ""
+
+
+def _run(job: Job, call: Invocation, files: Sequence[CheckFile], doubt: str) -> Run:
+    fails = Setting(True, call.span, note="Soda exits non-zero on a warning")
+    lenient = _IGNORES_WARNINGS in call.arguments
+    strict = [] if lenient else [test for file in files for test in file.strict.values()]
+    return Run(
+        job,
+        call,
+        tests=frozenset(test.id for file in files for test in file.tests),
+        builds=frozenset(dataset for file in files for dataset in file.loaded),
+        variants={t.id: replace(t, settings=replace(t.settings, warnings_fail=fails)) for t in strict},
+        uncertain=doubt,
+    )
