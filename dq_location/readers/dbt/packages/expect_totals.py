@@ -225,7 +225,7 @@ def equal_expression(
     tolerance: object = 0,
     tolerance_percent: object = None,
 ) -> Check:
-    """A missing group counts as zero. A share of zero is NULL, so `tolerance_percent` passes an empty model."""
+    """A missing group counts as zero, and `tolerance_percent` passes wherever the model's total is zero."""
     other = dataset_of(compare_model) if compare_model else given.call.dataset
     slices = [compare_row_condition or given.call.arguments.get("row_condition")]
     if not compare_model:

@@ -29,6 +29,10 @@ _MONITOR_PACKAGES = ("elementary", "re_data")
 # Tests in those packages that state a fixed rule, and so are meant to block.
 _FIXED_RULES = ("assert_", "json_schema", "exposure_schema_validity", "schema_changes_from_baseline")
 _MONITORS = ("expect_column_values_to_be_within_n_moving_stdevs",)
+_ONCE_UNQUOTED = (
+    "expect_column_distinct_values_to_be_in_set",
+    "expect_column_most_common_value_to_be_in_set",
+)
 
 
 def describe(call: TestCall) -> KnownTest | None:
@@ -43,6 +47,8 @@ def describe(call: TestCall) -> KnownTest | None:
     if macro is None:
         return None
     arguments = dict(call.arguments)
+    if call.name in _ONCE_UNQUOTED and Arguments(call).before(0, 8, 1):
+        arguments.setdefault("quote_values", False)
     slices = [str(text) for name in _SLICES if (text := arguments.pop(name, None))]
     where = next((text for text in slices if text.replace(" ", "") != "1=1"), None)
     try:

@@ -1,0 +1,1 @@
+"""What each dbt command of a job builds and tests."""
