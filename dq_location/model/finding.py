@@ -7,6 +7,8 @@ from dq_location.model.proof import Fault, Oracle, Proof
 from dq_location.model.remedy import Fix, Remedy
 from dq_location.model.span import Location
 
+COUNT = "{count}"
+
 
 class DefectClass(StrEnum):
     GRAIN = "DQ-1"
@@ -95,6 +97,19 @@ class Candidate:
     faults: tuple[Fault, ...] = ()
     proofs: tuple[Proof, ...] = ()
     remedies: tuple[Remedy, ...] = ()
+    # What it says can go wrong unnoticed. Any other of its `faults` is planted to look for a control.
+    violation: Fault | None = None
+    # The title of a group with this cause, with COUNT where the number of subjects goes.
+    headline: str = ""
+    # What to do, in a sentence that fits the whole group.
+    advice: str = ""
+    also: tuple[DefectClass, ...] = ()
+    # The most that it can be, why, and the lines of `dq-scan.toml` that would settle a doubt.
+    ceiling: Status = Status.CONFIRMED
+    caveat: str = ""
+    settle: str = ""
+    # Before the step down for a staging model.
+    severity: Severity = Severity.MEDIUM
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,6 +32,11 @@ def reads_clock(sql: exp.Expr | str, dialect: str = "duckdb") -> bool:
     return any(map(is_clock, sql.walk()))
 
 
+def mentions_clock(text: str) -> bool:
+    """A quick test without parsing, which a comment or a string can fool."""
+    return bool(_MENTION.search(text))
+
+
 def is_clock(node: exp.Expr) -> bool:
     if isinstance(node, _NODES):
         return True
@@ -44,7 +49,7 @@ def is_clock(node: exp.Expr) -> bool:
 
 @lru_cache(maxsize=4096)
 def _text_reads_clock(text: str, dialect: str) -> bool:
-    if not _MENTION.search(text):
+    if not mentions_clock(text):
         return False
     try:
         return reads_clock(parse(text, dialect))

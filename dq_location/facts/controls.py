@@ -1,0 +1,130 @@
+"""Which tests could catch a fault, going by what they assert."""
+
+import re
+from enum import IntEnum
+
+from dq_location.facts.index import Facts
+from dq_location.model import rule as rules
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.dataset import DatasetKind
+from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.rule import Bounds, Rule
+from dq_location.model.shape import Shape
+from dq_location.sql.clock import mentions_clock
+
+_WHOLE_TABLE = (FaultKind.EMPTY, FaultKind.EMPTY_BATCH, FaultKind.PARTIAL_LOAD)
+_ABOUT_TIME = re.compile(r"fresh|recen|stale|late(?:st|ncy)|up_to_date|(?<![a-z])(?:lag|age)(?![a-z])")
+_ABOUT_VOLUME = re.compile(r"empty|row_?count|volume|at_least|has_(?:rows|data)|number_of_rows")
+_AGGREGATE = re.compile(r"\b(?:count|count_?if|sum|max|min|avg|exists)\s*\(", re.IGNORECASE)
+
+
+class Catch(IntEnum):
+    NO = 0
+    # Only an experiment can tell.
+    MAYBE = 1
+    YES = 2
+
+
+def violation_of(test: DataTest) -> Fault | None:
+    """The fault that a test exists to catch, where its one rule names it."""
+    if test.dataset is None or len(test.rules) != 1:
+        return None
+    match rule := test.rules[0]:
+        case rules.Unique():
+            return Fault(FaultKind.DUPLICATE, test.dataset, rule.columns)
+        case rules.NotNull():
+            return Fault(FaultKind.NULL, test.dataset, (rule.column,))
+        case rules.Reference():
+            return Fault(FaultKind.ORPHAN, test.dataset, rule.columns, rule.parent)
+        case rules.AcceptedValues(negated=False):
+            return Fault(FaultKind.UNKNOWN_VALUE, test.dataset, (rule.column,))
+        case _:
+            return None
+
+
+def could_catch(test: DataTest, fault: Fault, facts: Facts) -> Catch:
+    """Whether the test would notice, were its settings strict."""
+    if fault.kind is FaultKind.LOGIC or test.kind is Kind.UNIT:
+        return Catch.MAYBE if fault.kind is FaultKind.LOGIC and test.kind is Kind.UNIT else Catch.NO
+    if fault.kind is FaultKind.DRIFT:
+        return Catch.YES if {fault.dataset, fault.other} <= set(test.reads) else Catch.NO
+    if not test.rules:
+        return Catch.MAYBE if _might_be_about(test, fault) else Catch.NO
+    if test.dataset != fault.dataset:
+        compares = any(isinstance(rule, rules.Reconciles) for rule in test.rules)
+        return Catch.MAYBE if compares or fault.kind is FaultKind.EMPTY else Catch.NO
+    if fault.kind in _WHOLE_TABLE:
+        return max(_catches_loss(rule, test, fault) for rule in test.rules)
+    return max(_catches_row(rule, fault, facts) for rule in test.rules)
+
+
+def is_about_time(test: DataTest) -> bool:
+    if test.rules:
+        return any(isinstance(rule, rules.Recency) for rule in test.rules)
+    text = test.query.text if test.query else ""
+    newest = "max(" in text.lower() and mentions_clock(text)
+    return test.kind is Kind.FRESHNESS or newest or bool(_ABOUT_TIME.search(test.name.lower()))
+
+
+def is_about_volume(test: DataTest) -> bool:
+    counts = any(isinstance(rule, rules.RowCount) for rule in test.rules)
+    return counts or bool(_ABOUT_VOLUME.search(test.name.lower()))
+
+
+def tested_key(columns: tuple[str, ...], shape: Shape) -> set[str]:
+    """The columns that a uniqueness test really compares, once hashes are opened."""
+    return {part for column in columns for part in shape.composed.get(column, (column,))}
+
+
+def _might_be_about(test: DataTest, fault: Fault) -> bool:
+    text = test.query.text if test.query else None
+    if fault.kind is FaultKind.STALE:
+        return is_about_time(test) or (mentions_clock(text) if text else test.kind is Kind.SINGULAR)
+    if fault.kind in _WHOLE_TABLE and text:
+        return len(test.reads) > 1 or bool(_AGGREGATE.search(text))
+    if fault.kind in _WHOLE_TABLE:
+        return not test.columns or is_about_time(test) or is_about_volume(test)
+    if fault.kind is FaultKind.DUPLICATE and text:
+        return bool(_AGGREGATE.search(text)) or "over" in text.lower()
+    if text:
+        return not fault.columns or any(column in text.lower() for column in fault.columns)
+    named = " ".join(test.columns)
+    return not named or not fault.columns or any(column in named for column in fault.columns)
+
+
+def _catches_loss(rule: Rule, test: DataTest, fault: Fault) -> Catch:
+    empty = fault.kind is FaultKind.EMPTY
+    if isinstance(rule, rules.RowCount):
+        return Catch.YES if empty and _demands_rows(rule.bounds) else Catch.MAYBE
+    if isinstance(rule, rules.Recency):
+        return Catch.YES if empty and rule.column and test.kind is Kind.FRESHNESS else Catch.MAYBE
+    return Catch.MAYBE if isinstance(rule, rules.Statistic | rules.Reconciles) else Catch.NO
+
+
+def _demands_rows(bounds: Bounds) -> bool:
+    return bounds.low is not None and bounds.low.isdecimal() and (int(bounds.low) > 0 or bounds.strict_low)
+
+
+def _catches_row(rule: Rule, fault: Fault, facts: Facts) -> Catch:
+    shape = facts.shape(fault.dataset)
+    match fault.kind, rule:
+        case FaultKind.DUPLICATE, rules.Unique(columns):
+            repeated = not fault.columns or tested_key(columns, shape) <= tested_key(fault.columns, shape)
+            caught = repeated and not any(column in shape.invented for column in columns)
+        case FaultKind.NULL, rules.NotNull(column):
+            caught = column in fault.columns
+        case FaultKind.ORPHAN | FaultKind.UNKNOWN_VALUE, rules.Reference(columns):
+            caught = columns == fault.columns
+        case FaultKind.ORPHAN | FaultKind.UNKNOWN_VALUE, rules.AcceptedValues(column, negated=False):
+            caught = (column,) == fault.columns
+        case FaultKind.STALE, rules.Recency(column):
+            rebuilt = facts.datasets[fault.dataset].kind is DatasetKind.MODEL
+            rebuilt = rebuilt and not facts.incremental(fault.dataset)
+            caught = column is not None and not (rebuilt and column in shape.stamped)
+        case FaultKind.DUPLICATE, rules.Reconciles():
+            return Catch.MAYBE
+        case _, rules.RowRule(condition) if fault.kind is not FaultKind.DUPLICATE:
+            return Catch.MAYBE if any(name in condition.lower() for name in fault.columns) else Catch.NO
+        case _:
+            caught = False
+    return Catch.YES if caught else Catch.NO

@@ -1,0 +1,63 @@
+"""What a fault becomes in the models built from its dataset. This is read from their SQL, not run."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from dq_location.facts.index import MAX_HOPS, Facts
+from dq_location.model.finding import Candidate, DefectClass
+from dq_location.model.proof import Fault, FaultKind
+
+# A hub with hundreds of readers is searched this far and no further.
+MAX_ECHOES = 60
+
+_IN_A_ROW = (FaultKind.NULL, FaultKind.ORPHAN, FaultKind.UNKNOWN_VALUE)
+
+
+def downstream_faults(candidate: Candidate, facts: Facts) -> Iterator[Fault]:
+    """Where a test further down could stop the candidate's violation."""
+    fault = candidate.violation
+    # No test further down makes an idle test run, or gives a mart tests of its own.
+    if fault is None or candidate.defect in (DefectClass.NEVER_RUNS, DefectClass.COVERAGE_SHAPE):
+        return iter(())
+    # A join only repeats the rows that it matches, which is too little for what people read directly.
+    return echoes(
+        fault, facts, through_joins=not candidate.subject.test and not facts.use(fault.dataset).final
+    )
+
+
+def echoes(fault: Fault, facts: Facts, *, through_joins: bool = False) -> Iterator[Fault]:
+    """The fault as each model downstream would hold it, nearest first.
+
+    With `through_joins`, a repeated key also counts where it repeats the rows of a model that joins on it.
+    """
+    seen = {fault.dataset}
+    pending = deque([(fault, 0)])
+    while pending and len(seen) <= MAX_ECHOES:
+        current, hops = pending.popleft()
+        for child in facts.repository.children(current.dataset) if hops < MAX_HOPS else ():
+            echo = None if child in seen else _in_child(current, child, facts, through_joins)
+            if echo:
+                seen.add(child)
+                pending.append((echo, hops + 1))
+                yield echo
+
+
+def _in_child(fault: Fault, child: str, facts: Facts, through_joins: bool) -> Fault | None:
+    shape, parent = facts.shape(child), fault.dataset
+    if fault.kind is FaultKind.STALE:
+        return Fault(fault.kind, child) if shape.drivers == (parent,) else None
+    if fault.kind is FaultKind.EMPTY:
+        # An incremental model keeps its history when its input is empty.
+        return Fault(fault.kind, child) if parent in shape.needs and not facts.incremental(child) else None
+    names = [shape.name_of((parent, column)) for column in fault.columns]
+    columns = tuple(name for name in names if name)
+    carried = parent in shape.drivers and len(columns) == len(names)
+    if fault.kind in _IN_A_ROW:
+        return Fault(fault.kind, child, columns, fault.other) if carried else None
+    # Merging on a key hides a repeat.
+    merges = facts.incremental(child) and facts.datasets[child].unique_key.value
+    if fault.kind is not FaultKind.DUPLICATE or parent not in shape.repeats or merges:
+        return None
+    if carried:
+        return Fault(fault.kind, child, columns)
+    return Fault(fault.kind, child) if through_joins else None

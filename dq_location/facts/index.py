@@ -1,0 +1,120 @@
+"""The evidence, indexed by the questions that are asked of it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from dq_location.facts.leniency import weaknesses_in_settings
+from dq_location.facts.usage import Standing, Use, uses_of
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.dataset import Dataset, DatasetKind, Materialization
+from dq_location.model.evidence import Evidence
+from dq_location.model.proof import Verdict, Weakness
+from dq_location.model.shape import Origin, Shape
+
+# How many models a column or a fault is followed through.
+MAX_HOPS = 12
+
+_NO_SQL = Shape(unreadable="it has no SQL")
+
+
+class Facts:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.repository = evidence.repository
+        self.datasets = evidence.repository.datasets
+        self._weaknesses: dict[str, tuple[Weakness, ...]] = {}
+        self._columns: dict[str, tuple[str, ...]] = {}
+        self._strict: dict[str, list[DataTest]] = {}
+
+    def own(self, *kinds: DatasetKind) -> Iterator[Dataset]:
+        """The datasets of these kinds that the repository defines and builds."""
+        return (d for d in self.datasets.values() if d.kind in kinds and d.enabled and not d.package)
+
+    @cached_property
+    def tests(self) -> Sequence[DataTest]:
+        """The tests that are reported on, each as the job that decides sees it."""
+        every = (execution.test for execution in self.evidence.executions.values())
+        return [test for test in every if not test.package and test.kind is not Kind.CONSTRAINT]
+
+    def test(self, test: str) -> DataTest:
+        return self.evidence.executions[test].test
+
+    def guarding(self, dataset: str) -> Sequence[DataTest]:
+        """Whatever is declared on the dataset: constraints, packages' tests and disabled ones too."""
+        return self._guarding.get(dataset, ())
+
+    def reading(self, dataset: str) -> list[DataTest]:
+        return [self.test(test.id) for test in self.repository.tests_reading(dataset)]
+
+    def strict(self, dataset: str) -> Sequence[DataTest]:
+        """The tests that read the dataset and that no setting or flaw keeps from failing."""
+        if dataset not in self._strict:
+            partly_blind = {Weakness.EMPTY_BLIND, Weakness.JOIN_BLIND}
+            tests = self.reading(dataset)
+            self._strict[dataset] = [
+                t for t in tests if t.enabled and partly_blind >= set(self.weaknesses(t))
+            ]
+        return self._strict[dataset]
+
+    def weaknesses(self, test: DataTest) -> tuple[Weakness, ...]:
+        """As its trial found them, or else as its settings show them."""
+        if test.id not in self._weaknesses:
+            trial = self.evidence.trials[test.id]
+            tried = trial.verdict is not Verdict.UNPROVEN and test.enabled
+            self._weaknesses[test.id] = trial.weaknesses if tried else weaknesses_in_settings(test)
+        return self._weaknesses[test.id]
+
+    def shape(self, dataset: str) -> Shape:
+        return self.evidence.shapes.get(dataset, _NO_SQL)
+
+    def use(self, dataset: str | None) -> Use:
+        """A test that names no dataset, or a job, is taken to matter."""
+        return self._uses.get(dataset or "") or Use(Standing.FEEDS)
+
+    def incremental(self, dataset: str) -> bool:
+        found = self.datasets.get(dataset)
+        return found is not None and found.materialization.value is Materialization.INCREMENTAL
+
+    def columns(self, dataset: str, hops: int = MAX_HOPS) -> tuple[str, ...]:
+        """Every column that the SQL, the documentation or a test shows the dataset to have."""
+        if dataset not in self._columns and dataset in self.datasets and hops:
+            self._columns[dataset] = ()
+            found, shape = self.datasets[dataset], self.shape(dataset)
+            names = [name for parent in shape.passes for name in self.columns(parent, hops - 1)]
+            names += [*shape.columns, *(column.name for column in found.columns)]
+            names += [name for test in self.guarding(dataset) for name in test.columns]
+            names += found.rows.columns if found.rows else ()
+            self._columns[dataset] = tuple(dict.fromkeys(names))
+        return self._columns.get(dataset, ())
+
+    def lineage(self, origin: Origin) -> Iterator[Origin]:
+        """A column, then each column upstream of which it is a plain copy."""
+        for _ in range(MAX_HOPS):
+            yield origin
+            origins = self.shape(origin[0]).origins(origin[1])
+            if len(origins) != 1:
+                return
+            origin = origins[0]
+
+    def name(self, dataset: str | None) -> str:
+        return self.datasets[dataset].name if dataset in self.datasets else dataset or ""
+
+    def describe(self, test: DataTest) -> str:
+        """Such as "unique on orders.order_id"."""
+        if test.dataset is None or test.kind in (Kind.SINGULAR, Kind.UNIT):
+            return test.name
+        columns = test.columns if test.kind is not Kind.FRESHNESS else ()
+        suffix = f".{columns[0]}" if len(columns) == 1 else f" ({', '.join(columns)})" if columns else ""
+        return f"{test.name} on {self.name(test.dataset)}{suffix}"
+
+    @cached_property
+    def _uses(self) -> Mapping[str, Use]:
+        return uses_of(self.repository)
+
+    @cached_property
+    def _guarding(self) -> Mapping[str | None, Sequence[DataTest]]:
+        tests = defaultdict(list)
+        for execution in self.evidence.executions.values():
+            tests[execution.test.dataset].append(execution.test)
+        return tests

@@ -1,0 +1,106 @@
+"""What a test's settings alone say that it lets through, for when no experiment could say."""
+
+import operator
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from sqlglot import exp
+
+from dq_location.model.data_test import ANY_FAILURE, ROW_COUNT, DataTest, Settings
+from dq_location.model.proof import Weakness
+from dq_location.model.rule import AcceptedValues, Unique
+from dq_location.model.span import Setting
+from dq_location.sql.clock import reads_clock
+from dq_location.sql.parse import Untranslatable, parse
+from dq_location.sql.shape.values import conjuncts
+
+_THRESHOLD = re.compile(r"\s*(>=|>)\s*(\d+)\s*")
+_COMPARISONS: dict[type[exp.Expr], Callable[[float, float], bool]] = {
+    exp.EQ: operator.eq,
+    exp.NEQ: operator.ne,
+    exp.GT: operator.gt,
+    exp.LT: operator.lt,
+}
+
+
+def weaknesses_in_settings(test: DataTest) -> tuple[Weakness, ...]:
+    settings = test.settings
+    if not test.enabled:
+        return (Weakness.DISABLED,)
+    found = []
+    tolerated = tolerated_count(settings)
+    limit = settings.limit.value
+    if tolerated is None:
+        found.append(Weakness.WARN_ONLY)
+    elif limit is not None and limit <= tolerated and settings.fail_calc.value == ROW_COUNT:
+        found.append(Weakness.UNREACHABLE)
+    elif settings.tolerated_share.value or (tolerated and _counts_values(test)):
+        found.append(Weakness.UNBOUNDED)
+    elif tolerated:
+        found.append(Weakness.THRESHOLD)
+    where = settings.where.value
+    if where and _plainly_false(where, test.dialect):
+        found.append(Weakness.EMPTY_SLICE)
+    elif where and reads_clock(where, test.dialect):
+        found.append(Weakness.ROLLING_SLICE)
+    return tuple(found)
+
+
+def tolerated_count(settings: Settings) -> int | None:
+    """The most failures that pass; None if any number does."""
+    conditions = [settings.error_if.value] if settings.severity.value == "error" else []
+    conditions += [settings.warn_if.value] if settings.warnings_fail.value else []
+    return min(map(_below, conditions), default=None)
+
+
+def setting_behind(weakness: Weakness, settings: Settings) -> tuple[str, Setting[Any]] | None:
+    """The name and value of the setting that causes a weakness; None where the test's SQL does."""
+    threshold = "error_if" if settings.error_if.value != ANY_FAILURE else "warn_if"
+    if settings.severity.value != "error":
+        threshold = "warn_if"
+    match weakness:
+        case Weakness.DISABLED:
+            name = "enabled"
+        case Weakness.WARN_ONLY:
+            name = "severity"
+        case Weakness.THRESHOLD | Weakness.UNBOUNDED:
+            name = "tolerated_share" if settings.tolerated_share.value else threshold
+        case Weakness.UNREACHABLE if settings.limit.value is not None:
+            name = "limit"
+        case Weakness.UNREACHABLE:
+            name = "fail_calc" if settings.fail_calc.origin else threshold
+        case Weakness.ROLLING_SLICE | Weakness.EMPTY_SLICE if settings.where.value:
+            name = "where"
+        case _:
+            return None
+    return name, getattr(settings, name)
+
+
+def _below(condition: str) -> int:
+    found = _THRESHOLD.fullmatch(condition)
+    return max(0, int(found[2]) - (found[1] == ">=")) if found else 0
+
+
+def _counts_values(test: DataTest) -> bool:
+    return any(isinstance(rule, AcceptedValues | Unique) for rule in test.rules)
+
+
+@lru_cache(maxsize=4096)
+def _plainly_false(where: str, dialect: str) -> bool:
+    """
+    >>> _plainly_false("is_current and 1 = 0", "duckdb"), _plainly_false("1 = 1", "duckdb")
+    (True, False)
+    """
+    try:
+        return any(map(_false, conjuncts(parse(where, dialect))))
+    except Untranslatable:
+        return False
+
+
+def _false(condition: exp.Expr) -> bool:
+    compare = _COMPARISONS.get(type(condition))
+    if compare and condition.this.is_int and condition.expression.is_int:
+        return not compare(condition.this.to_py(), condition.expression.to_py())
+    return condition == exp.false()

@@ -1,0 +1,220 @@
+"""A test runs and stays green when it should not.
+
+On a key, a foreign key or a contract's column, any leniency counts. On any other column it counts when the
+test is meant to block and no data can make it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from dq_location.facts.controls import is_about_time, is_about_volume
+from dq_location.facts.index import Facts
+from dq_location.facts.leniency import tolerated_count
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.finding import COUNT, Candidate, Status
+from dq_location.model.proof import Weakness
+from dq_location.model.rule import NotNull, Reference, Unique
+from dq_location.model.span import Location
+from dq_location.scans.keys import KEY_NAME, known_grain, tested_keys
+from dq_location.scans.rule import Suspect, at_most, subject_of
+from dq_location.scans.weakening import weakened
+
+_KEY_TEST = re.compile(r"unique|duplicate|primary_key|foreign_key|relationships")
+
+
+def disabled_key_test(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """The test of a key, a foreign key or a contract's column is switched off.
+
+    It still reads as a test in the file, so reviewers trust a key that nothing checks.
+
+    ```yaml
+    data_tests:
+      +enabled: false
+    ```
+
+    Fix: enable it, or delete it.
+    """
+    return _lenient(facts, suspect, Weakness.DISABLED)
+
+
+def warn_only_key_test(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """The test of a key, a foreign key or a contract's column can only warn.
+
+    The job exits 0 and everything downstream is built on the bad rows. With warn severity dbt ignores
+    `error_if` altogether.
+
+    ```yaml
+    - unique:
+        config: {severity: warn, error_if: ">0"}
+    ```
+
+    Fix: give it error severity.
+    """
+    return _lenient(facts, suspect, Weakness.WARN_ONLY)
+
+
+def loose_threshold(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A key's test tolerates bad rows, or any test tolerates bad values and so any number of rows.
+
+    A threshold on uniqueness or on accepted values counts distinct values: one order loaded a million
+    times counts as one.
+
+    ```yaml
+    - unique:
+        config: {error_if: ">10"}
+    ```
+
+    Fix: remove the tolerance, and exclude known exceptions by name.
+    """
+    return _lenient(facts, suspect, Weakness.THRESHOLD, Weakness.UNBOUNDED)
+
+
+def rolling_slice(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A key is tested only on recent rows, and never on the whole table.
+
+    A new row that repeats an old key passes, as does a backfill, and the test passes outright once the
+    feed stops and the slice is empty.
+
+    ```yaml
+    - unique:
+        config: {where: "loaded_at > current_date - 3"}
+    ```
+
+    Fix: add the same test with no filter; it can run less often.
+    """
+    return _lenient(facts, suspect, Weakness.ROLLING_SLICE)
+
+
+def unsatisfiable_slice(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A test's filter matches no row, whatever the data.
+
+    A test of no rows always passes.
+
+    ```yaml
+    - not_null:
+        config: {where: "1 = 0"}
+    ```
+
+    Fix: remove or correct the filter.
+    """
+    return _lenient(facts, suspect, Weakness.EMPTY_SLICE)
+
+
+def unreachable_threshold(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A test's count of failures can never reach its threshold.
+
+    `limit` caps the rows before they are counted, and `fail_calc` replaces the count.
+
+    ```yaml
+    - not_null:
+        config: {limit: 10, error_if: ">100"}
+    ```
+
+    Fix: remove the cap, or lower the threshold beneath it.
+    """
+    return _lenient(facts, suspect, Weakness.UNREACHABLE)
+
+
+def blind_sql(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A test's SQL does not return the violation that it is there to catch.
+
+    The usual causes are a built-in test overridden to nothing, a contradiction, a range with no bounds, a
+    table compared with itself, and `NOT IN` against a list that holds a NULL.
+
+    ```sql
+    select * from orders where customer_id not in (select customer_id from customers)
+    ```
+
+    Fix: rewrite it, and watch it fail once on a planted row.
+    """
+    return _lenient(facts, suspect, Weakness.BLIND, Weakness.NULL_BLIND, Weakness.JOIN_BLIND)
+
+
+def harmless_lookalike(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A test has a form that is widely believed to fail open, and does not.
+
+    It does no harm, and is listed as refuted so that nobody spends time on it: quoted numbers in
+    `accepted_values`, and GX's `catch_exceptions=True` and `BOOLEAN_ONLY`.
+
+    ```yaml
+    - accepted_values: {values: ['1', '2']}
+    ```
+
+    Fix: none is needed.
+    """
+    for test in facts.tests:
+        if test.myth.value:
+            candidate = suspect(
+                subject_of(test),
+                f"{test.project} {test.myth.value}",
+                f"{facts.describe(test)} looks as if it could not fail",
+                Location(test.myth.origin or test.span, facts.describe(test)),
+            )
+            candidate = replace(
+                candidate,
+                headline=f"{COUNT} tests look as if they could not fail",
+                advice="Leave it as it is.",
+                proofs=facts.evidence.trials[test.id].proofs,
+            )
+            yield at_most(Status.REFUTED, candidate, test.myth.value)
+
+
+def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[Candidate]:
+    tests = (test for test in facts.tests if test.kind is not Kind.UNIT and facts.weaknesses(test))
+    keys: dict[str, set[str]] = {}
+    for test, weakness, candidate in weakened(facts, suspect, _not_freshness(tests), *weaknesses):
+        if test.dataset in facts.datasets and test.dataset not in keys:
+            keys[test.dataset] = _key_columns(test.dataset, facts)
+        if test.advisory:
+            yield at_most(Status.REFUTED, candidate, "a statistical monitor is meant to inform, not to block")
+        elif weakness is Weakness.JOIN_BLIND:
+            yield at_most(Status.HARDENING, candidate, "it still compares the groups that both sides have")
+        elif _guards_key(test, keys.get(test.dataset or "", set()), facts) or _defeated(test, weakness):
+            yield candidate
+        elif weakness is Weakness.DISABLED or is_about_volume(test):
+            yield at_most(Status.HARDENING, candidate, "it guards no key, foreign key or contract column")
+        else:
+            why = "leniency is a fair choice on what is not a key, a foreign key or a contract column"
+            yield at_most(Status.REFUTED, candidate, why)
+
+
+def _not_freshness(tests: Iterable[DataTest]) -> Iterator[DataTest]:
+    """DQ-4 judges those."""
+    return (t for t in tests if t.kind is not Kind.FRESHNESS and not (t.rules and is_about_time(t)))
+
+
+def _defeated(test: DataTest, weakness: Weakness) -> bool:
+    """Whether the test is meant to block and any amount of bad data can pass it."""
+    if tolerated_count(test.settings) is None:
+        return False
+    if weakness is Weakness.UNBOUNDED:
+        # A share that is short of everything is the usual way to live with a noisy column.
+        return not 0 < test.settings.tolerated_share.value < 1
+    return weakness in (Weakness.EMPTY_SLICE, Weakness.UNREACHABLE, Weakness.BLIND, Weakness.NULL_BLIND)
+
+
+def _guards_key(test: DataTest, key_columns: set[str], facts: Facts) -> bool:
+    dataset = facts.datasets.get(test.dataset or "")
+    if dataset and dataset.contracted and test.columns:
+        return True
+    for rule in test.rules:
+        if isinstance(rule, Reference) or (isinstance(rule, NotNull) and rule.column in key_columns):
+            return True
+        if isinstance(rule, Unique) and key_columns >= set(rule.columns):
+            return True
+    return not test.rules and bool(_KEY_TEST.search(test.name.lower()))
+
+
+def _key_columns(name: str, facts: Facts) -> set[str]:
+    """The columns of the dataset's keys and foreign keys."""
+    dataset = facts.datasets[name]
+    keys = tested_keys(name, facts)
+    guarded = any(test.enabled and not facts.weaknesses(test) for test, _ in keys)
+    # Beside a sound key, a lenient `unique` on an email or a title is a hint and not a second key.
+    columns = {c for _, key in keys for c in key if not guarded or len(key) > 1 or KEY_NAME.search(c)}
+    columns |= {c for test, key in keys if not facts.weaknesses(test) for c in key}
+    if grain := known_grain(dataset, facts):
+        columns |= set(grain.columns)
+    references = (rule for test in facts.guarding(name) for rule in test.rules if isinstance(rule, Reference))
+    return columns | {column for rule in references for column in rule.columns}

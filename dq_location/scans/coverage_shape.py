@@ -1,0 +1,88 @@
+"""The tests are in the wrong place: on what is copied, and not on what is computed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import Kind
+from dq_location.model.dataset import Dataset, DatasetKind, Layer, Materialization
+from dq_location.model.finding import COUNT, Candidate, Severity, Subject
+from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.remedy import AddUnitTest
+from dq_location.scans.rule import Suspect, cite, entry_of, folder_of, sql_line
+
+
+def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """What feeds a mart is tested, and the mart has no test at all.
+
+    Staging mostly renames columns. The joins and totals that can go wrong are in the mart.
+
+    ```text
+    stg_orders: 6 tests   stg_payments: 4 tests   fct_revenue: none
+    ```
+
+    Fix: start with a test of the mart's grain.
+    """
+    tested = [test.dataset for test in facts.tests if test.dataset and test.kind is not Kind.FRESHNESS]
+    below_tests = facts.repository.descendants(tested)
+    for dataset in facts.own(DatasetKind.MODEL):
+        if not facts.use(dataset.id).final or dataset.id not in below_tests or facts.reading(dataset.id):
+            continue
+        if dataset.layer is Layer.STAGING or dataset.materialization.value is Materialization.EPHEMERAL:
+            continue
+        yield replace(
+            suspect(
+                Subject(dataset.id),
+                folder_of(dataset),
+                f"{dataset.name} has no test, though what feeds it has",
+                entry_of(dataset, f"{dataset.name} has no test"),
+            ),
+            headline=f"{COUNT} final models in {folder_of(dataset)} have no test, though what feeds them has",
+            violation=Fault(FaultKind.DUPLICATE, dataset.id),
+            advice="Test what people read, starting with its grain.",
+            severity=Severity.LOW,
+        )
+
+
+def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """An incremental model has a window or a CASE, and no unit test of its incremental branch.
+
+    A window sees only the new batch on a later run, so it can be right on a full build and wrong every day
+    after. Pull-request builds start from nothing and never take that branch.
+
+    ```sql
+    select *, row_number() over (partition by user_id order by seen_at) as visit from events
+    {% if is_incremental() %} where seen_at > (select max(seen_at) from {{ this }}) {% endif %}
+    ```
+
+    Fix: add a unit test that runs the model incrementally, with existing rows and a late one.
+    """
+    for dataset in facts.own(DatasetKind.MODEL):
+        shape = facts.shape(dataset.id)
+        line = shape.window_line or shape.case_line
+        if not facts.incremental(dataset.id) or line is None or _has_unit_test(dataset, facts):
+            continue
+        logic = "window" if shape.window_line else "CASE"
+        untested = [c for c in shape.computed if not any(c in t.columns for t in facts.guarding(dataset.id))]
+        units = (test for test in facts.guarding(dataset.id) if test.kind is Kind.UNIT)
+        yield replace(
+            suspect(
+                Subject(dataset.id),
+                folder_of(dataset),
+                f"No unit test runs the {logic} logic of {dataset.name} incrementally",
+                sql_line(dataset, line, f"a {logic} in {dataset.name}"),
+                cite(dataset.increment.origin, "the incremental branch"),
+                *(cite(test.span, f"{test.name} only tests a full build") for test in units),
+            ),
+            headline=f"No unit test runs the logic of {COUNT} incremental models in {folder_of(dataset)}",
+            violation=Fault(FaultKind.LOGIC, dataset.id),
+            faults=tuple(Fault(FaultKind.NULL, dataset.id, (column,)) for column in untested[:1]),
+            advice="Add a unit test of the incremental branch, with existing rows and a late one.",
+            remedies=(AddUnitTest(dataset.id),),
+            severity=Severity.LOW,
+        )
+
+
+def _has_unit_test(dataset: Dataset, facts: Facts) -> bool:
+    units = [test for test in facts.guarding(dataset.id) if test.kind is Kind.UNIT and test.enabled]
+    return any(not dataset.increment.value or not test.unit or test.unit.incremental for test in units)

@@ -1,0 +1,210 @@
+"""A feed can stop and every run stays green.
+
+Missing freshness is confirmed only where the repository shows that rows are expected: a load column, a
+freshness or recency declaration, or an incremental model that the feed drives.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dq_location.facts.controls import is_about_time
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.dataset import DatasetKind
+from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
+from dq_location.model.job import Runs
+from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Weakness
+from dq_location.model.remedy import AddTest, RunTests
+from dq_location.model.rule import Recency
+from dq_location.model.span import Location
+from dq_location.scans.execution import Production
+from dq_location.scans.feeds import feed_of, rows_expected
+from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, inferred
+from dq_location.scans.runs import chain_of, declared_job, identity_of
+from dq_location.scans.weakening import weakened
+
+# Only a starting point: how late is too late is for the team to say.
+SUGGESTED_AGE = 24 * 3600
+
+
+def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """Nothing checks how old a feed's newest row is.
+
+    When the loader stops, yesterday's rows still pass every column test, and dashboards quietly freeze.
+
+    ```yaml
+    sources:
+      - name: shop
+        tables: [{name: orders}]
+    ```
+
+    Fix: declare a load column and an error threshold, or mark the table as static.
+    """
+    for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE):
+        if any(map(_is_declared_check, facts.guarding(dataset.id))) and not dataset.static.value:
+            continue
+        cause, group = feed_of(dataset)
+        expected, column = rows_expected(dataset, facts), dataset.load_column.value
+        candidate = replace(
+            suspect(
+                Subject(dataset.id),
+                cause,
+                f"{dataset.name} can stop loading and every run stays green",
+                entry_of(dataset, f"{dataset.name} has no freshness check"),
+                expected,
+            ),
+            headline=f"{COUNT} {group} can stop loading and every run stays green",
+            violation=Fault(FaultKind.STALE, dataset.id, (column,) if column else ()),
+            advice="Check freshness on a load column, with a threshold that fails.",
+            remedies=(AddTest(dataset.id, Recency(column, SUGGESTED_AGE)),),
+        )
+        if dataset.static.value:
+            yield at_most(Status.REFUTED, candidate, f"{dataset.name} is declared static")
+        elif expected:
+            yield candidate
+        else:
+            why = "nothing shows that new rows are expected"
+            yield at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, static=True))
+
+
+def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A freshness check only warns, has an incomplete threshold, or reads a value that is always fresh.
+
+    dbt exits 0 on a freshness warning even under `--warn-error`, and skips a threshold with no `period`.
+
+    ```yaml
+    freshness:
+      warn_after: {count: 6, period: hour}
+      error_after: {count: 12}
+    ```
+
+    Fix: give it a complete error threshold, on the time at which rows arrived.
+    """
+    weaknesses = (w for w in Weakness if w not in (Weakness.EMPTY_BLIND, Weakness.ROLLING_SLICE))
+    for test, weakness, candidate in weakened(facts, suspect, _checks(facts), *weaknesses):
+        dataset = facts.datasets[test.dataset or ""]
+        candidate = replace(candidate, violation=Fault(FaultKind.STALE, dataset.id), faults=(), also=())
+        if dataset.kind is DatasetKind.SOURCE:
+            cause, group = feed_of(dataset)
+            candidate = replace(
+                candidate,
+                subject=Subject(dataset.id, test=test.id),
+                cause=cause,
+                headline=f"{COUNT} {group} have a freshness check that cannot fail",
+            )
+        if weakness is not Weakness.BLIND:
+            candidate = replace(candidate, advice="Give the check a complete threshold that fails the job.")
+        if test.advisory:
+            yield at_most(Status.REFUTED, candidate, "a statistical monitor is meant to inform, not to block")
+        else:
+            yield candidate
+
+
+def freshness_from_metadata(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A freshness check reads when the table was last touched, not when a row last arrived.
+
+    A loader that runs and brings nothing, a reclustering or a grant all reset that time.
+
+    ```yaml
+    freshness:
+      error_after: {count: 12, period: hour}  # and no loaded_at_field
+    ```
+
+    Fix: name the column that says when each row was loaded.
+    """
+    for test in _checks(facts):
+        by_metadata = [rule for rule in test.rules if isinstance(rule, Recency) and rule.column is None]
+        if not by_metadata or not test.enabled or Weakness.WARN_ONLY in facts.weaknesses(test):
+            continue
+        dataset = facts.datasets[test.dataset or ""]
+        cause, group = feed_of(dataset)
+        survivors = [p for p in facts.evidence.trials[test.id].proofs if p.outcome is Outcome.SURVIVED]
+        planted, reason = "a load that touches the table and adds no row", "the check reads no column"
+        yield replace(
+            suspect(
+                Subject(dataset.id, test=test.id),
+                cause,
+                f"The freshness of {dataset.name} is read from metadata, which any write resets",
+                Location(test.span, "no load column"),
+            ),
+            headline=f"The freshness of {COUNT} {group} is read from metadata, which any write resets",
+            violation=Fault(FaultKind.STALE, dataset.id),
+            advice="Name the column that says when each row was loaded.",
+            proofs=tuple(survivors) or (inferred(Oracle.STALE, planted, reason),),
+        )
+
+
+def freshness_never_checked(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """Freshness is declared and no job checks it.
+
+    `dbt build` never looks at freshness; only `dbt source freshness` does.
+
+    ```yaml
+    - run: dbt build
+    ```
+
+    Fix: add the freshness command to the job, before the build.
+    """
+    automated = any(not run.uncertain for run in facts.repository.runs)
+    for test in _checks(facts):
+        execution = facts.evidence.executions[test.id]
+        run = execution.run
+        idle = execution.runs is Runs.NEVER if run else execution.runs is Runs.UNKNOWN and automated
+        if test.kind is not Kind.FRESHNESS or not test.enabled or not idle:
+            continue
+        name = facts.name(test.dataset)
+        candidate = replace(
+            suspect(
+                Subject(test.dataset, test=test.id),
+                f"{test.framework} {test.project}",
+                f"The freshness of {name} is declared and no job checks it",
+                Location(run.invocation.span, "does not check freshness") if run else None,
+                *(chain_of(run)[1:] if run else ()),
+                Location(test.span, f"the freshness of {name}"),
+            ),
+            headline=f"The freshness of {COUNT} tables is declared and no job checks it",
+            violation=Fault(FaultKind.STALE, test.dataset or ""),
+            advice="Check freshness in the job that reads these tables.",
+            proofs=(inferred(Oracle.STALE, f"no new row in {name}", "no job checks its freshness"),),
+        )
+        if run:
+            yield replace(candidate, also=(DefectClass.NEVER_RUNS,), remedies=(RunTests((test.id,), run),))
+        else:
+            why = "no scheduled or deploying job here reads these tables, so production may run elsewhere"
+            yield at_most(Status.FLAGGED, candidate, why, declared_job(test))
+
+
+def no_freshness_step(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A project declares no freshness, and its production job would not check any.
+
+    That does no harm by itself, but a threshold added later would have no effect.
+
+    ```yaml
+    - run: dbt build  # and no dbt source freshness
+    ```
+
+    Fix: add the freshness command along with the first threshold.
+    """
+    production = Production(facts.repository)
+    declaring = {(test.framework, test.project) for test in facts.tests if test.kind is Kind.FRESHNESS}
+    for dataset in facts.own(DatasetKind.SOURCE):
+        project, run = (dataset.framework, dataset.project), production.of_dataset(dataset.id)
+        if project in declaring or not run or dataset.static.value or not facts.use(dataset.id).consumed:
+            continue
+        declaring.add(project)
+        if not any("freshness" in call.arguments for call in run.job.invocations):
+            title = f"The job {run.job.name} has no freshness step"
+            candidate = suspect(Subject(None), identity_of(run), title, *chain_of(run))
+            candidate = replace(candidate, advice="Add a freshness step along with the first threshold.")
+            yield at_most(Status.ENABLER, candidate, "a new freshness threshold has no effect without it")
+
+
+def _is_declared_check(test: DataTest) -> bool:
+    return test.kind is Kind.FRESHNESS or (bool(test.rules) and is_about_time(test))
+
+
+def _checks(facts: Facts) -> Iterator[DataTest]:
+    for test in facts.tests:
+        dataset = facts.datasets.get(test.dataset or "")
+        if dataset and not dataset.static.value and _is_declared_check(test):
+            yield test

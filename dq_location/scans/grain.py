@@ -1,0 +1,242 @@
+"""A consumed model can hold two rows for one key and nothing fails.
+
+A grain test is unique plus not-null on one column, a uniqueness test on a set of columns, or a key that
+the warehouse really enforces. A grain test that exists and is lenient belongs to DQ-2.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dq_location.facts.controls import tested_key
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import Kind
+from dq_location.model.dataset import Dataset, DatasetKind, Materialization
+from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
+from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.remedy import AddTest
+from dq_location.model.rule import NotNull, Unique
+from dq_location.model.span import Location
+from dq_location.scans.keys import guessed_key, known_grain, tested_keys
+from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
+
+_LOAD_DETAIL = re.compile(r"load|ingest|insert|sync|extract|batch|_run_|^run_|etl|file_?name")
+
+
+def untested_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A model has no test of its grain.
+
+    A join that fans out, or a batch loaded twice, doubles every total downstream while the run stays
+    green. Declaring a key does not test it: `unique_key`, SQLMesh's `grain` and a primary key on
+    Snowflake or BigQuery all let duplicates in.
+
+    ```sql
+    {{ config(materialized='incremental', unique_key='order_id') }}  -- and no test on order_id
+    ```
+
+    Fix: test the key for uniqueness and for NULLs.
+    """
+    for dataset in _keyed(facts):
+        if tested_keys(dataset.id, facts) or _has_weak_custom_key_test(dataset, facts):
+            continue
+        grain = known_grain(dataset, facts)
+        if grain is None:
+            yield _with_guess(dataset, facts, suspect)
+            continue
+        key = listed(grain.columns)
+        candidate = suspect(
+            _subject(dataset, grain.columns),
+            dataset.id,
+            f"{dataset.name} can hold two rows for one {key} and no test fails",
+            grain.source if grain.source.span.file in _files(dataset) else None,
+            entry_of(dataset, "no test of the grain"),
+            grain.source,
+        )
+        yield _needing_key(candidate, dataset, grain.columns, facts)
+
+
+def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A model's only key is tested for uniqueness and not for NULLs.
+
+    A uniqueness test skips NULLs, so any number of rows with no key pass it.
+
+    ```yaml
+    - name: order_id
+      data_tests: [unique]
+    ```
+
+    Fix: add a not-null test beside it.
+    """
+    for dataset in _keyed(facts):
+        keys = tested_keys(dataset.id, facts)
+        declared = (
+            test for test in facts.guarding(dataset.id) if test.enabled or test.kind is not Kind.CONSTRAINT
+        )
+        rules = [rule for test in declared for rule in test.rules]
+        if not keys or any(len(key) > 1 or NotNull(key[0]) in rules for _, key in keys):
+            continue
+        if any(isinstance(rule, Unique) and rule.nulls_equal for rule in rules):
+            continue
+        test, (column,) = next((pair for pair in keys if pair[1] == dataset.unique_key.value), keys[0])
+        candidate = replace(
+            suspect(
+                Subject(dataset.id, column),
+                dataset.id,
+                f"{dataset.name} can hold any number of rows with no {column}",
+                Location(test.span, "skips NULLs, and no not-null test sits beside it"),
+            ),
+            violation=Fault(FaultKind.NULL, dataset.id, (column,)),
+            advice=f"Add a not-null test on {dataset.name}.{column}.",
+            remedies=(AddTest(dataset.id, NotNull(column)),),
+        )
+        if column in facts.shape(dataset.id).optional or f"{column} is not null" in _slice(
+            test.settings.where.value
+        ):
+            candidate = at_most(
+                Status.HARDENING, candidate, f"{column} looks optional, so it may not be the key"
+            )
+        yield candidate
+
+
+def invented_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A model's only uniqueness test is on a key that the model invents.
+
+    A row number or a UUID differs on every row, so a record that is loaded twice gets two keys and passes.
+
+    ```sql
+    select row_number() over (order by order_id) as order_key, *  -- unique is on order_key
+    ```
+
+    Fix: test the natural key too.
+    """
+    for dataset in _keyed(facts):
+        invented, keys = facts.shape(dataset.id).invented, tested_keys(dataset.id, facts)
+        if not keys or any(invented.keys().isdisjoint(key) for _, key in keys):
+            continue
+        test, key = keys[0]
+        column = next(name for name in key if name in invented)
+        grain, guess = known_grain(dataset, facts), guessed_key(dataset, facts)
+        natural = grain.columns if grain else (guess,) if guess else ()
+        candidate = suspect(
+            Subject(dataset.id, column),
+            dataset.id,
+            f"{facts.describe(test)} cannot fail: the model makes {column} with {invented[column]}",
+            Location(test.span, "passes when a row is loaded twice"),
+            Location(dataset.span, f"{column} comes from {invented[column]}"),
+            grain and grain.source,
+        )
+        candidate = replace(
+            _needing_key(candidate, dataset, natural, facts),
+            violation=Fault(FaultKind.DUPLICATE_INPUT, dataset.id, key),
+            also=(DefectClass.CANNOT_FAIL,),
+        )
+        yield candidate if grain else _guessing(candidate, dataset, guess)
+
+
+def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A model's uniqueness test covers more columns than its declared grain.
+
+    Two rows for one key pass as long as they differ in the extra column, as a reloaded row does in its
+    load time. Hashing the columns into one key changes nothing.
+
+    ```yaml
+    description: One row per order_id.
+    data_tests:
+      - dbt_utils.unique_combination_of_columns: {combination_of_columns: [order_id, loaded_at]}
+    ```
+
+    Fix: test the declared grain itself.
+    """
+    for dataset in _keyed(facts):
+        shape, keys = facts.shape(dataset.id), tested_keys(dataset.id, facts)
+        if not any(len(tested_key(key, shape)) > 1 for _, key in keys):
+            continue
+        grain = known_grain(dataset, facts)
+        if (
+            grain is None
+            or not grain.declared
+            or any(name in shape.invented for _, key in keys for name in key)
+        ):
+            continue
+        wanted = tested_key(grain.columns, shape)
+        if not all(wanted < tested_key(key, shape) for _, key in keys):
+            continue
+        test, key = keys[0]
+        extra = sorted(tested_key(key, shape) - wanted)
+        candidate = suspect(
+            _subject(dataset, grain.columns),
+            dataset.id,
+            f"{dataset.name} can hold two rows for one {listed(grain.columns)} if {listed(extra)} differs",
+            Location(test.span, f"also compares {listed(extra)}"),
+            grain.source,
+            Location(dataset.span, f"builds {key[0]}") if key[0] in shape.composed else None,
+        )
+        candidate = replace(_needing_key(candidate, dataset, grain.columns, facts), faults=())
+        if not dataset.grain.value and not all(n in shape.stamped or _LOAD_DETAIL.search(n) for n in extra):
+            why = f"the test of {dataset.name} and its declaration disagree about the grain"
+            candidate = at_most(
+                Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=sorted(wanted))
+            )
+        yield candidate
+
+
+def _keyed(facts: Facts) -> Iterator[Dataset]:
+    datasets = facts.own(DatasetKind.MODEL, DatasetKind.TABLE)
+    return (d for d in datasets if d.materialization.value is not Materialization.EPHEMERAL)
+
+
+def _has_weak_custom_key_test(dataset: Dataset, facts: Facts) -> bool:
+    tests = facts.guarding(dataset.id)
+    return any(not test.rules and "unique" in test.name and facts.weaknesses(test) for test in tests)
+
+
+def _with_guess(dataset: Dataset, facts: Facts, suspect: Suspect) -> Candidate:
+    guess = guessed_key(dataset, facts)
+    candidate = replace(
+        suspect(
+            Subject(dataset.id),
+            folder_of(dataset),
+            f"{dataset.name} can hold the same row twice and no test fails",
+            entry_of(dataset, f"{dataset.name} has no test of its grain"),
+        ),
+        headline=f"{COUNT} datasets in {folder_of(dataset)} can hold the same row twice and no test fails",
+        violation=Fault(FaultKind.DUPLICATE, dataset.id),
+        advice="Decide what one row stands for, and test that key for uniqueness and NULLs.",
+        remedies=_key_tests(dataset, (guess,) if guess else (), facts),
+    )
+    return _guessing(candidate, dataset, guess)
+
+
+def _guessing(candidate: Candidate, dataset: Dataset, guess: str | None) -> Candidate:
+    why = f"nothing states the grain of {dataset.name}" + (f"; {guess} is a guess" if guess else "")
+    return at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=[guess or "KEY_COLUMN"]))
+
+
+def _needing_key(candidate: Candidate, dataset: Dataset, key: tuple[str, ...], facts: Facts) -> Candidate:
+    # A custom test may guard the grain under other columns; any such test fails on a row copied whole.
+    custom = any(not test.rules and test.kind is not Kind.UNIT for test in facts.strict(dataset.id))
+    return replace(
+        candidate,
+        violation=Fault(FaultKind.DUPLICATE, dataset.id, key),
+        faults=(Fault(FaultKind.DUPLICATE, dataset.id),) if custom else (),
+        advice=f"Test {listed(key) or 'the natural key'} of {dataset.name} for uniqueness and NULLs.",
+        remedies=_key_tests(dataset, key, facts),
+    )
+
+
+def _key_tests(dataset: Dataset, key: tuple[str, ...], facts: Facts) -> tuple[AddTest, ...]:
+    tested = [rule for test in facts.strict(dataset.id) if test.dataset == dataset.id for rule in test.rules]
+    wanted = [Unique(key), NotNull(key[0])] if len(key) == 1 else [Unique(key)] if key else []
+    return tuple(AddTest(dataset.id, rule) for rule in wanted if rule not in tested)
+
+
+def _subject(dataset: Dataset, key: tuple[str, ...]) -> Subject:
+    return Subject(dataset.id, key[0] if len(key) == 1 else None)
+
+
+def _files(dataset: Dataset) -> tuple[str, str]:
+    return dataset.span.file, (dataset.properties or dataset.span).file
+
+
+def _slice(where: str | None) -> str:
+    return (where or "").lower()

@@ -1,0 +1,130 @@
+"""What the repository shows about a dataset's key."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.dataset import Dataset
+from dq_location.model.rule import Reference, Unique
+from dq_location.model.span import Location
+
+KEY_NAME = re.compile(r"(?:^|_)(?:id|key|pk|sk|uuid|guid|number|no|code|ref|hash)$")
+
+_ONE_ROW_PER = re.compile(
+    r"\b(?:(?:one|1|a single) (?:row|record|entry) (?:per|for each|for every)|grain(?: is|:)) ([^.;:(\n]+)"
+)
+_AND = re.compile(r",? (?:and per|per|and|for each|x) |\s*[,/+&]\s*")
+_CLAUSE = re.compile(r",? (?:who|that|which|with|from|containing|including|showing|-) .*")
+_PRIMARY_KEY = re.compile(r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)")
+_IDENTIFIES = re.compile(r"primary key|unique(?:ly)? (?:id|key)")
+
+
+@dataclass(frozen=True, slots=True)
+class Grain:
+    columns: tuple[str, ...]
+    # Where that is written.
+    source: Location
+    # The team said so outright, as opposed to its following from the SQL or from use.
+    declared: bool = False
+
+
+def tested_keys(dataset: str, facts: Facts) -> list[tuple[DataTest, tuple[str, ...]]]:
+    """Each uniqueness test on the dataset, however weak, and each key that the warehouse enforces."""
+    return [
+        (test, rule.columns)
+        for test in facts.guarding(dataset)
+        if test.enabled or test.kind is not Kind.CONSTRAINT
+        for rule in test.rules
+        if isinstance(rule, Unique)
+    ]
+
+
+def known_grain(dataset: Dataset, facts: Facts) -> Grain | None:
+    """The best evidence of what one row stands for, other than a uniqueness test."""
+    invented = facts.shape(dataset.id).invented
+    clues = (clue for source in (_declared, _implied) for clue in source(dataset, facts))
+    return next((clue for clue in clues if clue.columns and invented.keys().isdisjoint(clue.columns)), None)
+
+
+def guessed_key(dataset: Dataset, facts: Facts) -> str | None:
+    invented = facts.shape(dataset.id).invented
+    columns = [name for name in facts.columns(dataset.id) if name not in invented]
+    return namesake_key(dataset, facts) or next(filter(KEY_NAME.search, columns), None)
+
+
+def namesake_key(dataset: Dataset, facts: Facts) -> str | None:
+    """`order_id` or `id`, for `fct_orders`."""
+    columns = set(facts.columns(dataset.id)) - facts.shape(dataset.id).invented.keys()
+    words = [word for word in re.split(r"[._]", dataset.name.lower()) if word]
+    nouns = (_singular("_".join(words[start:])) for start in range(len(words)))
+    names = [*(f"{noun}_{suffix}" for noun in nouns for suffix in ("id", "key")), "id"]
+    return next((name for name in names if name in columns), None)
+
+
+def _declared(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
+    entry = dataset.properties or dataset.span
+    yield Grain(dataset.grain.value, Location(dataset.grain.origin or entry, "the declared grain"), True)
+    for test in facts.guarding(dataset.id):
+        for rule in test.rules if test.kind is Kind.CONSTRAINT and not test.enabled else ():
+            if isinstance(rule, Unique):
+                yield Grain(rule.columns, Location(test.span, "declared as a key, but not enforced"), True)
+    merged_on = dataset.unique_key.value
+    # Under delete+insert, a `unique_key` narrower than the SQL's own key only names a partition.
+    partition = any(set(merged_on) < set(key.columns) for key in facts.shape(dataset.id).keys)
+    if not partition and all(name.isidentifier() for name in merged_on):
+        origin = dataset.unique_key.origin or dataset.span
+        yield Grain(merged_on, Location(origin, "the key that it merges on"), True)
+    if phrase := _ONE_ROW_PER.search(dataset.description.lower().replace("`", "").replace("*", "")):
+        parts = [part for part in _AND.split(_CLAUSE.sub("", phrase[1].strip())) if part]
+        columns = [column for part in parts if (column := _column_for(part, dataset, facts))]
+        if len(columns) == len(parts):
+            yield Grain(tuple(columns), Location(entry, f'described as "{phrase[0].strip()}"'), True)
+
+
+def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
+    shape, namesake = facts.shape(dataset.id), namesake_key(dataset, facts)
+    for key in shape.keys:
+        if key.by != "DISTINCT":
+            yield Grain(key.columns, Location(dataset.span, f"the key of its {key.by}"))
+    for column in dataset.columns:
+        text = column.description.lower().strip()
+        if _PRIMARY_KEY.match(text) or (column.name == namesake and _IDENTIFIES.search(text)):
+            yield Grain((column.name,), Location(column.span or dataset.span, "described as its key"))
+    if namesake:
+        yield from _used_as_key(dataset, namesake, facts)
+    if len(shape.drivers) == 1 and not shape.multiplies and not shape.details:
+        for test, columns in tested_keys(shape.drivers[0], facts):
+            names = [name for column in columns if (name := shape.name_of((shape.drivers[0], column)))]
+            if len(names) == len(columns) and not test.settings.where.value:
+                yield Grain(tuple(names), Location(test.span, "the key of the rows that it selects from"))
+
+
+def _used_as_key(dataset: Dataset, column: str, facts: Facts) -> Iterator[Grain]:
+    for test in facts.reading(dataset.id):
+        for rule in test.rules:
+            if isinstance(rule, Reference) and (rule.parent, rule.parent_columns) == (dataset.id, (column,)):
+                yield Grain((column,), Location(test.span, f"{facts.name(test.dataset)} refers to this key"))
+    for child in facts.repository.children(dataset.id):
+        if any((j.right, j.right_columns) == (dataset.id, (column,)) for j in facts.shape(child).joins):
+            yield Grain((column,), Location(facts.datasets[child].span, f"{facts.name(child)} joins on it"))
+
+
+def _column_for(phrase: str, dataset: Dataset, facts: Facts) -> str | None:
+    columns = facts.columns(dataset.id)
+    words = [word for word in re.findall(r"\w+", phrase) if word not in ("unique", "distinct", "each", "a")]
+    if not 0 < len(words) <= 3 or {"in", "on", "at", "by", "of"} & set(words):
+        return None
+    noun = "_".join(words)
+    names = [f"{noun}_id", f"{noun}_key", noun, f"{words[-1]}_id", f"{words[-1]}_key"]
+    names += ["id"] if _singular(dataset.name.lower()).endswith(words[-1]) else []
+    return next((name for name in names if name in columns), None)
+
+
+def _singular(noun: str) -> str:
+    """
+    >>> [_singular(noun) for noun in ("orders", "companies", "addresses", "status")]
+    ['order', 'company', 'address', 'status']
+    """
+    return re.sub(r"(?<=ss)es$|(?<=[^su])s$", "", re.sub(r"ies$", "y", noun))

@@ -1,0 +1,150 @@
+"""A mandatory foreign key can be NULL or orphaned, or a new member of an enum falls into ELSE."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import DataTest
+from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.finding import COUNT, Candidate, Status, Subject
+from dq_location.model.proof import Fault, FaultKind, Oracle
+from dq_location.model.remedy import AddTest
+from dq_location.model.rule import AcceptedValues, Reference
+from dq_location.model.shape import Branching, Origin
+from dq_location.model.span import Location
+from dq_location.scans.rule import Suspect, at_most, entry_of, inferred, listed, sql_line
+
+
+@dataclass(frozen=True, slots=True)
+class _Enum:
+    """Every CASE of one model on one column."""
+
+    model: Dataset
+    origin: Origin
+    cases: tuple[Branching, ...]
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(value for case in self.cases for value in case.values))
+
+    @property
+    def mapping(self) -> Branching | None:
+        """The fullest CASE that gives members different results, as a yes-or-no flag does not."""
+        return max((c for c in self.cases if c.branches > 1), key=lambda c: len(c.values), default=None)
+
+
+def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A CASE lists the members of a column whose values nothing tests.
+
+    When the source gains a member, it falls into ELSE and is priced, labelled or totalled as something else.
+
+    ```sql
+    case plan when 'basic' then 10 when 'pro' then 50 else 0 end
+    ```
+
+    Fix: test the column's accepted values, so that a new member stops the run.
+    """
+    for enum in _enums(facts):
+        model, (parent, column) = enum.model, enum.origin
+        # Several one-value CASEs are a pivot, which loses a new member just as a mapping does.
+        if len(enum.values) < 2 or (not enum.mapping and len(enum.cases) < 2) or parent not in facts.datasets:
+            continue
+        case, name = enum.mapping or enum.cases[0], f"{facts.name(parent)}.{column}"
+        candidate = replace(
+            suspect(
+                Subject(model.id, column),
+                model.id,
+                f"A new value of {name} falls through the CASE in {model.name} and no test fails",
+                sql_line(model, case.line, f"knows only {listed(enum.values)}"),
+                entry_of(facts.datasets[parent], f"the values of {column} are not tested"),
+            ),
+            headline=f"A new value in any of {COUNT} columns falls through a CASE in {model.name}",
+            violation=Fault(FaultKind.NEW_MEMBER, model.id, (column,), parent),
+            advice="Test the accepted values of the column that the CASE reads.",
+            remedies=(AddTest(parent, AcceptedValues(column, enum.values)),),
+        )
+        if guard := _guard(enum, facts):
+            yield at_most(
+                Status.REFUTED, candidate, f"{facts.describe(guard)} ({guard.span}) limits the values"
+            )
+        elif any(name in facts.shape(owner).closed for owner, name in facts.lineage(enum.origin)):
+            yield at_most(Status.REFUTED, candidate, f"the SQL behind {name} can only give fixed values")
+        elif case.keeps_unknown:
+            yield at_most(Status.REFUTED, candidate, "its ELSE hands on a new value unchanged")
+        elif enum.mapping:
+            yield candidate
+        else:
+            why = f"the CASEs may pick out a few values of {column} and not list them all"
+            yield at_most(Status.FLAGGED, candidate, why)
+
+
+def enum_differs_from_case(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A column's accepted values include members that a CASE on it does not know.
+
+    The test was updated and the model was not, so the member passes and falls into ELSE.
+
+    ```sql
+    case plan when 'basic' then 10 when 'pro' then 50 else 0 end  -- accepted: basic, pro, team
+    ```
+
+    Fix: give each accepted member a branch.
+    """
+    for enum in _enums(facts):
+        case, guard = enum.mapping, _guard(enum, facts)
+        if case is None or case.keeps_unknown or guard is None:
+            continue
+        known = {value.lower() for value in enum.values}
+        accepted = [
+            value for rule in guard.rules if isinstance(rule, AcceptedValues) for value in rule.values
+        ]
+        missing = [value for value in accepted if value.lower() not in known]
+        if not missing:
+            continue
+        model, column = enum.model, enum.origin[1]
+        result = f"becomes {case.fallback}" if case.fallback else "falls into ELSE"
+        candidate = replace(
+            suspect(
+                Subject(model.id, column),
+                f"{model.id} {column}",
+                f"The CASE on {column} in {model.name} has no branch for {listed(missing)}",
+                sql_line(model, case.line, f"knows only {listed(case.values)}"),
+                Location(guard.span, f"also accepts {listed(missing)}"),
+            ),
+            advice=f"Give {listed(missing)} a branch, or stop accepting it.",
+            proofs=(inferred(Oracle.NEW_MEMBER, f"{column} = {missing[0]}", f"it is accepted and {result}"),),
+        )
+        fallback = (case.fallback or "").lower()
+        if fallback and len(missing) == 1 and _stands_for(fallback, missing[0].lower()):
+            yield at_most(Status.REFUTED, candidate, f"its ELSE is the branch for {missing[0]}")
+        else:
+            yield candidate
+
+
+def _enums(facts: Facts) -> Iterator[_Enum]:
+    for model in facts.own(DatasetKind.MODEL):
+        cases = defaultdict(list)
+        for case in facts.shape(model.id).branchings:
+            cases[case.origin].append(case)
+        yield from (_Enum(model, origin, tuple(found)) for origin, found in cases.items())
+
+
+def _guard(enum: _Enum, facts: Facts) -> DataTest | None:
+    """The nearest test of the column's members: on the model's own copy, or anywhere upstream."""
+    copy = facts.shape(enum.model.id).name_of(enum.origin)
+    for dataset, column in (*([(enum.model.id, copy)] if copy else ()), *facts.lineage(enum.origin)):
+        for test in facts.strict(dataset):
+            for rule in test.rules if test.dataset == dataset else ():
+                if isinstance(rule, AcceptedValues) and rule.column == column and not rule.negated:
+                    return test
+                if isinstance(rule, Reference) and rule.columns == (column,):
+                    return test
+    return None
+
+
+def _stands_for(fallback: str, member: str) -> bool:
+    """
+    >>> _stands_for("female", "f"), _stands_for("other", "refunded")
+    (True, False)
+    """
+    return fallback.startswith(member) or member.startswith(fallback) or member in fallback.split()

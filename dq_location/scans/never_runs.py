@@ -1,0 +1,339 @@
+"""A test is declared, and no job would stop if it failed.
+
+That nothing runs a test is confirmed only where a scheduled or deploying job in the repository handles its
+dataset. Otherwise production may run elsewhere, and the finding is flagged.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dq_location.facts.controls import violation_of
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.dataset import Framework
+from dq_location.model.finding import COUNT, Candidate, Status, Subject
+from dq_location.model.job import Execution, Run, Runs, Trigger
+from dq_location.model.proof import Oracle, Outcome
+from dq_location.model.remedy import LetFail, Respell, RunTests
+from dq_location.model.span import Location
+from dq_location.scans.execution import Production, closeness, exercises
+from dq_location.scans.rule import Suspect, at_most, cite, inferred, listed, subject_of
+from dq_location.scans.runs import chain_of, command_of, declared_job, identity_of
+from dq_location.scans.weakening import classes_served
+
+
+def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """The framework drops a test's declaration without failing.
+
+    A misspelled key, a repeated key, a name that matches no model or an audit that no model lists all leave
+    a test in the file that no run has ever seen.
+
+    ```yaml
+    - name: order_id
+      data_test: [unique, not_null]
+    ```
+
+    Fix: correct the declaration.
+    """
+    for test in facts.tests:
+        if not (discard := test.discard):
+            continue
+        respell = discard.written and discard.meant
+        hint = (
+            f" (did you mean {discard.meant}?)"
+            if discard.meant and discard.meant not in discard.reason
+            else ""
+        )
+        candidate = replace(
+            _about(test, facts, suspect, Location(discard.span, discard.reason + hint)),
+            cause=f"{discard.span.file} {discard.reason}",
+            title=f"{facts.describe(test)} is never loaded: {discard.reason}{hint}",
+            headline=f"{COUNT} tests are never loaded: {discard.reason}{hint}",
+            advice=f"Write {discard.meant} for {discard.written}." if respell else "Correct the declaration.",
+            proofs=(inferred(Oracle.JOB, "a failure of the test", discard.reason),),
+            remedies=(Respell(discard.span, discard.written or "", discard.meant or ""),) if respell else (),
+        )
+        if test.dataset not in facts.datasets and test.kind is Kind.GENERIC:
+            candidate = at_most(Status.HARDENING, candidate, "it names no dataset that exists")
+        yield candidate
+
+
+def swallowed_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A job runs tests and stays green when they fail.
+
+    `|| true`, a pipe without `pipefail`, `continue-on-error` and a result that Python only prints all hide
+    the exit code. A job on pull requests does not make up for a nightly one, as it never sees that data.
+
+    ```yaml
+    - run: dbt build | tee build.log
+    ```
+
+    Fix: let the command's exit code end the job.
+    """
+    failures = facts.evidence.failures
+    hidden = [run for run in facts.repository.runs if failures[run].outcome is Outcome.SURVIVED]
+    gates = _closest_gates(facts) if hidden else {}
+    for run in hidden:
+        proof, call = failures[run], run.invocation
+        culprit = proof.location or call.tolerated or Location(call.span, "its failure is hidden")
+        tests = [test for test in facts.tests if test.id in run.tests and exercises(run, test)]
+        exposed = [test for test in tests if test.id not in gates or not _covers(gates[test.id], run)]
+        for test in exposed or tests[:1]:
+            candidate = replace(
+                _about(test, facts, suspect, culprit, *chain_of(run)),
+                cause=identity_of(run),
+                title=f"The job {run.job.name} stays green when {facts.describe(test)} fails",
+                headline=f"The job {run.job.name} stays green when any of {COUNT} tests fails",
+                advice="Let the failure of the tests end the job.",
+                proofs=(proof,),
+                remedies=(LetFail(run),),
+            )
+            if not exposed:
+                other = gates[test.id]
+                why = f"{other.job.name} ({other.invocation.span}) runs the same tests and can fail"
+                candidate = at_most(Status.REFUTED, replace(candidate, subject=Subject(None)), why)
+            elif run.uncertain:
+                why = f"which tests the command selects is not known: {run.uncertain}"
+                candidate = replace(candidate, subject=Subject(None), violation=None)
+                title = f"The job {run.job.name} stays green when `{command_of(run)}` fails"
+                yield at_most(Status.FLAGGED, replace(candidate, title=title), why)
+                break
+            yield candidate
+
+
+def selector_matches_nothing(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A job selects tests by a name that matches nothing.
+
+    dbt prints a warning and exits 0, so a renamed tag or folder turns a test step into a green no-op.
+
+    ```yaml
+    - run: dbt test --select tag:tide-tables  # the tag is tide_tables
+    ```
+
+    Fix: correct the selector.
+    """
+    lost = defaultdict(list)
+    for execution, run in _unselected(facts):
+        lost[run].append(execution.test)
+    for run in facts.repository.runs:
+        if not run.unmatched or run.uncertain:
+            continue
+        meant = {written: meant for written, meant in run.unmatched.items() if meant}
+        hint = f" (did you mean {listed(meant.values())}?)" if meant else ""
+        problem = f"{listed(run.unmatched)} matches nothing{hint}"
+        culprit = Location(run.invocation.span, problem)
+        candidate = replace(
+            suspect(Subject(None), identity_of(run), f"In the job {run.job.name}, {problem}", culprit),
+            headline=f"In the job {run.job.name}, {problem}, and {COUNT} tests never run",
+            locations=(culprit, *chain_of(run)[1:]),
+            advice="Correct the selector, or remove it.",
+            proofs=(inferred(Oracle.JOB, "a failure of a test that it was meant to select", problem),),
+            remedies=tuple(Respell(run.invocation.span, *pair) for pair in meant.items()),
+        )
+        tests = lost[run] if _misselects(run) else []
+        yield from (replace(candidate, subject=subject_of(test)) for test in tests)
+        if not tests and _misselects(run):
+            yield candidate
+        elif not tests:
+            yield at_most(Status.HARDENING, candidate, "the command's other selectors still match")
+
+
+def unselected_test(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A production job builds a dataset, and no job runs its tests on rows.
+
+    The job may have no test step, a selector may drop the test, or `--empty` may leave it nothing to see.
+
+    ```yaml
+    - run: dbt run
+    ```
+
+    Fix: run the tests in the job that builds the dataset.
+    """
+    reviewed = any(Trigger.PULL_REQUEST in run.job.triggers for run in facts.repository.runs)
+    for execution, run in _unselected(facts):
+        if _misselects(run):
+            continue
+        test, command = execution.test, f"`{command_of(run)}` in the job {run.job.name}"
+        problem = "runs on empty tables" if run.empty else "leaves out" if run.tests else "runs no tests"
+        note = "leaves tests out" if run.tests and not run.empty else problem
+        joint = "" if run.tests and not run.empty else ", so nothing enforces"
+        candidate = replace(
+            _about(test, facts, suspect, Location(run.invocation.span, note), *chain_of(run)[1:]),
+            cause=identity_of(run),
+            title=f"{command} {problem}{joint} {facts.describe(test)}",
+            headline=f"{command} {problem}{joint} {COUNT} tests",
+            advice="Run these tests on real rows in the job that builds their datasets.",
+            proofs=(inferred(Oracle.JOB, "a failure of the test", execution.reason),),
+            remedies=(RunTests((test.id,), run),),
+        )
+        if test.kind is Kind.UNIT and run.tests and not reviewed:
+            why = "unit tests belong in pull-request checks, and the repository shows none"
+            candidate = at_most(Status.FLAGGED, candidate, why, declared_job(test))
+        yield candidate
+
+
+def no_job_in_sight(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """No job in the repository runs a test, and none builds its dataset in production either.
+
+    Production may run from dbt Cloud or another repository, so this is one flagged finding and never more.
+
+    ```text
+    models/ and tests/, and no workflow, DAG or container that runs them
+    ```
+
+    Fix: declare the job in `dq-scan.toml`, or add one.
+    """
+    automated = any(not run.uncertain for run in facts.repository.runs)
+    for test in facts.tests:
+        execution = facts.evidence.executions[test.id]
+        if execution.runs is Runs.UNKNOWN and not execution.run:
+            if test.kind is Kind.FRESHNESS and automated:
+                continue
+            candidate = replace(
+                _about(test, facts, suspect),
+                title=f"No job in the repository runs {facts.describe(test)}",
+                headline=f"No job in the repository runs {COUNT} of its tests",
+                advice="Declare the job that runs them, or add one.",
+                proofs=(inferred(Oracle.JOB, "a failure of the test", execution.reason),),
+            )
+            why = "no scheduled or deploying job here handles these datasets, so production may run elsewhere"
+            yield at_most(Status.FLAGGED, candidate, why, declared_job(test))
+
+
+def unreadable_job(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """The only job that might run some tests cannot be followed from the files.
+
+    A remote workflow, a dbt Cloud trigger or a command built at run time may run everything or nothing.
+
+    ```yaml
+    - run: dbt build --select ${{ inputs.models }}
+    ```
+
+    Fix: declare the job's command in `dq-scan.toml`, or point to its `run_results.json`.
+    """
+    executions = (facts.evidence.executions[test.id] for test in facts.tests)
+    unknown = [
+        e for e in executions if e.runs is Runs.UNKNOWN and e.run and facts.use(e.test.dataset).consumed
+    ]
+    reasons = {execution.run: execution.reason for execution in unknown if execution.run}
+    if unknown:
+        tests = f"{len(unknown):,} tests" if len(unknown) > 1 else facts.describe(unknown[0].test)
+        places = (Location(run.invocation.span, reason) for run, reason in reasons.items())
+        candidate = suspect(
+            Subject(None), "", f"The files do not show whether {tests} can stop a job", *places
+        )
+        candidate = replace(candidate, advice="Declare what the job runs, or point to its results.")
+        yield at_most(Status.FLAGGED, candidate, unknown[0].reason, declared_job(unknown[0].test))
+
+
+def untested_in_production(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """Tests run on pull requests, and not where production builds their datasets.
+
+    They catch a bad change, and miss the bad data that arrives overnight.
+
+    ```yaml
+    - run: dbt run  # nightly; only the pull-request job has dbt build
+    ```
+
+    Fix: run them in the production job too.
+    """
+    production, gates = Production(facts.repository), _closest_gates(facts)
+    for test in facts.tests:
+        gate = gates.get(test.id)
+        run = production.of_test(test) if gate and not gate.job.in_production else None
+        if gate and run and test.kind is not Kind.UNIT and test.id not in run.tests:
+            candidate = replace(
+                _about(test, facts, suspect, Location(run.invocation.span, "builds without testing")),
+                cause=identity_of(run),
+                title=f"The job {run.job.name} does not run {facts.describe(test)} on production data",
+                headline=f"The job {run.job.name} does not run {COUNT} tests on production data",
+                advice="Run these tests in the production job too.",
+                remedies=(RunTests((test.id,), run),),
+            )
+            yield at_most(Status.HARDENING, candidate, f"the job {gate.job.name} runs them on changes")
+
+
+def unheard_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A scheduled job is the only one to run some tests, and nothing shows that anyone is told when it fails.
+
+    Nobody watches a nightly job, so it can stay red for weeks.
+
+    ```yaml
+    on: {schedule: [{cron: "0 5 * * *"}]}  # and no step with `if: failure()`
+    ```
+
+    Fix: send its failures to a channel or a pager.
+    """
+    runners = defaultdict(set)
+    for run in _gating_runs(facts):
+        for test in run.tests:
+            runners[test].add((run.job.span, run.job.name))
+    for run in _gating_runs(facts):
+        job = run.job
+        if (
+            Trigger.SCHEDULE in job.triggers
+            and not job.notifies
+            and any(len(runners[t]) == 1 for t in run.tests)
+        ):
+            title = f"Nothing shows that anyone hears when the job {job.name} fails"
+            place = Location(job.span, "the only runner of some tests")
+            candidate = suspect(Subject(None), f"{job.span.file} {job.name}", title, place)
+            candidate = replace(candidate, advice="Notify a channel or a pager when the job fails.")
+            yield at_most(Status.HARDENING, candidate, "an alert may be set up outside the repository")
+
+
+def _about(test: DataTest, facts: Facts, suspect: Suspect, *places: Location) -> Candidate:
+    candidate = suspect(subject_of(test), "", "", *places, cite(test.span, facts.describe(test)))
+    return replace(candidate, violation=violation_of(test), also=classes_served(test))
+
+
+def _gating_runs(facts: Facts) -> list[Run]:
+    failures = facts.evidence.failures
+    return [
+        run for run in facts.repository.runs if failures[run].outcome is Outcome.CAUGHT and not run.uncertain
+    ]
+
+
+def _closest_gates(facts: Facts) -> dict[str, Run]:
+    """For each test, the gating run that comes nearest to production."""
+    tests = facts.repository.tests
+    runs = sorted(_gating_runs(facts), key=lambda run: closeness(run.job))
+    return {test: run for run in runs for test in run.tests if test in tests and exercises(run, tests[test])}
+
+
+def _covers(gate: Run, hidden: Run) -> bool:
+    return closeness(gate.job) >= closeness(hidden.job)
+
+
+def _misselects(run: Run) -> bool:
+    """Whether a selector that matches nothing is the likely reason that tests are left out."""
+    return bool(run.unmatched) and (not run.tests or any(run.unmatched.values()))
+
+
+def _unselected(facts: Facts) -> Iterator[tuple[Execution, Run]]:
+    """Each test that production leaves out, with the command that should have run it."""
+    blamed: dict[tuple[Run, Framework], Run] = {}
+    for test in facts.tests:
+        execution = facts.evidence.executions[test.id]
+        run = execution.run
+        if execution.runs is Runs.NEVER and run and test.enabled and test.kind is not Kind.FRESHNESS:
+            if (run, test.framework) not in blamed:
+                blamed[run, test.framework] = _test_step(run, test, facts)
+            yield execution, blamed[run, test.framework]
+
+
+def _test_step(handler: Run, test: DataTest, facts: Facts) -> Run:
+    """The step of the handler's job that runs this framework's tests, or else the handler itself."""
+    if handler.empty:
+        return handler
+    steps = [run for run in facts.repository.runs if run.job is handler.job and not run.uncertain]
+    same_place = [run for run in steps if run.invocation.directory == handler.invocation.directory]
+    testing = [run for run in steps if _runs_tests_like(run, test, facts)]
+    return [*filter(_misselects, same_place), *testing, handler][0]
+
+
+def _runs_tests_like(run: Run, test: DataTest, facts: Facts) -> bool:
+    others = map(facts.test, run.tests)
+    kinds = (other for other in others if other.kind not in (Kind.FRESHNESS, Kind.CONSTRAINT))
+    return any((other.framework, other.project) == (test.framework, test.project) for other in kinds)

@@ -1,0 +1,74 @@
+"""An incremental aggregate can drift from its detail and nothing notices.
+
+An aggregate is recognised by its SQL first, and by a name such as `*_daily` second. One that is rebuilt in
+full cannot drift.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import Kind
+from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.finding import COUNT, Candidate, Status, Subject
+from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.remedy import AddTest
+from dq_location.model.rule import Reconciles, Reference
+from dq_location.model.span import Location
+from dq_location.scans.rule import Suspect, at_most, cite
+
+_AGGREGATE_NAME = re.compile(r"(?:^|_)(?:hourly|daily|weekly|monthly|agg|rollup|summary|totals)(?:_|$)")
+
+
+def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """No test would notice an incremental aggregate that no longer matches its detail.
+
+    A late, corrected or deleted row falls behind the incremental filter, and the total stays wrong for
+    good. A reconciliation that inner-joins the two sides, or compares only counts, misses some of that.
+
+    ```sql
+    select sold_on, sum(amount) from sales
+    where sold_on >= (select max(sold_on) from {{ this }}) group by 1
+    ```
+
+    Fix: add a test that full-joins the aggregate to a fresh total of the detail.
+    """
+    for dataset in facts.own(DatasetKind.MODEL):
+        shape, incremental = facts.shape(dataset.id), facts.incremental(dataset.id)
+        by_name = incremental and bool(shape.unreadable and _AGGREGATE_NAME.search(dataset.name.lower()))
+        details = [d for d in (dataset.parents if by_name else shape.details) if d != dataset.id]
+        if not details:
+            continue
+        detail = _compared_with(dataset, details, facts) if incremental else details[0]
+        candidate = replace(
+            suspect(
+                Subject(dataset.id),
+                dataset.id if incremental else dataset.project,
+                f"{dataset.name} can drift from {facts.name(detail)} and no test fails",
+                Location(dataset.increment.origin or dataset.span, f"totals {facts.name(detail)}"),
+                cite(dataset.materialization.origin if incremental else None, "built incrementally"),
+            ),
+            headline=f"{COUNT} aggregates have no reconciliation",
+            violation=Fault(FaultKind.DRIFT, dataset.id, other=detail),
+            advice="Add a test that full-joins the aggregate to a fresh total of its detail.",
+            remedies=(AddTest(dataset.id, Reconciles(detail)),),
+        )
+        if not incremental:
+            yield at_most(Status.REFUTED, candidate, "an aggregate that is rebuilt in full cannot drift")
+        elif by_name:
+            why = f"only its name says that it is an aggregate: {shape.unreadable}"
+            yield at_most(Status.FLAGGED, candidate, why)
+        else:
+            yield candidate
+
+
+def _compared_with(dataset: Dataset, details: list[str], facts: Facts) -> str:
+    """The detail that a test already compares it with, which may lie further upstream, or else the first."""
+    tests = [t for t in facts.reading(dataset.id) if t.kind is not Kind.UNIT]
+    compared = [d for t in tests if not any(isinstance(r, Reference) for r in t.rules) for d in t.reads]
+    if set(compared) <= {dataset.id}:
+        return details[0]
+    upstream = {*details, *facts.repository.ancestors(details)} - {dataset.id}
+    found = [name for name in compared if name in details] + [name for name in compared if name in upstream]
+    return [*found, *details][0]

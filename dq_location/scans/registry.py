@@ -1,0 +1,137 @@
+"""Every rule, by class. A rule's name is its function's, and its explanation is the docstring."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from types import ModuleType
+
+from dq_location.facts.controls import Catch, could_catch
+from dq_location.facts.flow import downstream_faults
+from dq_location.facts.index import Facts
+from dq_location.model.evidence import Evidence
+from dq_location.model.finding import Candidate, DefectClass, Status
+from dq_location.model.proof import Fault
+from dq_location.scans import (
+    cannot_fail,
+    coverage_shape,
+    foreign_keys,
+    freshness,
+    grain,
+    keys_and_enums,
+    never_runs,
+    reconciliation,
+    zero_rows,
+)
+from dq_location.scans.rule import RuleFunction, Suspect
+
+# Each costs an experiment, and the nearest are the likeliest controls.
+MAX_DOWNSTREAM_FAULTS = 3
+
+_CLASSES: dict[DefectClass, tuple[ModuleType, tuple[RuleFunction, ...]]] = {
+    DefectClass.GRAIN: (
+        grain,
+        (grain.untested_grain, grain.nullable_key, grain.invented_key, grain.key_wider_than_grain),
+    ),
+    DefectClass.CANNOT_FAIL: (
+        cannot_fail,
+        (
+            cannot_fail.disabled_key_test,
+            cannot_fail.warn_only_key_test,
+            cannot_fail.loose_threshold,
+            cannot_fail.rolling_slice,
+            cannot_fail.unsatisfiable_slice,
+            cannot_fail.unreachable_threshold,
+            cannot_fail.blind_sql,
+            cannot_fail.harmless_lookalike,
+        ),
+    ),
+    DefectClass.NEVER_RUNS: (
+        never_runs,
+        (
+            never_runs.discarded_declaration,
+            never_runs.swallowed_failure,
+            never_runs.selector_matches_nothing,
+            never_runs.unselected_test,
+            never_runs.no_job_in_sight,
+            never_runs.unreadable_job,
+            never_runs.untested_in_production,
+            never_runs.unheard_failure,
+        ),
+    ),
+    DefectClass.FRESHNESS: (
+        freshness,
+        (
+            freshness.no_freshness,
+            freshness.freshness_cannot_fail,
+            freshness.freshness_from_metadata,
+            freshness.freshness_never_checked,
+            freshness.no_freshness_step,
+        ),
+    ),
+    DefectClass.KEYS_AND_ENUMS: (
+        keys_and_enums,
+        (
+            foreign_keys.nullable_foreign_key,
+            foreign_keys.unchecked_foreign_key,
+            foreign_keys.one_way_completeness,
+            keys_and_enums.untested_enum,
+            keys_and_enums.enum_differs_from_case,
+        ),
+    ),
+    DefectClass.RECONCILIATION: (reconciliation, (reconciliation.unreconciled_aggregate,)),
+    DefectClass.ZERO_ROWS: (
+        zero_rows,
+        (zero_rows.empty_load_passes, zero_rows.empty_batch_passes, zero_rows.partial_load_passes),
+    ),
+    DefectClass.COVERAGE_SHAPE: (
+        coverage_shape,
+        (coverage_shape.untested_mart, coverage_shape.untested_incremental_logic),
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ScanRule:
+    # Such as "warn-only-key-test".
+    name: str
+    defect: DefectClass
+    # Markdown: the defect, its harm, an example and the fix.
+    explanation: str
+    function: RuleFunction
+
+
+RULES = tuple(
+    ScanRule(function.__name__.replace("_", "-"), defect, inspect.getdoc(function) or "", function)
+    for defect, (_, functions) in _CLASSES.items()
+    for function in functions
+)
+
+
+def explanation_of(defect: DefectClass) -> str:
+    return inspect.getdoc(_CLASSES[defect][0]) or ""
+
+
+def scan(defect: DefectClass, evidence: Evidence) -> Iterator[Candidate]:
+    facts = Facts(evidence)
+    unread = {dataset for problem in evidence.repository.problems for dataset in problem.datasets}
+    for rule in RULES:
+        for candidate in rule.function(facts, Suspect(defect, rule.name)) if rule.defect is defect else ():
+            # A test cannot be called missing from a dataset whose declarations could not be read.
+            if candidate.subject.test or candidate.subject.dataset not in unread:
+                faults = _worth_planting(candidate, facts)
+                yield candidate if faults == candidate.faults else replace(candidate, faults=faults)
+
+
+def _worth_planting(candidate: Candidate, facts: Facts) -> tuple[Fault, ...]:
+    if candidate.ceiling is Status.REFUTED or not facts.use(candidate.subject.dataset).consumed:
+        return ()
+    if candidate.violation is None:
+        return candidate.faults
+    # A candidate about a test already has that test's own trial.
+    own = () if candidate.proofs else (candidate.violation,)
+    uncertain = [
+        echo
+        for echo in downstream_faults(candidate, facts)
+        if any(could_catch(test, echo, facts) is Catch.MAYBE for test in facts.strict(echo.dataset))
+    ]
+    return (*own, *candidate.faults, *uncertain[:MAX_DOWNSTREAM_FAULTS])

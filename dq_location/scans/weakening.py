@@ -1,0 +1,175 @@
+"""Turns a test and one of its weaknesses into a candidate that cites the line responsible."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from dq_location.facts.controls import Catch, could_catch, violation_of
+from dq_location.facts.index import Facts
+from dq_location.facts.leniency import setting_behind
+from dq_location.model import rule as rules
+from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.finding import COUNT, Candidate, DefectClass, Status
+from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, Weakness
+from dq_location.model.remedy import AddTest, Remedy, Tighten
+from dq_location.model.span import Location, Span
+from dq_location.scans.rule import Suspect, at_most, cite, inferred, subject_of
+
+MAX_QUOTED = 60
+
+# What one test does, and what several do.
+_EFFECTS = {
+    Weakness.DISABLED: ("is disabled", "are disabled"),
+    Weakness.WARN_ONLY: ("only warns", "only warn"),
+    Weakness.THRESHOLD: ("lets bad rows through", "let bad rows through"),
+    Weakness.UNBOUNDED: ("lets any number of bad rows through", "let bad rows through"),
+    Weakness.UNREACHABLE: ("can never reach its threshold", "can never reach their threshold"),
+    Weakness.ROLLING_SLICE: ("sees only recent rows", "see only recent rows"),
+    Weakness.EMPTY_SLICE: ("sees no row at all", "see no row at all"),
+    Weakness.BLIND: ("cannot fail: its SQL returns no row", "cannot fail: their SQL returns no row"),
+    Weakness.NULL_BLIND: ("is silenced by one NULL in its NOT IN", "are silenced by one NULL in a NOT IN"),
+    Weakness.EMPTY_BLIND: ("passes on an empty table", "pass on an empty table"),
+    Weakness.JOIN_BLIND: ("misses a group that one side lacks", "miss a group that one side lacks"),
+}
+_ADVICE = {
+    Weakness.DISABLED: "Enable the tests of keys, or delete them so that nobody relies on them.",
+    Weakness.WARN_ONLY: "Give the test error severity.",
+    Weakness.THRESHOLD: "Remove the tolerance, so that the first bad row fails.",
+    Weakness.UNBOUNDED: "Remove the tolerance, so that the first bad row fails.",
+    Weakness.UNREACHABLE: "Remove the setting, so that the count can reach the threshold.",
+    Weakness.ROLLING_SLICE: "Add the same test on the whole table; it can run less often.",
+    Weakness.EMPTY_SLICE: "Remove the filter, or correct it so that rows can match.",
+    Weakness.BLIND: "Rewrite the test so that it returns the rows that break the rule.",
+    Weakness.NULL_BLIND: "Use NOT EXISTS, or leave NULLs out of the list.",
+    Weakness.EMPTY_BLIND: "Make the test fail when its aggregate is NULL.",
+    Weakness.JOIN_BLIND: "Use a full outer join, and compare with IS DISTINCT FROM.",
+}
+_ORACLES = {
+    Weakness.THRESHOLD: Oracle.THRESHOLD,
+    Weakness.UNBOUNDED: Oracle.THRESHOLD,
+    Weakness.ROLLING_SLICE: Oracle.SLICE,
+    Weakness.EMPTY_SLICE: Oracle.SLICE,
+}
+
+
+def weakened(
+    facts: Facts, suspect: Suspect, tests: Iterable[DataTest], *weaknesses: Weakness
+) -> Iterator[tuple[DataTest, Weakness, Candidate]]:
+    """A candidate for each of these weaknesses in each test. One line that weakens many is one cause."""
+    found = [(t, w) for t in tests if not t.discard for w in facts.weaknesses(t) if w in weaknesses]
+    causes = _causes(found)
+    for test, weakness in found:
+        yield test, weakness, _candidate(test, weakness, causes[test.id, weakness], facts, suspect)
+
+
+def classes_served(test: DataTest) -> tuple[DefectClass, ...]:
+    """The classes whose defect the test is there to prevent."""
+    served = {
+        rules.Unique: DefectClass.GRAIN,
+        rules.Reference: DefectClass.KEYS_AND_ENUMS,
+        rules.AcceptedValues: DefectClass.KEYS_AND_ENUMS,
+        rules.Recency: DefectClass.FRESHNESS,
+        rules.RowCount: DefectClass.ZERO_ROWS,
+    }
+    return tuple(dict.fromkeys(served[type(rule)] for rule in test.rules if type(rule) in served))
+
+
+def _blame(test: DataTest, weakness: Weakness) -> tuple[str, Span]:
+    """The setting as the user would read it, empty where the SQL is at fault, and its line."""
+    behind = setting_behind(weakness, test.settings)
+    if behind is None:
+        return "", test.definition or test.span
+    name, setting = behind
+    if name == "tolerated_share":
+        return f"a tolerance of {setting.value * 100:g}%", setting.origin or test.span
+    value = " ".join(str(setting.value).split()) if name != "enabled" else "false"
+    quoted = value if len(value) <= MAX_QUOTED else value[:MAX_QUOTED] + "..."
+    return setting.note or f"{name}: {quoted}", setting.origin or test.span
+
+
+def _causes(found: list[tuple[DataTest, Weakness]]) -> dict[tuple[str, Weakness], str]:
+    """A line that reaches beyond one dataset is named by its file, its text and its turn in the file."""
+    reach = defaultdict(set)
+    blames = [_blame(test, weakness) for test, weakness in found]
+    for (test, _), (text, span) in zip(found, blames, strict=True):
+        reach[span, text].add(test.dataset)
+    turns: dict[tuple[str, str], int] = defaultdict(int)
+    names = {}
+    for span, text in sorted(reach):
+        turns[span.file, text] += 1
+        names[span, text] = f"{span.file} {text} #{turns[span.file, text]}"
+    return {
+        (test.id, weakness): names[span, text]
+        if len(reach[span, text]) > 1 or span.file != test.span.file
+        else f"{test.dataset} {text or test.id}"
+        for (test, weakness), (text, span) in zip(found, blames, strict=True)
+    }
+
+
+def _candidate(test: DataTest, weakness: Weakness, cause: str, facts: Facts, suspect: Suspect) -> Candidate:
+    text, span = _blame(test, weakness)
+    behind = setting_behind(weakness, test.settings)
+    one, many = _EFFECTS[weakness]
+    tolerated = facts.evidence.trials[test.id].tolerated_rows
+    if weakness is Weakness.THRESHOLD and tolerated:
+        one = f"lets {tolerated:,} bad row{'s' * (tolerated > 1)} through"
+    because = f" ({text})" if text else ""
+    run = facts.evidence.executions[test.id].run
+    own_line = cause.startswith(f"{test.dataset} ")
+    scope = f"of {facts.name(test.dataset)}" if own_line else f"under one line of {span.file}"
+    candidate = replace(
+        suspect(
+            subject_of(test),
+            cause,
+            f"{facts.describe(test)} {one}{because}",
+            Location(span, text or f"the SQL of {test.name}"),
+            cite(behind[1].alias if behind else None, "brought in here"),
+            cite(test.span if test.span != span else None, facts.describe(test)),
+            cite(test.alias, "brought in here"),
+            cite(run and run.invocation.span, f"the job {run.job.name}" if run else ""),
+        ),
+        headline=f"{COUNT} tests {scope} {many}{because}",
+        advice=_ADVICE[weakness],
+        also=classes_served(test),
+        violation=violation_of(test),
+        faults=_twin_search(test, facts),
+        proofs=_survivors(test, weakness, text, facts),
+        remedies=_remedies(test, weakness, behind[0] if behind else None),
+    )
+    if behind and not (behind[1].known and test.settings.warnings_fail.known):
+        why = f"whether {facts.describe(test)} can fail depends on a value that is only known at run time"
+        return at_most(Status.FLAGGED, candidate, why)
+    return candidate
+
+
+def _survivors(test: DataTest, weakness: Weakness, text: str, facts: Facts) -> tuple[Proof, ...]:
+    proofs = facts.evidence.trials[test.id].proofs
+    if survivors := tuple(proof for proof in proofs if proof.outcome is Outcome.SURVIVED):
+        return survivors
+    oracle = Oracle.STALE if test.kind is Kind.FRESHNESS else _ORACLES.get(weakness, Oracle.ROW)
+    planted = f"a violation of {facts.describe(test)}"
+    return (inferred(oracle, planted, f"the test {_EFFECTS[weakness][0]} ({text})"),)
+
+
+def _twin_search(test: DataTest, facts: Facts) -> tuple[Fault, ...]:
+    """Show the surviving row to the dataset's other tests, if it takes an experiment to know their answer."""
+    if test.dataset is None:
+        return ()
+    violation = violation_of(test)
+    for other in facts.strict(test.dataset):
+        if other.id == test.id or other.kind is Kind.UNIT:
+            continue
+        if violation:
+            uncertain = could_catch(other, violation, facts) is Catch.MAYBE
+        else:
+            uncertain = not other.rules or any(type(a) is type(b) for a in other.rules for b in test.rules)
+        if uncertain:
+            return (Fault(FaultKind.VIOLATION, test.dataset, test=test.id),)
+    return ()
+
+
+def _remedies(test: DataTest, weakness: Weakness, setting: str | None) -> tuple[Remedy, ...]:
+    if setting and weakness is not Weakness.ROLLING_SLICE:
+        return (Tighten(test.id, setting),)
+    twins = test.rules if weakness is Weakness.ROLLING_SLICE else ()
+    return tuple(AddTest(test.dataset, rule) for rule in twins if test.dataset)

@@ -1,0 +1,121 @@
+"""An empty load passes everything.
+
+Column tests look for bad rows, and an empty table has none. A missing guard is confirmed only where the
+repository shows that rows are expected.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
+from dq_location.facts.index import Facts
+from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
+from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.remedy import AddTest
+from dq_location.model.rule import Bounds, RowCount
+from dq_location.scans.feeds import feed_of, rows_expected
+from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of
+
+
+def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A source or an incremental model can be empty and no test fails.
+
+    A failed extract then empties every table built from it, under a green run. Several tests that look
+    like guards pass too: a minimum of 0, a grouped count, and `max(loaded_at) < ...`, which is NULL.
+
+    ```yaml
+    - name: order_id
+      data_tests: [unique, not_null]
+    ```
+
+    Fix: add a test that demands at least one row.
+    """
+    for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL):
+        guarded = any(is_about_time(test) or is_about_volume(test) for test in facts.guarding(dataset.id))
+        if not _is_loaded(dataset, facts) and not guarded:
+            continue
+        cause, group = feed_of(dataset)
+        expected = rows_expected(dataset, facts)
+        candidate = replace(
+            suspect(
+                Subject(dataset.id),
+                cause,
+                f"{dataset.name} can be empty and no test fails",
+                entry_of(dataset, f"nothing demands a row in {dataset.name}"),
+                expected,
+            ),
+            headline=f"{COUNT} {group} can be empty and no test fails",
+            violation=Fault(FaultKind.EMPTY, dataset.id),
+            advice="Add a test that demands at least one row.",
+            remedies=(AddTest(dataset.id, RowCount(Bounds(low="1"))),),
+            severity=Severity.LOW if dataset.optional else Severity.MEDIUM,
+        )
+        if not _is_loaded(dataset, facts):
+            candidate = replace(candidate, cause=dataset.id)
+            yield at_most(Status.HARDENING, candidate, "it is rebuilt in full, so its inputs matter more")
+        elif expected:
+            yield candidate
+        else:
+            why = "nothing shows that rows are expected"
+            yield at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, optional=True))
+
+
+def empty_batch_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """An incremental model is guarded against being empty, but not against a run that adds nothing.
+
+    Its history satisfies a row count for ever.
+
+    ```yaml
+    - dbt_expectations.expect_table_row_count_to_be_between: {min_value: 1}
+    ```
+
+    Fix: test the age of its newest row.
+    """
+    for dataset in _with_volume_guard(facts):
+        if facts.incremental(dataset.id):
+            problem = "can gain no rows in a run and no test fails"
+            advice = "Test the age of the newest row."
+            yield _partial(dataset, FaultKind.EMPTY_BATCH, problem, advice, suspect)
+
+
+def partial_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A load can lose nine tenths of its rows and no test fails.
+
+    One surviving row satisfies both a row count and a freshness check.
+
+    ```yaml
+    - row_count > 0
+    ```
+
+    Fix: compare each load's volume with the recent ones.
+    """
+    for dataset in _with_volume_guard(facts):
+        problem = "can lose nine tenths of a load and no test fails"
+        advice = "Add a volume test against a recent baseline, such as the last seven loads."
+        yield _partial(dataset, FaultKind.PARTIAL_LOAD, problem, advice, suspect)
+
+
+def _is_loaded(dataset: Dataset, facts: Facts) -> bool:
+    return dataset.kind is not DatasetKind.MODEL or facts.incremental(dataset.id)
+
+
+def _with_volume_guard(facts: Facts) -> Iterator[Dataset]:
+    """Where an empty table passes, it goes without saying that a smaller loss does."""
+    for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL):
+        if _is_loaded(dataset, facts) and not dataset.static.value:
+            empty = Fault(FaultKind.EMPTY, dataset.id)
+            guards = (t for t in facts.strict(dataset.id) if is_about_time(t) or is_about_volume(t))
+            if any(could_catch(test, empty, facts) is not Catch.NO for test in guards):
+                yield dataset
+
+
+def _partial(dataset: Dataset, kind: FaultKind, problem: str, advice: str, suspect: Suspect) -> Candidate:
+    cause, group = feed_of(dataset)
+    candidate = replace(
+        suspect(Subject(dataset.id), cause, f"{dataset.name} {problem}", entry_of(dataset, dataset.name)),
+        headline=f"{COUNT} {group} {problem}",
+        violation=Fault(kind, dataset.id),
+        advice=advice,
+    )
+    return at_most(Status.HARDENING, candidate, "how many rows a load should bring is for the team to say")

@@ -1,0 +1,129 @@
+"""From candidates to findings: judge each one, make one finding of each cause, and rank them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import TypeVar
+
+from dq_location.facts.index import Facts
+from dq_location.facts.usage import Standing
+from dq_location.model.evidence import Evidence
+from dq_location.model.finding import COUNT, Candidate, DefectClass, Finding, Status
+from dq_location.model.job import Run
+from dq_location.model.proof import Fault, Oracle, Outcome, Proof
+from dq_location.model.remedy import Fix, Remedy, RunTests
+from dq_location.model.span import Location, Span
+from dq_location.triage.rank import ranked
+from dq_location.triage.refute import Ruling, rule_on
+
+# A finding lists every subject, and only this much of what is said about them.
+MAX_LOCATIONS = 20
+MAX_PROOFS = 6
+MAX_REASONS = 3
+MAX_SETTLEMENTS = 5
+
+Item = TypeVar("Item")
+
+
+def findings_of(
+    candidates: Iterable[Candidate], faults: Mapping[Fault, tuple[Proof, ...]], evidence: Evidence
+) -> tuple[Finding, ...]:
+    facts = Facts(evidence)
+    causes: dict[tuple[str, str], dict[Status, list[Ruling]]] = defaultdict(lambda: defaultdict(list))
+    for candidate in candidates:
+        ruling = rule_on(candidate, faults, facts)
+        causes[candidate.rule, candidate.cause][ruling.status].append(ruling)
+    findings = []
+    for cause, by_status in causes.items():
+        first: Finding | None = None
+        for status in (status for status in Status if status in by_status):
+            # The cause's gravest finding keeps its id when a doubt about it is settled.
+            finding = _finding((*cause, status) if first else cause, by_status[status], facts)
+            findings.append(replace(finding, under=first.id) if first and finding.shown else finding)
+            first = first or finding
+    return ranked(findings, facts)
+
+
+def _finding(identity: Sequence[str], rulings: list[Ruling], facts: Facts) -> Finding:
+    rulings.sort(key=lambda ruling: (-ruling.severity.rank, ruling.standing))
+    lead, candidates = rulings[0].candidate, [ruling.candidate for ruling in rulings]
+    subjects = _distinct(candidate.subject for candidate in candidates)
+    grouped = len(subjects) > 1 and lead.headline
+    digest = hashlib.sha256("\n".join(identity).encode(errors="replace")).hexdigest()
+    flagged = rulings[0].status is Status.FLAGGED
+    return Finding(
+        id=f"{lead.defect.value.replace('-', '').lower()}-{digest[:10]}",
+        defect=lead.defect,
+        rule=lead.rule,
+        status=rulings[0].status,
+        severity=rulings[0].severity,
+        title=lead.headline.replace(COUNT, f"{len(subjects):,}", 1) if grouped else lead.title,
+        subjects=subjects,
+        locations=_locations(rulings, facts),
+        fix=Fix(lead.advice),
+        # A class is folded in only if it is true of every subject.
+        also=tuple(d for d in DefectClass if d is not lead.defect and all(d in r.also for r in rulings)),
+        proofs=_proofs(rulings),
+        reason=_reason(rulings),
+        settle="\n\n".join(_settlements(candidates)) if flagged else "",
+        faults=_distinct(candidate.violation for candidate in candidates if candidate.violation),
+        remedies=_remedies(candidates),
+        candidates=len(rulings),
+    )
+
+
+def _distinct(items: Iterable[Item]) -> tuple[Item, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def _locations(rulings: list[Ruling], facts: Facts) -> tuple[Location, ...]:
+    lead, rest = rulings[0], rulings[1 : 4 * MAX_LOCATIONS]
+    use = facts.use(lead.candidate.subject.dataset)
+    consumer = (
+        [use.consumer] if use.consumer and (use.standing is Standing.PUBLISHED or not use.final) else []
+    )
+    places: dict[Span, Location] = {}
+    for place in chain(
+        lead.candidate.locations,
+        lead.locations,
+        consumer,
+        (ruling.candidate.locations[0] for ruling in rest),
+        (place for ruling in rest for place in (*ruling.locations, *ruling.candidate.locations)),
+    ):
+        places.setdefault(place.span, place)
+    return tuple(islice(places.values(), MAX_LOCATIONS))
+
+
+def _proofs(rulings: list[Ruling]) -> tuple[Proof, ...]:
+    """The first subject's proofs, then one of each other kind that the rest have."""
+    proofs = list(rulings[0].proofs[:MAX_PROOFS])
+    kinds: set[tuple[Oracle, Outcome, str | None]] = {(p.oracle, p.outcome, p.basis) for p in proofs}
+    for proof in (proof for ruling in rulings[1:] for proof in ruling.proofs):
+        if (proof.oracle, proof.outcome, proof.basis) not in kinds and len(proofs) < MAX_PROOFS:
+            kinds.add((proof.oracle, proof.outcome, proof.basis))
+            proofs.append(proof)
+    return tuple(proofs)
+
+
+def _reason(rulings: list[Ruling]) -> str:
+    reasons = _distinct(ruling.reason for ruling in rulings if ruling.reason)
+    more = [f"and {len(reasons) - MAX_REASONS:,} more"] if len(reasons) > MAX_REASONS else []
+    return "; ".join([*reasons[:MAX_REASONS], *more])
+
+
+def _settlements(candidates: list[Candidate]) -> tuple[str, ...]:
+    return _distinct(candidate.settle for candidate in candidates if candidate.settle)[:MAX_SETTLEMENTS]
+
+
+def _remedies(candidates: list[Candidate]) -> tuple[Remedy, ...]:
+    """Tests that one job should run become one remedy."""
+    to_run: dict[Run, list[str]] = defaultdict(list)
+    others = []
+    for remedy in (remedy for candidate in candidates for remedy in candidate.remedies):
+        if isinstance(remedy, RunTests):
+            to_run[remedy.run] += remedy.tests
+        else:
+            others.append(remedy)
+    return (*_distinct(others), *(RunTests(tuple(tests), run) for run, tests in to_run.items()))

@@ -1,0 +1,63 @@
+"""Puts first what a maintainer should read first."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dq_location.facts.index import Facts
+from dq_location.model.finding import DefectClass, Finding, Status
+
+_STATUSES = {status: place for place, status in enumerate(Status)}
+# A test that the team wrote and trusts is worse news than one that they know they lack.
+_BROKEN_PROMISES = (DefectClass.NEVER_RUNS, DefectClass.CANNOT_FAIL)
+
+
+def ranked(findings: Sequence[Finding], facts: Facts) -> tuple[Finding, ...]:
+    """By status, severity, consumer and reach; a finding is followed by those that sit under it."""
+    ordered = sorted(findings, key=lambda finding: _order(finding, facts))
+    ordered = list(_nested(ordered))
+    by_id = {finding.id: finding for finding in ordered}
+    below = defaultdict(list)
+    for finding in ordered:
+        below[finding.under].append(finding)
+    placed: dict[str, Finding] = {}
+    for finding in ordered:
+        while finding.under:
+            finding = by_id[finding.under]
+        pending = [] if finding.id in placed else [finding]
+        while pending:
+            finding = pending.pop()
+            placed[finding.id] = finding
+            pending += reversed(below[finding.id])
+    return tuple(placed.values())
+
+
+def _order(finding: Finding, facts: Facts) -> tuple[int, int, int, bool, int, str, str]:
+    datasets = {subject.dataset for subject in finding.subjects}
+    return (
+        _STATUSES[finding.status],
+        -finding.severity.rank,
+        min(facts.use(dataset).standing for dataset in datasets),
+        finding.defect not in _BROKEN_PROMISES,
+        -len(datasets),
+        finding.defect,
+        finding.title + finding.id,
+    )
+
+
+def _nested(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Tightening a test achieves nothing until it runs."""
+    idle: dict[str, str] = {}
+    for finding in findings:
+        if finding.shown and _says_idle(finding):
+            for subject in finding.subjects:
+                idle.setdefault(subject.test or "", finding.id)
+    idle.pop("", None)
+    for finding in findings:
+        parents = {idle.get(subject.test or "") for subject in finding.subjects}
+        nests = finding.shown and not finding.under and not _says_idle(finding) and len(parents) == 1
+        yield replace(finding, under=parents.pop()) if nests else finding
+
+
+def _says_idle(finding: Finding) -> bool:
+    return DefectClass.NEVER_RUNS in (finding.defect, *finding.also)
