@@ -1,0 +1,1 @@
+"""Great Expectations, 0.x and 1.x."""

@@ -1,0 +1,61 @@
+"""Finds the suites and checkpoints that Python files build, whether or not any job runs those files."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+from dq_location.model.repository import Problem
+from dq_location.model.span import Span
+from dq_location.readers.gx.calls import record
+from dq_location.readers.gx.suite import Store
+from dq_location.readers.jobs.python.flow import TooLong
+from dq_location.readers.jobs.python.interpreter import Interpreter
+from dq_location.readers.jobs.python.library import Libraries, function_of
+from dq_location.readers.jobs.python.scripts import pytest_entries
+from dq_location.readers.jobs.python.sources import Sources
+from dq_location.readers.jobs.python.values import Class, Function, Term
+
+_BUILDS = re.compile(
+    r"\.expect_(column|table|compound|multicolumn|select)_|Expectation(Suite|Configuration)\(|\bExpect(Col|Tab|Com|Mul)|Checkpoint\(|_checkpoint\("
+)
+
+
+def add_programs(sources: Sources, store: Store, problems: list[Problem]) -> None:
+    for file in sources.files:
+        text = sources.text(file)
+        if ".expect_" not in text and "great_expectations" not in text:
+            continue
+        # A plugin defines a kind of expectation, and its examples are no tests of the repository's data.
+        if not _BUILDS.search(text) or "print_diagnostic_checklist" in text:
+            continue
+        reader = Interpreter(sources, Libraries({}))
+        try:
+            _read_everything(reader, file)
+        except (TooLong, RecursionError):
+            problems.append(
+                Problem(Span(file), "this Python is too long or too deeply nested to follow", blocks=False)
+            )
+        record(reader.trace, store)
+    problems += sources.problems
+    sources.problems.clear()
+
+
+def _read_everything(reader: Interpreter, file: str) -> None:
+    reader.attempt(partial(reader.run_file, file, "__main__"))
+    for entry in pytest_entries(reader.sources, file):
+        reader.restart()
+        reader.attempt(partial(entry.work, reader))
+    functions = []
+    for value in reader.module(file).variables.values():
+        if isinstance(value, Class):
+            instance = Term(value.name, kind=value)
+            functions += [
+                replace(m, arguments=(instance,)) for m in value.members.values() if isinstance(m, Function)
+            ]
+        else:
+            functions.append(function_of(value) if isinstance(value, Term) else value)
+    # A caller usually comes after the functions that it calls, and gives them their arguments.
+    for function in reversed(functions):
+        if isinstance(function, Function) and function.node not in reader.entered:
+            reader.restart()
+            reader.attempt(partial(reader.call, function, [], {}, {}))

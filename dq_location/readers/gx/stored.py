@@ -1,0 +1,115 @@
+"""The suites, checkpoints and validation definitions that a GX context keeps as files."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dq_location.model.repository import Problem
+from dq_location.readers.gx.suite import Expectation, Request, Store, Suite
+from dq_location.readers.tree import Tree, Unreadable
+from dq_location.readers.yaml_nodes import Map, load
+
+CONFIGURATION = "great_expectations.yml"
+_SUITE_PATH = re.compile(r"(expectation|suite|(^|/)g[xe]/).*\.json$", re.IGNORECASE)
+_SUITE_TEXT = re.compile(
+    rb'"expectation_suite_name"|"expect_\w+"|"expectations"\s*:\s*\[\s*\]|"unexpected_rows_'
+)
+_RUNNABLE_PATH = re.compile(r"(^|/)(checkpoints|validation_definitions)/.*\.(ya?ml|json)$")
+_RUNNABLE_TEXT = re.compile(rb'expectation_suite_name|"validation_definitions"|"batch_definition"')
+_OUTPUT = re.compile(r"(^|/)(uncommitted|validations|data_docs)/")
+_SNIFFED_BYTES = 100_000
+
+
+def read_stored(tree: Tree, problems: list[Problem]) -> Store:
+    store, tables = Store(), {}
+    for path in tree.files:
+        try:
+            if posixpath.basename(path) == CONFIGURATION:
+                tables |= dict(_tables(_document(tree, path)))
+            elif _RUNNABLE_PATH.search(path) and _RUNNABLE_TEXT.search(tree.head(path, _SNIFFED_BYTES)):
+                _add_runnable(_document(tree, path), store)
+            elif (
+                _SUITE_PATH.search(path)
+                and not _OUTPUT.search(path)
+                and _SUITE_TEXT.search(tree.head(path, _SNIFFED_BYTES))
+            ):
+                store.suites += _suites(_document(tree, path))
+        except Unreadable as error:
+            problems.append(error.problem)
+    for requests in (store.suites, *store.checkpoints.values(), *store.definitions.values()):
+        requests[:] = [replace(one, table=one.table or tables.get(one.asset or "")) for one in requests]
+    return store
+
+
+def _document(tree: Tree, path: str) -> Map:
+    document = load(tree, path)
+    return document if isinstance(document, Map) else Map(path)
+
+
+def _stored_name(path: str) -> str:
+    """A store finds an entry by its path, with dots for slashes."""
+    inside = re.split(r"(?:^|/)(?:expectations|checkpoints|validation_definitions)/", path)
+    return posixpath.splitext(inside[-1] if len(inside) > 1 else posixpath.basename(path))[0].replace(
+        "/", "."
+    )
+
+
+def _tables(configuration: Map) -> Iterator[tuple[str, str]]:
+    sources = configuration.map("fluent_datasources")
+    for source in map(sources.map, sources):
+        assets = source.map("assets")
+        for name in assets:
+            if assets.map(name).get("type") == "table":
+                yield str(name), str(assets.map(name).get("table_name") or name)
+
+
+def _suites(document: Map) -> list[Request]:
+    if not isinstance(document.get("expectations"), list):
+        return []
+    expectations = []
+    for entry in document.seq("expectations").maps():
+        key, given = "type" if "type" in entry else "expectation_type", entry.map("kwargs")
+        if not isinstance(entry.get(key), str):
+            raise Unreadable(entry.span(), "this expectation has no type")
+        expectations.append(
+            Expectation(entry[key], given, entry.span(key), {name: given.span(name) for name in given})
+        )
+    declared = document.get("name") or document.get("expectation_suite_name")
+    name = _stored_name(document.file) if "expectations/" in document.file or not declared else str(declared)
+    return [Request(suite=Suite(name, document.span("expectations"), tuple(expectations)))]
+
+
+def _add_runnable(document: Map, store: Store) -> None:
+    name = _stored_name(document.file)
+    if "suite" in document:
+        store.definitions[name] = [
+            _request(document.map("suite"), "name", document.map("data").map("asset").get("name"))
+        ]
+    elif "validation_definitions" in document:
+        named = document.seq("validation_definitions").maps()
+        store.checkpoints[name] = [Request(definition=str(one.get("name"))) for one in named]
+    else:
+        found = store.checkpoints[name] = []
+        for entry in document.seq("validations").maps() or ([] if "batches" in document else [document]):
+            batch = {**document.map("batch_request"), **entry.map("batch_request")}
+            holder = entry if entry.get("expectation_suite_name") else document
+            request = _request(holder, "expectation_suite_name", batch.get("data_asset_name"))
+            # An inferred connector names a table `schema.table`, and a file by its name.
+            table = (
+                request.asset
+                if re.fullmatch(r"\w+\.(?!csv|json|parquet|xlsx?|tsv)\w+", request.asset or "")
+                else None
+            )
+            found.append(replace(request, table=table))
+        for batch in document.seq("batches").maps():
+            names, table = batch.seq("expectation_suite_names"), batch.map("batch_kwargs").get("table")
+            found += [
+                Request(suite=Suite(str(one), batch.span(), fetched=True), table=table and str(table))
+                for one in names
+            ]
+
+
+def _request(holder: Map, key: str, asset: object) -> Request:
+    suite = Suite(str(holder[key]), holder.span(key), fetched=True) if holder.get(key) else None
+    return Request(suite=suite, asset=str(asset) if asset else None)

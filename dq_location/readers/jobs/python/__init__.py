@@ -1,0 +1,1 @@
+"""Python automation, read with `ast` and never imported."""

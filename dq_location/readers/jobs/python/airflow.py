@@ -1,0 +1,114 @@
+"""Airflow DAGs as jobs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from pathspec import GitIgnoreSpec
+
+from dq_location.model.job import Job, Trigger
+from dq_location.model.span import Span
+from dq_location.readers.jobs.python.airflow_graph import Task, masking, tasks_of
+from dq_location.readers.jobs.python.airflow_operators import invocations_of_task
+from dq_location.readers.jobs.python.definitions import deployed, explore_file
+from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
+from dq_location.readers.jobs.python.library import Libraries, function_of
+from dq_location.readers.jobs.python.sources import Sources
+from dq_location.readers.jobs.python.values import Function, Term, text, truth
+from dq_location.readers.jobs.scope import Scope
+from dq_location.readers.tree import Unreadable, folder_of
+
+_WORK = re.compile(rf"{TOOLS.pattern}|bash_command|task\.bash|(Pod|Docker|SSH)Operator")
+_SENDS = re.compile(r"Slack|Email|Teams|Discord|Pagerduty|Opsgenie|Sns|Telegram")
+
+
+def airflow_jobs(sources: Sources, scope: Scope) -> list[Job]:
+    # Airflow itself skips a file that lacks these words; a Cosmos DAG needs no import from Airflow.
+    files = sorted({*deployed(sources, "dag", "airflow"), *deployed(sources, "dag", "cosmos")})
+    ignored = set(_ignored(files, scope))
+    jobs = [
+        job
+        for file in files
+        if file not in ignored and sources.reaches(file, _WORK)
+        for job in _jobs(file, sources, scope)
+    ]
+    triggered = {
+        name for file in files for name in re.findall(r"trigger_dag_id=[\"']([\w.-]+)", sources.text(file))
+    }
+    unique = {(job.name, job.span): job for job in jobs}.values()
+    return [
+        replace(job, triggers=frozenset({Trigger.SCHEDULE})) if job.name in triggered else job
+        for job in unique
+    ]
+
+
+def _ignored(files: list[str], scope: Scope) -> Iterator[str]:
+    """Airflow 2 reads `.airflowignore` as regular expressions and Airflow 3 as globs; either reading counts."""
+    for path in scope.tree.files if files else ():
+        if path.rpartition("/")[2] != ".airflowignore":
+            continue
+        prefix = "" if folder_of(path) == "." else folder_of(path) + "/"
+        with suppress(Unreadable, ValueError):
+            lines = [
+                rule for line in scope.tree.text(path).split("\n") if (rule := line.partition("#")[0].strip())
+            ]
+            globs = GitIgnoreSpec.from_lines(lines)
+            # Patterns with groups are left out, since those can take for ever to match.
+            plain = [
+                rule for rule in lines if re.fullmatch(r"\^?(\.\*)?[\w/.\\-]+(\.\*)?[\w/.\\-]*\$?", rule)
+            ]
+            for file in [file for file in files if file.startswith(prefix)]:
+                name = file.removeprefix(prefix)
+                with suppress(re.error):
+                    if globs.match_file(name) or any(re.search(rule, name) for rule in plain):
+                        yield file
+
+
+def _jobs(file: str, sources: Sources, scope: Scope) -> Iterator[Job]:
+    reader = Interpreter(sources, Libraries({}))
+    if not explore_file(reader, file, scope):
+        unread = scope.opaque(Span(file), "this DAG file could not be read")
+        yield Job(file, "Airflow", Span(file), frozenset({Trigger.SCHEDULE}), (unread,))
+        return
+    dags: dict[Term, list[Task]] = defaultdict(list)
+    for task in tasks_of(reader.trace):
+        dags[task.dag].append(task)
+    for dag, tasks in dags.items():
+        function = function_of(dag)
+        name = text(
+            dag.given("dag_id", at=0, default=function.name if isinstance(function, Function) else file)
+        )
+        # A task starts in a temporary folder.
+        start = replace(scope, directory=None).via(dag.span, f"DAG {name}")
+        invocations = []
+        for task in tasks:
+            found = invocations_of_task(task, reader, start.via(task.operator.span, f"task {task.name}"))
+            mask, doubt = masking(task) if found else (None, None)
+            invocations += [
+                replace(one, tolerated=one.tolerated or mask, doubt=one.doubt or doubt) for one in found
+            ]
+        if invocations:
+            yield Job(
+                name,
+                "Airflow",
+                dag.span,
+                frozenset({_trigger(dag)}),
+                tuple(invocations),
+                _notifies(dag, tasks),
+            )
+
+
+def _trigger(dag: Term) -> Trigger:
+    schedule = dag.given("schedule", "schedule_interval", "timetable")
+    return Trigger.MANUAL if schedule is None or schedule == "@once" else Trigger.SCHEDULE
+
+
+def _notifies(dag: Term, tasks: list[Task]) -> bool:
+    def tells(term: Term) -> bool:
+        mails = truth(term.given("email")) is not False and term.given("email_on_failure") is not False
+        sends = bool(_SENDS.search(term.name)) and "trigger_rule" in term.keywords
+        return mails or sends or truth(term.given("on_failure_callback")) is not False
+
+    return any(map(tells, [dag, *(task.operator for task in tasks)]))

@@ -1,0 +1,95 @@
+"""The dbt commands behind Cosmos, airflow-dbt and airflow-dbt-python."""
+
+import json
+import re
+
+from dq_location.model.job import UNKNOWN, Invocation, Tool
+from dq_location.readers.jobs.python.commands import exported, moved, run_tool
+from dq_location.readers.jobs.python.values import Term, Value, items, known, last_name, leaves, text, truth
+from dq_location.readers.jobs.scope import Scope
+
+_OPERATOR = re.compile(r"Dbt(Run(?!Operation)|Test|Build|Seed|Snapshot|Source)\w*Operator")
+_FLAGS = {
+    "--select": ("select", "models"),
+    "--exclude": ("exclude",),
+    "--selector": ("selector", "selector_name"),
+    "--target": ("target", "target_name"),
+    "--indirect-selection": ("indirect_selection", "test_indirect_selection"),
+    "--vars": ("vars", "dbt_vars"),
+}
+
+
+def dbt_operator_invocations(operator: Term, scope: Scope) -> list[Invocation]:
+    match = _OPERATOR.fullmatch(operator.name)
+    if not match:
+        return []
+    verb = ["source", "freshness"] if match[1] == "Source" else [match[1].lower()]
+    settings = _settings(operator, "profile_config")
+    scope = _place(scope, settings, settings.given("project_dir", "dir"))
+    return run_tool(scope, Tool.DBT, [*verb, *_flags(settings)], operator)
+
+
+def cosmos_invocations(group: Term, scope: Scope) -> list[Invocation]:
+    settings = _settings(
+        group, "project_config", "profile_config", "execution_config", "operator_args", "render_config"
+    )
+    project = group.given("project_config")
+    folder = settings.given("dbt_project_path") or (
+        project.given(at=0) if isinstance(project, Term) else None
+    )
+    scope, flags = _place(scope, settings, folder), _flags(settings)
+    behaviour = last_name(settings.given("test_behavior", default="after_each"))
+    with_sources = last_name(settings.given("source_rendering_behavior", default="none")) != "none"
+    rendering = group.given("render_config")
+    if UNKNOWN in settings.keywords and not (
+        isinstance(rendering, Term) and rendering.name == "RenderConfig"
+    ):
+        behaviour = behaviour if rendering is None else UNKNOWN
+    commands: list[list[Value]]
+    if behaviour == "none":
+        commands = [["run", *flags]]
+    elif behaviour == "after_all":
+        commands = [["run", *flags], ["test", *flags]]
+    elif behaviour not in ("after_each", "build"):
+        commands = [["build", *flags, "--select", UNKNOWN]]
+    else:
+        # Tests hang on the nodes that are rendered, and by default sources are not.
+        commands = [["build", *flags, *([] if with_sources else ["--exclude", "source:*"])]]
+    if with_sources:
+        commands.append(["source", "freshness", *flags])
+    return [found for argv in commands for found in run_tool(scope, Tool.DBT, argv, group)]
+
+
+def _settings(operator: Term, *holders: str) -> Term:
+    """The operator's arguments together with those of its configuration objects."""
+    merged = dict(operator.keywords)
+    for holder in filter(None, map(operator.given, holders)):
+        spelled_out = isinstance(holder, Term) and holder.name.endswith("Config")
+        merged |= (
+            holder if isinstance(holder, dict) else holder.keywords if spelled_out else {UNKNOWN: holder}
+        )
+    return Term(keywords=merged)
+
+
+def _place(scope: Scope, settings: Term, folder: Value) -> Scope:
+    return exported(exported(moved(scope, folder), settings.given("env_vars")), settings.given("env"))
+
+
+def _flags(settings: Term) -> list[Value]:
+    flags: list[Value] = []
+    for flag, names in _FLAGS.items():
+        value = settings.given(*names)
+        if truth(value) is False:
+            continue
+        if isinstance(value, dict):
+            plain = {
+                name: item if known(item) else UNKNOWN for name, item in value.items() if name != UNKNOWN
+            }
+            words = [json.dumps(plain, ensure_ascii=False)]
+        else:
+            words = [last_name(value)] if flag == "--indirect-selection" else list(map(text, leaves(value)))
+        flags += [flag, *(UNKNOWN if "{{" in word and flag != "--vars" else word for word in words)]
+    flags += ["--warn-error"] if settings.given("warn_error") is True else []
+    for extra in ("dbt_cmd_flags", "dbt_cmd_global_flags"):
+        flags += items(settings.given(extra, default=[]))
+    return flags

@@ -1,0 +1,184 @@
+"""What each kind of Airflow operator runs."""
+
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import replace
+
+from dq_location.model.job import UNKNOWN, Invocation
+from dq_location.model.span import Span
+from dq_location.readers.gx.calls import requests_of_operator
+from dq_location.readers.jobs.python.airflow_dbt import cosmos_invocations, dbt_operator_invocations
+from dq_location.readers.jobs.python.airflow_graph import Task
+from dq_location.readers.jobs.python.commands import exported, moved, run_program, within, words
+from dq_location.readers.jobs.python.definitions import explore
+from dq_location.readers.jobs.python.great_expectations import validating
+from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
+from dq_location.readers.jobs.python.reactions import Entry, invocations_of
+from dq_location.readers.jobs.python.values import (
+    Default,
+    Function,
+    Term,
+    Value,
+    items,
+    leaves,
+    options,
+    text,
+)
+from dq_location.readers.jobs.scope import Scope, Shell
+
+_SKIP_EXIT_CODE = 99
+_TEMPLATE = re.compile(r"\{\{(.*?)\}\}|\{%-?\s*if.*?endif\s*-?%\}|\{%.*?%\}", re.DOTALL)
+_PARAMETER = re.compile(r"\s*params(?:\.|\[[\"'])(\w+)(?:[\"']\])?\s*")
+_RUNS_ELSEWHERE = re.compile(
+    r"Dbt|Soda|Pod|Docker|Container|Ecs|CloudRun|Batch|Databricks|Http|Lambda|SSH|Job"
+)
+_DATA_TESTS = re.compile(r"dbt|soda|sqlmesh|expectation|data.?quality", re.IGNORECASE)
+
+
+def invocations_of_task(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
+    operator = task.operator
+    if operator.name in ("DbtDag", "DbtTaskGroup"):
+        return cosmos_invocations(operator, scope)
+    if found := dbt_operator_invocations(operator, scope):
+        return found
+    if operator.name.startswith(("GreatExpectations", "GXValidate")):
+        return _validation(operator, reader, scope)
+    found = _python(task, reader, scope) or _shell(task, reader, scope) or _container(task, scope)
+    labels = [
+        operator.name,
+        task.name,
+        *map(text, leaves(operator.given("image", "job_name", "task_definition"))),
+    ]
+    remote = _RUNS_ELSEWHERE.search(operator.name) and not re.search(
+        "Sensor|Docs|Artifact|Deps|Operation", operator.name
+    )
+    if not found and remote and _DATA_TESTS.search(" ".join(labels)) and not _names_its_tool(operator):
+        return [scope.opaque(operator.span, f"{operator.name} runs work that is not in the repository")]
+    return found
+
+
+def _names_its_tool(operator: Term) -> bool:
+    """Whether its command is spelled out, so that finding no tests in it means that there are none."""
+    command = " ".join(map(text, leaves([operator.given(key) for key in ("cmds", "arguments", "command")])))
+    return bool(re.search(r"\bdbt (deps|docs|debug|compile|parse|clean|run-operation)", command))
+
+
+def _parameters(task: Task) -> dict[Value, Value]:
+    declared: dict[Value, Value] = {}
+    for given in (task.dag.given("params"), task.operator.given("params")):
+        declared |= given if isinstance(given, dict) else {}
+    defaults = {
+        name: value.given("default", at=0) if isinstance(value, Term) else value
+        for name, value in declared.items()
+    }
+    return {name: Default(value) if isinstance(value, str) else value for name, value in defaults.items()}
+
+
+def _rendered(template: str, task: Task) -> str:
+    """A templated field as a scheduled run sees it, on as many lines as before."""
+    parameters = _parameters(task)
+
+    def value(match: re.Match[str]) -> str:
+        parameter = _PARAMETER.fullmatch(match[1] or "")
+        known = text(parameters.get(parameter[1], UNKNOWN)) if parameter else UNKNOWN
+        return known + "\\\n" * match[0].count("\n")
+
+    return _TEMPLATE.sub(value, template)
+
+
+def _call_task(task: Task, reader: Interpreter, function: Value) -> Value:
+    given = task.operator.given("op_kwargs")
+    context = {UNKNOWN: Term(), "params": _parameters(task)}
+    keywords = {
+        key: _rendered(value, task) if isinstance(value, str) else value
+        for key, value in (given if isinstance(given, dict) else {}).items()
+    }
+    return reader.call(function, items(task.operator.given("op_args", default=[])), context | keywords, {})
+
+
+def _python(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
+    operator = task.operator
+    own = reader.attribute(task.handle, "execute") if task.handle.kind else None
+    function = own if isinstance(own, Function) else operator.given("python_callable")
+    files = [one.closure.file for one in options(function) if isinstance(one, Function)]
+    if not any(reader.sources.reaches(file, TOOLS) for file in files):
+        return []
+    branches = re.search("branch|short_?circuit|sensor", operator.name, re.IGNORECASE)
+    read_later = task.downstream and (
+        task.handle.name == "" or "xcom_pull" in reader.sources.text(operator.span.file)
+    )
+    consumer = operator.span if branches or read_later else None
+    entry = Entry(
+        operator.span, lambda _: reader, lambda _: _call_task(task, reader, function), consumer=consumer
+    )
+    return invocations_of(entry, scope)
+
+
+def _shell(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
+    operator = task.operator
+    scripts: list[Value] = [operator.given("bash_command")]
+    if operator.name == "bash":
+        function = operator.given("python_callable")
+        explore(reader, lambda: scripts.append(_call_task(task, reader, function)), operator.span, scope)
+    elif "SSH" in operator.name:
+        scripts = [operator.given("command")]
+    skipped = leaves(operator.given("skip_on_exit_code", "skip_exit_code", default=_SKIP_EXIT_CODE))
+    shell = Shell(passing=tuple(code for code in skipped if isinstance(code, int)))
+    scope = exported(moved(scope, operator.given("cwd")), operator.given("env", "environment"))
+    found = []
+    for script in [_rendered(text(one), task) for one in leaves(scripts) if one is not None]:
+        span = operator.line_of("bash_command")
+        # A command that is only the name of a script is a template, which is pasted in.
+        if (
+            re.fullmatch(r"\S+\.(sh|bash)", script)
+            and (file := reader.sources.locate(script)) in scope.tree.files
+        ):
+            script, span = _rendered(reader.sources.text(str(file)), task), Span(str(file))
+        inner, (script,) = within(scope, [script])
+        found += inner.shell(script, span, shell)
+    return found
+
+
+def _container(task: Task, scope: Scope) -> list[Invocation]:
+    operator = task.operator
+    if "SSH" in operator.name:
+        return []
+    argv: list[str] = []
+    for key in ("cmds", "entrypoint", "arguments", "command"):
+        value = operator.given(key) or _override(operator.given("overrides"), key)
+        if isinstance(value, str):
+            with suppress(ValueError):
+                argv += shlex.split(_rendered(value, task))
+        elif value is not None:
+            argv += [_rendered(word, task) for word in words(value)]
+    # An image that is named after a tool has it as its entry point.
+    tool = re.search(r"dbt|soda", text(operator.given("image")).rpartition("/")[2])
+    if tool and argv[:1] and argv[0] in ("build", "test", "run", "source", "seed", "snapshot", "scan"):
+        argv.insert(0, tool[0])
+    scope = exported(scope, operator.given("env_vars", "environment"))
+    return run_program(moved(scope, operator.given("working_dir")), argv, operator)
+
+
+def _override(overrides: Value, key: str) -> Value:
+    containers = overrides.get("containerOverrides") if isinstance(overrides, dict) else None
+    return next((one.get(key) for one in items(containers) if isinstance(one, dict)), None)
+
+
+def _validation(operator: Term, reader: Interpreter, scope: Scope) -> list[Invocation]:
+    configured = dict(operator.keywords)
+    for name, value in operator.keywords.items():
+        if name.startswith("configure_"):
+
+            def configure(name: str = name, function: Value = value) -> None:
+                configured[name] = reader.call(
+                    function, [Term("get_context", Term("great_expectations"), [])], {}, {}
+                )
+
+            explore(reader, configure, operator.span, scope)
+    if operator.given("fail_task_on_validation_failure") is False:
+        span = operator.line_of("fail_task_on_validation_failure")
+        scope = scope.tolerating(span, "`fail_task_on_validation_failure=False` keeps the task green")
+        if operator.given("validation_failure_callback") or "xcom_pull" in reader.sources.text(span.file):
+            scope = scope.doubting(span, "a callback or a later task may act on the result")
+    return [validating(scope, requests_of_operator(replace(operator, keywords=configured)), operator.span)]

@@ -1,0 +1,185 @@
+"""The library calls that run data tests, and what each gives back when the tests pass or fail."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from dq_location.model.job import UNKNOWN, Invocation, Tool
+from dq_location.readers.jobs.python.interpreter import Interpreter
+from dq_location.readers.jobs.python.methods import optional_words
+from dq_location.readers.jobs.python.operators import join_path
+from dq_location.readers.jobs.python.sources import sources_of
+from dq_location.readers.jobs.python.values import (
+    ROOT,
+    Level,
+    Result,
+    Term,
+    Value,
+    items,
+    leaves,
+    options,
+    text,
+    truth,
+)
+from dq_location.readers.jobs.scope import Scope
+
+# Added to a Soda command whose caller acts on failed checks and not on warnings.
+IGNORE_WARNINGS = "--ignore-warnings"
+_CHECKED = frozenset({"check_call", "check_output"})
+_PROCESSES = frozenset(
+    [f"subprocess.{name}" for name in ("run", "call", "Popen", "getoutput", "getstatusoutput", *_CHECKED)]
+    + ["os.system", "os.popen"]
+)
+_SODA_FILES = ("add_sodacl_yaml_file", "add_sodacl_yaml_files")
+_DBT_CLOUD = re.compile(r"getdbt\.com|\.dbt\.com|/api/v2/accounts/.*/jobs/")
+
+
+@dataclass(frozen=True)
+class Command:
+    """A call that may run data tests."""
+
+    # What it runs, given the scope of the call.
+    reach: Callable[[Scope], list[Invocation]]
+    # What the program gets back; it may raise instead.
+    answer: Callable[[Result], Value] = lambda result: result
+    # True where nothing is lost if this result is ignored, since a later call checks the same again.
+    repeated: Callable[[], bool] = lambda: False
+
+
+def command_of(reader: Interpreter, call: Term) -> Command | None:
+    owner = call.owner or Term()
+    if call.dotted in _PROCESSES:
+        return _process(reader, call)
+    if call.name == "run" and "Pipes" in owner.name and "command" in call.keywords:
+        return _process(reader, replace(call, keywords=call.keywords | {"check": True}))
+    if call.name == "invoke" and "dbtRunner" in owner.dotted:
+        return Command(lambda scope: run_tool(scope, Tool.DBT, call.given("args", at=0), call))
+    if call.name == "execute" and owner.name == "Scan":
+        return Command(lambda scope: _soda_scan(scope, owner, call), lambda result: _scanned(owner, result))
+    if call.name.startswith("verify_contract") and call.package.startswith("soda"):
+        paths = list(leaves(call.given("contract_file_path", "contract_file_paths", default=UNKNOWN)))
+        return Command(
+            lambda scope: [_soda(scope, ("contract", "verify", "--contract"), p, call) for p in paths]
+        )
+    if (
+        call.name in ("plan", "run", "audit", "test")
+        and owner.name == "Context"
+        and call.package == "sqlmesh"
+    ):
+        return _sqlmesh(reader, owner, call)
+    if call.name in ("post", "Request") and _DBT_CLOUD.search(
+        text(next(leaves(call.given("url", at=0)), None))
+    ):
+        return Command(lambda scope: [scope.opaque(call.span, "it starts a dbt Cloud job")], lambda _: Term())
+    return None
+
+
+def words(value: Value) -> list[str]:
+    """An argument list as text. Of the programs that it may start with, the first stands for the rest."""
+    found = optional_words(items(value))
+    return [text(word if index else options(word)[0]) for index, word in enumerate(found)]
+
+
+def within(scope: Scope, texts: Sequence[str]) -> tuple[Scope, list[str]]:
+    """Respells the paths that were made from `__file__` so that they hold in the scope's folder."""
+    if not any(ROOT in one for one in texts):
+        return scope, list(texts)
+    directory = scope.directory or "."
+    root = "." if directory == "." else "/".join(".." for _ in directory.split("/"))
+    return replace(scope, directory=directory), [one.replace(ROOT, root) for one in texts]
+
+
+def moved(scope: Scope, folder: Value) -> Scope:
+    """The scope of a command that runs in a folder."""
+    if folder is None:
+        return scope
+    here = scope.resolve(folder) if isinstance(folder, str) else None
+    found = here if here and scope.tree.under(here) else sources_of(scope.tree).locate(folder)
+    return replace(scope, directory=found)
+
+
+def exported(scope: Scope, variables: Value) -> Scope:
+    entries = variables.items() if isinstance(variables, dict) else ()
+    return scope.exporting({str(name): text(value) for name, value in entries if name != UNKNOWN})
+
+
+def run_tool(scope: Scope, tool: Tool, arguments: Value, call: Term) -> list[Invocation]:
+    found = []
+    for option in options(arguments):
+        inner, argv = within(scope, words(option))
+        found.append(inner.invocation(tool, argv, call.span))
+    return found
+
+
+def run_program(scope: Scope, argv: Sequence[str], call: Term) -> list[Invocation]:
+    scope, argv = within(scope, argv)
+    return scope.command(argv, call.span) if argv else []
+
+
+def _process(reader: Interpreter, call: Term) -> Command:
+    command = call.given("args", "command", "cmd", at=0)
+    shell = call.package == "os" or call.name.startswith("get") or truth(call.given("shell")) is not False
+
+    def reach(scope: Scope) -> list[Invocation]:
+        scope = exported(moved(scope, call.given("cwd")), call.given("env"))
+        found = []
+        for option in options(command):
+            if shell and isinstance(option, str):
+                inner, (script,) = within(scope, [option])
+                found += inner.shell(script, call.span)
+            else:
+                found += run_program(scope, [option] if isinstance(option, str) else words(option), call)
+        return found
+
+    def answer(result: Result) -> Value:
+        # Soda 3 keeps exit code 1 for warnings.
+        if re.search(r"soda\W+scan", " ".join(map(text, leaves(command)))):
+            result = replace(result, exit_code=2)
+        failed = result.level is Level.FAIL
+        if failed and (call.name in _CHECKED or truth(call.given("check"))):
+            reader.throw("CalledProcessError")
+        if failed and truth(call.given("check")) is None:
+            reader.escapes.append(call.line_of("check"))
+        code = result.exit_code * failed
+        answers = {"call": code, "system": code, "check_call": 0, "getstatusoutput": (code, Term())}
+        return answers.get(call.name, result)
+
+    return Command(reach, answer)
+
+
+def _scanned(scan: Term, result: Result) -> Value:
+    scan.attributes["result"] = result
+    return int(result.level)
+
+
+def _soda_scan(scope: Scope, scan: Term, call: Term) -> list[Invocation]:
+    paths = [added.given("path", "file_path", at=0) for added in scan.called(*_SODA_FILES)]
+    for added in scan.called("add_sodacl_yaml_str"):
+        source = added.given("sodacl_yaml_str", at=0)
+        # Checks written in the string itself are no file's checks.
+        paths += [] if isinstance(source, str) else [UNKNOWN]
+    return [_soda(scope, ("scan",), path, call) for path in paths]
+
+
+def _soda(scope: Scope, verb: tuple[str, ...], path: Value, call: Term) -> Invocation:
+    here = scope.resolve(path) if isinstance(path, str) else None
+    exists = here and (here in scope.tree or scope.tree.under(here))
+    if found := here if exists else sources_of(scope.tree).locate(path):
+        return replace(scope, directory=".").invocation(Tool.SODA, (*verb, found), call.span)
+    scope, argv = within(scope, [*verb, text(path)])
+    return scope.invocation(Tool.SODA, argv, call.span)
+
+
+def _sqlmesh(reader: Interpreter, context: Term, call: Term) -> Command:
+    def reach(scope: Scope) -> list[Invocation]:
+        folder = next(leaves(context.given("paths", default=".")), ".")
+        dates = [f"--{end}={text(call.given(end))}" for end in ("start", "end") if call.given(end)]
+        return [moved(scope, join_path([folder])).invocation(Tool.SQLMESH, (call.name, *dates), call.span)]
+
+    def answer(result: Result) -> Value:
+        # `plan` raises; `run` returns a status, `audit` a boolean and `test` a unittest result.
+        if call.name == "plan" and result.level is Level.FAIL:
+            reader.throw("PlanError")
+        return result.level is not Level.FAIL if call.name == "audit" else result
+
+    return Command(reach, answer)

@@ -1,0 +1,209 @@
+"""Dagster assets, checks, ops and dbt components as jobs."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from dq_location.model.job import UNKNOWN, Invocation, Job, Tool, Trigger
+from dq_location.model.span import Location, Span
+from dq_location.readers.jobs.python.commands import moved, run_tool
+from dq_location.readers.jobs.python.dagster_dbt import project_folder, selection_of
+from dq_location.readers.jobs.python.definitions import deployed, explore, explore_file
+from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
+from dq_location.readers.jobs.python.library import Libraries, call_wrapped, function_of
+from dq_location.readers.jobs.python.reactions import Entry, invocations_of
+from dq_location.readers.jobs.python.sources import Sources
+from dq_location.readers.jobs.python.values import (
+    ROOT,
+    Class,
+    Function,
+    Term,
+    Value,
+    items,
+    known,
+    last_name,
+    leaves,
+    text,
+    traced,
+    truth,
+)
+from dq_location.readers.jobs.scope import Scope
+from dq_location.readers.tree import Unreadable, folder_of
+from dq_location.readers.yaml_nodes import Map, load_all
+
+_STEPS = frozenset({"dbt_assets", "asset", "multi_asset", "asset_check", "multi_asset_check", "op"})
+_BUILDS = frozenset({"DbtProjectComponent", "load_assets_from_dbt_project", "load_assets_from_dbt_manifest"})
+_REMOTE = re.compile(r"dbt_cloud_(assets|run_op|job)|DbtCloud\w*Component|sqlmesh_assets")
+# What makes a step worth reading, as opposed to a file that merely talks about dbt.
+_RUNS_TESTS = re.compile(
+    r"\.cli\(|dbtRunner|great_expectations|soda[._]|sqlmesh|subprocess|os\.system|PipesSubprocess|DbtProjectComponent"
+    r"|load_assets_from_dbt|dbt_cloud|DbtCloud"
+)
+_DEFINES = re.compile(rf"@(\w+\.)?({'|'.join(sorted(_STEPS))}|definitions)\b|Definitions\(|dagster_dbt")
+_AUTOMATED = re.compile(
+    r"ScheduleDefinition|build_schedule_from|@(\w+\.)?(schedule|\w*sensor)\b|AutomationCondition|automation_condition"
+    r"|AutoMaterializePolicy|cron_schedule"
+)
+_ALERTS = re.compile(r"run_failure_sensor|failure_hook|_on_failure|DagsterRunStatus\.FAILURE|alert_policies")
+
+
+def dagster_jobs(sources: Sources, scope: Scope) -> list[Job]:
+    files = list(deployed(sources, "dagster"))
+    components = [path for path in scope.tree.files if path.endswith(("/defs.yaml", "/component.yaml"))]
+    scope = replace(scope, directory=None)
+    defining = [
+        file for file in files if _DEFINES.search(sources.text(file)) and sources.reaches(file, _RUNS_TESTS)
+    ]
+    steps = [
+        *_python_steps(defining, sources, scope),
+        *(s for path in components for s in _components(path, sources, scope)),
+    ]
+    if not any(found for _, _, found in steps):
+        return []
+    # Which assets a schedule or a sensor selects is decided at run time, so any one counts for them all.
+    texts = [sources.text(file) for file in (*files, *components)]
+    trigger = Trigger.SCHEDULE if any(map(_AUTOMATED.search, texts)) else Trigger.MANUAL
+    notifies = any(map(_ALERTS.search, texts))
+    return [
+        Job(name, "Dagster", span, frozenset({trigger}), tuple(found), notifies)
+        for name, span, found in steps
+        if found
+    ]
+
+
+def _python_steps(
+    files: list[str], sources: Sources, scope: Scope
+) -> Iterator[tuple[str, Span, list[Invocation]]]:
+    reader = Interpreter(sources, Libraries({}))
+    for file in files:
+        if not explore_file(reader, file, scope):
+            yield file, Span(file), [scope.opaque(Span(file), "these definitions could not be read")]
+    for lazy in [
+        term for term in reader.trace if term.wrapped and term.name in ("definitions", "repository")
+    ]:
+        explore(reader, partial(call_wrapped, reader, lazy, [], {}), lazy.span, scope)
+    for file in [file for file in files if sources.syntax(file)]:
+        _call_factories(reader, file, scope)
+    seen = set()
+    for term in list(reader.trace):
+        key = (
+            term.span,
+            term.name,
+            repr([leaf for leaf in leaves(term.keywords) if known(leaf)]),
+            _captured(term),
+        )
+        if key not in seen and (
+            term.package.startswith("dagster") and (term.wrapped or term.arguments is not None)
+        ):
+            seen.add(key)
+            function = function_of(term)
+            name = function.name if isinstance(function, Function) else term.name
+            if found := _step(term, reader, scope.via(term.span, f"{term.name} {name}")):
+                yield name, term.span, found
+
+
+def _captured(step: Term) -> str:
+    """The arguments of the factory that made the step."""
+    function = function_of(step)
+    inner = isinstance(function, Function) and function.closure.parent
+    return repr([value for value in function.closure.variables.values() if known(value)]) if inner else ""
+
+
+def _call_factories(reader: Interpreter, file: str, scope: Scope) -> None:
+    """Calls each function that defines steps and whose caller was not found."""
+    for value in list(reader.module(file).variables.values()):
+        members = [value]
+        if isinstance(value, Class):
+            instance = Term(value.name, kind=value)
+            members = [
+                replace(m, arguments=(instance,)) for m in value.members.values() if isinstance(m, Function)
+            ]
+        for member in members:
+            function = function_of(member) if isinstance(member, Term) else member
+            if (
+                isinstance(function, Function)
+                and function.node not in reader.entered
+                and _defines_steps(function)
+            ):
+                explore(reader, partial(reader.call, function, [], {}, {}), function.span, scope)
+
+
+def _defines_steps(function: Function) -> bool:
+    inner = [
+        node
+        for node in ast.walk(function.node)
+        if isinstance(node, ast.FunctionDef) and node is not function.node
+    ]
+    names = (ast.unparse(getattr(one, "func", one)) for node in inner for one in node.decorator_list)
+    return any(name.rpartition(".")[2] in _STEPS for name in names)
+
+
+def _step(step: Term, reader: Interpreter, scope: Scope) -> list[Invocation]:
+    if _REMOTE.search(step.dotted) and (step.wrapped or step.name != "dbt_cloud_assets"):
+        return [scope.opaque(step.span, "it starts work that is defined outside the repository")]
+    if step.name in _BUILDS:
+        return _build(step, project_folder(step.given("project", "project_dir", at=0)), scope)
+    function = function_of(step)
+    if step.name not in _STEPS or not isinstance(function, Function):
+        return []
+    if not reader.sources.reaches(function.closure.file, TOOLS):
+        return []
+    specs = [leaf for leaf in leaves(step.given("check_specs", "specs")) if isinstance(leaf, Term)]
+    blocking = step.name == "dbt_assets" or any(
+        truth(one.given("blocking")) is not False for one in (step, *specs)
+    )
+    lenient = None
+    if (specs or "check" in step.name) and not blocking:
+        lenient = Location(step.span, "an asset check without `blocking=True` leaves the run green")
+    rejects = _failed_check if blocking else lambda _: False
+    consumer = step.span if step.name in ("op", "asset") and not specs else None
+    work = partial(call_wrapped, decorated=step, arguments=[], keywords={})
+    return invocations_of(Entry(step.span, lambda _: reader, work, rejects, consumer, lenient), scope)
+
+
+def _failed_check(returned: Value) -> bool | None:
+    terms = [term for leaf in leaves(returned) if isinstance(leaf, Term) for term in leaf.lineage()]
+    terms += [
+        leaf for term in terms for leaf in leaves(term.given("check_results")) if isinstance(leaf, Term)
+    ]
+    checks = [
+        term
+        for term in terms
+        if term.name == "AssetCheckResult" and last_name(term.given("severity")) != "warn"
+    ]
+    if any(truth(check.given("passed", default=True)) is False for check in checks):
+        return True
+    return None if traced([check.given("passed") for check in checks]) else False
+
+
+def _build(component: Term, folder: Value, scope: Scope) -> list[Invocation]:
+    verb = ["run"] if component.given("use_build_command") is False else ["build"]
+    argv = []
+    for word in items(component.given("cli_args", default=verb)):
+        argv += [part for pair in word.items() for part in pair] if isinstance(word, dict) else [word]
+    argv = [UNKNOWN if "{{" in text(word) else word for word in (*argv, *selection_of(component))]
+    return run_tool(moved(scope, folder), Tool.DBT, argv, component)
+
+
+def _components(path: str, sources: Sources, scope: Scope) -> Iterator[tuple[str, Span, list[Invocation]]]:
+    try:
+        documents = load_all(sources.text(path), path) if "dbt" in sources.text(path).lower() else []
+    except Unreadable as error:
+        scope.report(error.problem.span, error.problem.message, blocks=True)
+        return
+    for document in [document for document in documents if isinstance(document, Map)]:
+        kind, attributes, span = str(document.get("type")), document.map("attributes"), document.span("type")
+        inner = scope.via(span, kind.rpartition(".")[2])
+        if _REMOTE.search(kind):
+            yield folder_of(path), span, [inner.opaque(span, "it starts a dbt Cloud job")]
+        elif re.search(r"Dbt\w*Component$", kind) and "project" in attributes:
+            project = attributes.map("project")
+            written = text(project.get("project_dir") or attributes["project"])
+            folder = (
+                re.sub(r"\{\{.*?\}\}", UNKNOWN, written)
+                if "{{" in written
+                else f"{ROOT}/{folder_of(path)}/{written}"
+            )
+            yield folder_of(path), span, _build(Term(keywords=dict(attributes), span=span), folder, inner)

@@ -1,0 +1,103 @@
+"""`DbtCliResource.cli` and what becomes of the invocation that it returns."""
+
+from dq_location.model.job import Invocation, Tool
+from dq_location.readers.jobs.python.commands import Command, moved, run_tool
+from dq_location.readers.jobs.python.interpreter import Interpreter
+from dq_location.readers.jobs.python.operators import join_path
+from dq_location.readers.jobs.python.results import reading
+from dq_location.readers.jobs.python.values import Level, Result, Term, Value, items, options, text, truth
+from dq_location.readers.jobs.scope import Scope
+
+_DBT_VERBS = frozenset(
+    [
+        "build",
+        "test",
+        "run",
+        "seed",
+        "snapshot",
+        "source",
+        "retry",
+        "compile",
+        "parse",
+        "docs",
+        "run-operation",
+        "ls",
+    ]
+)
+_RESULT = "dbt result"
+
+
+def dbt_command(reader: Interpreter, call: Term) -> Command | None:
+    arguments = call.given("args", at=0)
+    verbs = {text(word) for option in options(arguments) for word in items(option)}
+    if call.name != "cli" or not (verbs & _DBT_VERBS or "dbt" in call.dotted.lower()):
+        return None
+    assets = next((term for term in reversed(call.within) if term.name == "dbt_assets"), Term())
+
+    def reach(scope: Scope) -> list[Invocation]:
+        selection = selection_of(assets) if call.given("context") else []
+        resources = [term for term in reader.trace if term.name == "DbtCliResource"]
+        resource = call.owner if call.owner and call.owner.keywords else resources[0] if resources else Term()
+        project = assets.given("project") or resource.given("project_dir", at=0) or _project_of(assets)
+        target = resource.given("target") or (project.given("target") if isinstance(project, Term) else None)
+        flags = [
+            *selection,
+            *(["--target", target] if target else []),
+            *items(resource.given("global_config_flags", default=[])),
+        ]
+        argv = [[*items(option), *flags] for option in options(arguments)]
+        scope = moved(scope, project_folder(project))
+        return [found for one in argv for found in run_tool(scope, Tool.DBT, one, call)]
+
+    def answer(result: Result) -> Value:
+        call.attributes[_RESULT] = result
+        return call
+
+    return Command(reach, answer)
+
+
+def selection_of(assets: Term) -> list[Value]:
+    """The flags that dagster-dbt adds for `@dbt_assets(select=..., exclude=...)`."""
+    flags: list[Value] = []
+    for name in ("select", "exclude", "selector"):
+        value = assets.given(name)
+        if truth(value) is not False and not (isinstance(value, str) and value == "fqn:*"):
+            flags += [f"--{name}", value]
+    return flags
+
+
+def project_folder(project: Value) -> Value:
+    projects = [
+        option for option in options(project) if isinstance(option, Term) and option.name == "DbtProject"
+    ]
+    return projects[0].given("project_dir", at=0) if projects else Term() if project is None else project
+
+
+def _project_of(assets: Term) -> Value:
+    manifest = assets.given("manifest")
+    if isinstance(manifest, Term):
+        return manifest.owner
+    return join_path([manifest, "../.."]) if manifest else None
+
+
+def dbt_reply(reader: Interpreter, call: Term) -> Value:
+    """The answer of a method of the invocation; `NotImplemented` for any other call."""
+    invocation = call.owner
+    if not invocation or _RESULT not in invocation.attributes:
+        return NotImplemented
+    result = invocation.attributes[_RESULT]
+    if call.name in ("is_successful", "get_error", "get_artifact"):
+        error = Term("DagsterDbtCliRuntimeError") if result.level is Level.FAIL else None
+        return error if call.name == "get_error" else reading(result, call.name)
+    if call.name in ("wait", "stream", "stream_raw_events"):
+        raising = truth(invocation.given("raise_on_error", default=True))
+        if result.level is Level.FAIL and raising:
+            reader.throw("DagsterDbtCliRuntimeError")
+        if result.level is Level.FAIL and raising is None:
+            reader.escapes.append(invocation.line_of("raise_on_error"))
+        if call.name == "wait":
+            return invocation
+        # Each test becomes a check result, and one of severity error blocks.
+        checked = call.name == "stream" and bool(invocation.given("context"))
+        return Term("AssetCheckResult", keywords={"passed": result.level is not Level.FAIL or not checked})
+    return NotImplemented

@@ -1,0 +1,42 @@
+"""Reads the modules in which an orchestrator finds its work."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from dq_location.model.span import Span
+from dq_location.readers.jobs.python.flow import TooLong
+from dq_location.readers.jobs.python.interpreter import Interpreter
+from dq_location.readers.jobs.python.sources import Sources
+from dq_location.readers.jobs.python.values import Value
+from dq_location.readers.jobs.scope import Scope
+
+_NOT_DEPLOYED = re.compile(
+    r"(^|/)(tests?|\w+_tests|archived?|deprecated|docs)/|(^|/)(test_[^/]*|conftest\.py)$"
+)
+
+
+def deployed(sources: Sources, *words: str) -> Iterator[str]:
+    """The files that hold all the words, apart from tests and archives."""
+    for file in sources.files:
+        if not _NOT_DEPLOYED.search(file):
+            text = sources.text(file).lower()
+            if all(word in text for word in words):
+                yield file
+
+
+def explore(reader: Interpreter, work: Callable[[], Value], span: Span, scope: Scope) -> bool:
+    """Reads definitions, and says whether they could be read to the end."""
+    reader.restart()
+    try:
+        reader.attempt(work)
+    except (TooLong, RecursionError) as error:
+        why = str(error) if isinstance(error, TooLong) else "it is nested too deeply to read"
+        scope.report(span, f"this Python was not followed: {why}")
+        return False
+    return True
+
+
+def explore_file(reader: Interpreter, file: str, scope: Scope) -> bool:
+    read = explore(reader, partial(reader.module, file), Span(file), scope)
+    return read and reader.sources.syntax(file) is not None

@@ -1,0 +1,34 @@
+"""The calls that have Great Expectations validate something."""
+
+from dataclasses import dataclass, fields
+
+from dq_location.model.job import UNKNOWN, Invocation, Tool
+from dq_location.model.span import Span
+from dq_location.readers.gx.calls import is_repeated, requests_of
+from dq_location.readers.gx.suite import Request
+from dq_location.readers.jobs.python.commands import Command
+from dq_location.readers.jobs.python.interpreter import Interpreter
+from dq_location.readers.jobs.python.values import Term
+from dq_location.readers.jobs.scope import Scope
+
+
+@dataclass(frozen=True, slots=True)
+class Validating(Invocation):
+    """An invocation from Python, whose suites may exist nowhere but in that program."""
+
+    requests: tuple[Request, ...] = ()
+
+
+def gx_command(reader: Interpreter, call: Term) -> Command | None:
+    requests = requests_of(call)
+    if not requests:
+        return None
+    return Command(lambda scope: [validating(scope, requests, call.span)], repeated=lambda: is_repeated(call))
+
+
+def validating(scope: Scope, requests: list[Request], span: Span) -> Validating:
+    names = [
+        one.checkpoint or one.definition or (one.suite.name if one.suite else UNKNOWN) for one in requests
+    ]
+    plain = scope.invocation(Tool.GX, ("validate", *dict.fromkeys(names)), span)
+    return Validating(*(getattr(plain, field.name) for field in fields(plain)), requests=tuple(requests))  # type: ignore[misc]

@@ -1,0 +1,227 @@
+"""What a call into a library does, and which of them run data tests."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from dq_location.model.job import UNKNOWN
+from dq_location.model.span import Span
+from dq_location.readers.gx.calls import gx_reply
+from dq_location.readers.jobs.python.arguments import parsed
+from dq_location.readers.jobs.python.commands import Command, command_of
+from dq_location.readers.jobs.python.dagster_dbt import dbt_command, dbt_reply
+from dq_location.readers.jobs.python.great_expectations import gx_command
+from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
+from dq_location.readers.jobs.python.prefect_commands import prefect_command
+from dq_location.readers.jobs.python.standard import standard, variable
+from dq_location.readers.jobs.python.values import (
+    Function,
+    Level,
+    Result,
+    Term,
+    Value,
+    known,
+    leaves,
+    text,
+    traced,
+)
+
+# These keep the functions that they are given for later; their own readers decide when each one runs.
+_ORCHESTRATORS = ("airflow", "cosmos", "dagster", "pytest", "functools", "prefect")
+_VARIABLES = frozenset({"os.getenv", "os.environ.get"})
+_RUNS_AT_ONCE = frozenset({"typer.run", "fire.Fire"})
+
+Key = tuple[tuple[Span, ...], int]
+
+
+@dataclass(frozen=True)
+class Site:
+    """One call of a test command: the lines that lead to it, and how many such calls came before."""
+
+    key: Key
+    command: Command
+    call: Term
+    stack: tuple[tuple[Span, Function], ...]
+    directory: Value
+    # The library call that was handed the function in which it lies, and that alone sees it fail.
+    handed_to: Span | None
+
+
+@dataclass
+class Libraries:
+    environment: Mapping[str, str]
+    argv: Sequence[str] = ()
+    # Where the program starts.
+    directory: str = UNKNOWN
+    sites: list[Site] = field(default_factory=list)
+    # The site whose tests end at `level`. All others pass.
+    target: Key | None = None
+    level: Level = Level.PASS
+    # The library calls that follow the target, with what each was given.
+    effects: list[tuple[Term, str]] = field(default_factory=list)
+    _handed_to: Span | None = None
+    _visits: dict[tuple[Span, ...], list[str]] = field(default_factory=dict)
+
+    def aimed(self, target: Key | None = None, level: Level = Level.PASS) -> "Libraries":
+        return Libraries(self.environment, self.argv, self.directory, target=target, level=level)
+
+    def __call__(self, reader: Interpreter, term: Term) -> Value:
+        if term.arguments is None:
+            return self._attribute(reader, term)
+        for model in (standard, self._settings, self._decorated, dbt_reply, gx_reply):
+            if (value := model(reader, term)) is not NotImplemented:
+                return value
+        for recognise in (command_of, dbt_command, gx_command, prefect_command):
+            if command := recognise(reader, term):
+                return self._visit(reader, term, command)
+        self._call_back(reader, term)
+        if reader.committed:
+            given = [term.arguments, term.keywords]
+            self.effects.append((term, repr([leaf for leaf in leaves(given) if known(leaf) or traced(leaf)])))
+        return term
+
+    def _attribute(self, reader: Interpreter, term: Term) -> Value:
+        owner = term.owner or Term()
+        if (
+            owner.name == "Scan"
+            and "result" in owner.attributes
+            and term.name.startswith(("assert_", "has_", "get_"))
+        ):
+            return reader.attribute(owner.attributes["result"], term.name)
+        if term.name == "DBT_DEFAULT_SELECT":
+            return "fqn:*"
+        if owner.name == "sys":
+            return {"argv": ["script", *self.argv], "executable": "python"}.get(term.name, term)
+        return term
+
+    def _visit(self, reader: Interpreter, call: Term, command: Command) -> Value:
+        place = (*(span for span, _ in reader.stack), call.span)
+        # A retry repeats a command; a loop over several commands does not.
+        seen = self._visits.setdefault(place, [])
+        given = _describe(call)
+        if given not in seen:
+            seen.append(given)
+            site = Site(
+                (place, len(seen) - 1), command, call, tuple(reader.stack), reader.directory, self._handed_to
+            )
+            self.sites.append(site)
+        if (place, seen.index(given)) != self.target:
+            return command.answer(Result(Level.PASS, traced=False))
+        reader.commit()
+        return command.answer(Result(self.level, traced=True))
+
+    def _settings(self, reader: Interpreter, call: Term) -> Value:
+        if call.dotted in _VARIABLES:
+            return variable(self.environment, call)
+        if call.dotted.endswith("Variable.get"):
+            return variable({}, call)
+        if call.name in ("parse_args", "parse_known_args") and call.owner and call.package == "argparse":
+            declared = [term for term in reader.trace if term.name == "add_argument"]
+            argv = call.given("args", at=0)
+            argv = [text(word) for word in argv] if isinstance(argv, list) else list(self.argv)
+            commands = [text(term.given(at=0)) for term in reader.trace if term.name == "add_parser"]
+            namespace = Term(attributes=parsed(declared, [word for word in argv if word not in commands]))
+            for term in reader.trace:
+                if term.name == "set_defaults" and term.owner and term.owner.given(at=0) in [None, *argv]:
+                    namespace.attributes |= term.keywords
+            return namespace if call.name == "parse_args" else (namespace, Term())
+        return NotImplemented
+
+    def _decorated(self, reader: Interpreter, call: Term) -> Value:
+        """A call of a function that a library has decorated, or of a command-line application."""
+        decorated, arguments = call.owner or Term(), call.arguments or []
+        if call.dotted in _RUNS_AT_ONCE and arguments and isinstance(arguments[0], Function):
+            return reader.call(arguments[0], [], self._unknown_options(arguments[0]), {})
+        commands = [term for term in decorated.calls if term.wrapped and term.name in ("command", "default")]
+        if not call.name and commands:
+            named = [term for term in commands if _command_name(term) in self.argv]
+            chosen = [lambda term=term: self._run_command(reader, term) for term in named or commands]
+            return reader.fork(*chosen)
+        if not decorated.wrapped:
+            return NotImplemented
+        if call.name in ("override", "with_options", "partial"):
+            return replace(
+                decorated, keywords=decorated.keywords | call.keywords, lines=decorated.lines | call.lines
+            )
+        if call.name not in ("", "expand", "submit", "map", "fn"):
+            return NotImplemented
+        if decorated.package == "click":
+            return self._run_command(reader, decorated)
+        if is_airflow_task(decorated) or (decorated.package == "dagster" and decorated.name == "op"):
+            return call
+        return call_wrapped(reader, decorated, arguments, call.keywords)
+
+    def _run_command(self, reader: Interpreter, command: Term) -> Value:
+        layers = _layers(command)
+        function = layers[-1].wrapped
+        argv = [word for word in self.argv if word != _command_name(command)]
+        declared = [layer for layer in layers if layer.name in ("option", "argument")]
+        given = parsed(declared, argv) if declared else self._unknown_options(function)
+        return reader.call(function, [], given, {})
+
+    def _unknown_options(self, function: Value) -> dict[str, Value]:
+        """A parameter that the command line may set is unknown, not its default."""
+        names = [parameter.arg for parameter in function.parameters] if isinstance(function, Function) else []
+        flags = {word.lstrip("-").partition("=")[0].replace("-", "_") for word in self.argv}
+        return {name: Term() for name in names if name in flags or UNKNOWN in flags}
+
+    def _call_back(self, reader: Interpreter, call: Term) -> None:
+        if (
+            call.package.startswith(_ORCHESTRATORS)
+            or call.name in ("set_defaults", "")
+            or "task_id" in call.keywords
+        ):
+            return
+        arguments = call.arguments or []
+        for index, value in enumerate([*arguments, *call.keywords.values()]):
+            if isinstance(value, Function) and reader.sources.reaches(value.closure.file, TOOLS):
+                outer, self._handed_to = self._handed_to, self._handed_to or call.span
+                since = len(reader.exits)
+                passed = arguments[index + 1 :] if call.name == "submit" else []
+                reader.attempt(lambda: reader.call(value, passed, {}, {}))  # noqa: B023
+                del reader.exits[since:]
+                self._handed_to = outer
+
+
+def is_airflow_task(decorated: Term) -> bool:
+    return decorated.package == "airflow" and "task" in decorated.dotted.split(".")
+
+
+def call_wrapped(
+    reader: Interpreter, decorated: Term, arguments: list[Value], keywords: dict[str, Value]
+) -> Value:
+    outer = reader.contexts
+    # Each call of a DAG or a task group makes a new one.
+    made = replace(decorated, calls=[])
+    reader.contexts = (*outer, made)
+    try:
+        value = reader.call(decorated.wrapped, arguments, keywords, {})
+    finally:
+        reader.contexts = outer
+    return made if decorated.name == "task_group" and value is None else value
+
+
+def _layers(decorated: Term) -> list[Term]:
+    layers = [decorated]
+    while isinstance(layers[-1].wrapped, Term) and layers[-1].wrapped.wrapped:
+        layers.append(layers[-1].wrapped)
+    return layers
+
+
+def function_of(decorated: Term) -> Value:
+    return _layers(decorated)[-1].wrapped
+
+
+def _command_name(command: Term) -> str:
+    function = function_of(command)
+    default = function.name.replace("_", "-") if isinstance(function, Function) else ""
+    return text(command.given("name", at=0, default=default))
+
+
+def _describe(call: Term) -> str:
+    """The plain values that went into a call and into the object on which it is made."""
+    owner = call.owner or Term()
+    terms = [*call.lineage(), *(term for term in owner.calls if term.name.startswith("add_"))]
+    terms += [
+        leaf for term in terms for leaf in leaves([term.arguments, term.keywords]) if isinstance(leaf, Term)
+    ]
+    return repr([leaf for term in terms for leaf in leaves([term.arguments, term.keywords]) if known(leaf)])

@@ -1,0 +1,179 @@
+"""The repository's Python files: their syntax trees, and which file an import means."""
+
+import ast
+import posixpath
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from dq_location.model.repository import Problem
+from dq_location.model.span import Span
+from dq_location.readers.jobs.python.values import ROOT, Value, options, text
+from dq_location.readers.tree import Tree, Unreadable, folder_of, join
+
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import|import)[ \t]+(\([^)]*\)|.*)", re.MULTILINE)
+# A repository folder with one of these names holds work for that library, not the library.
+_LIBRARIES = frozenset(
+    [
+        "airflow",
+        "cosmos",
+        "dagster",
+        "dbt",
+        "great_expectations",
+        "prefect",
+        "soda",
+        "sqlmesh",
+        "os",
+        "sys",
+        "json",
+        "subprocess",
+        "logging",
+    ]
+)
+
+
+class Sources:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.files = [path for path in tree.files if path.endswith(".py")]
+        self.problems: list[Problem] = []
+        self._texts: dict[str, str] = {}
+        self._syntax: dict[str, ast.Module | None] = {}
+        self._imports: dict[str, list[str]] = {}
+        self._mentions: dict[tuple[str, re.Pattern[str]], bool] = {}
+
+    def text(self, path: str) -> str:
+        if path not in self._texts:
+            try:
+                self._texts[path] = self.tree.text(path)
+            except Unreadable:
+                # `syntax` reports it, should the file ever matter.
+                self._texts[path] = ""
+        return self._texts[path]
+
+    def syntax(self, path: str) -> ast.Module | None:
+        if path not in self._syntax:
+            try:
+                self._syntax[path] = self.parse(self.tree.text(path), Span(path))
+            except Unreadable as error:
+                self.problems.append(error.problem)
+                self._syntax[path] = None
+        return self._syntax[path]
+
+    def parse(self, code: str, start: Span) -> ast.Module | None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                module = ast.parse(code)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            line = start.line + (getattr(error, "lineno", None) or 1) - 1
+            message = f"this Python cannot be parsed: {getattr(error, 'msg', 'it is too deeply nested')}"
+            # It may be valid for a newer Python than the one that reads it.
+            self.problems.append(Problem(Span(start.file, line), message, blocks=False))
+            return None
+        return ast.increment_lineno(module, start.line - 1) if start.line > 1 else module
+
+    def module(self, name: str, importer: str) -> str | None:
+        """The module or package that an import names. Nobody knows `sys.path`, so the nearest one wins."""
+        relative = name.lstrip(".")
+        if dots := len(name) - len(relative):
+            path = join(folder_of(importer), "../" * (dots - 1) + relative.replace(".", "/"))
+            return path if self.exists(path) else None
+        if name.partition(".")[0] in _LIBRARIES and (
+            "." not in name or self.file(name.replace(".", "/")) is None
+        ):
+            return None
+        suffix = "/" + name.replace(".", "/")
+        matches = [
+            path for path in self._by_name.get(suffix.rpartition("/")[2], ()) if f"/{path}".endswith(suffix)
+        ]
+        beside = [path for path in matches if self._importable(path[: -len(suffix)], importer)]
+        return max(beside, key=lambda path: (_shared(path, importer), -len(path)), default=None)
+
+    def exists(self, module: str) -> bool:
+        return module == "." or module in self._by_name.get(module.rpartition("/")[2], ())
+
+    def file(self, module: str) -> str | None:
+        return next(
+            (path for path in (f"{module}.py", join(module, "__init__.py")) if path in self.tree), None
+        )
+
+    def locate(self, path: Value) -> str | None:
+        """The file or folder that a path means, even by the longer name that it has on a server."""
+        for option in options(path):
+            parts = posixpath.normpath(text(option)).split("/")
+            if parts[:2] == ROOT.split("/"):
+                exact = "/".join(parts[2:]) or "."
+                if exact in self.tree or self.tree.under(exact):
+                    return exact
+            for start in range(len(parts)):
+                suffix = "/" + "/".join(parts[start:])
+                found = [known for known in self._paths.get(parts[-1], ()) if f"/{known}".endswith(suffix)]
+                # A last name alone counts only where it cannot mean anything else.
+                if len(found) == 1 or (found and start < len(parts) - 1):
+                    return min(found, key=len)
+        return None
+
+    def reaches(self, path: str, words: re.Pattern[str]) -> bool:
+        """Whether the file, or any that it imports however indirectly, holds one of the words."""
+        seen, pending = {path}, [path]
+        while pending:
+            file = pending.pop()
+            if (file, words) not in self._mentions:
+                self._mentions[file, words] = bool(words.search(self.text(file)))
+            if self._mentions[file, words]:
+                return True
+            if file not in self._imports:
+                self._imports[file] = list(self._imported(file))
+            pending += [other for other in self._imports[file] if other not in seen]
+            seen.update(self._imports[file])
+        return False
+
+    def _imported(self, path: str) -> Iterator[str]:
+        for package, listed in _IMPORT.findall(self.text(path)):
+            names = re.findall(r"(?:^|[,(])\s*([\w.]+)", listed)
+            prefix = package if package.endswith(".") or not package else f"{package}."
+            for name in filter(None, [package, *(prefix + name for name in names)]):
+                if (module := self.module(name, path)) and (file := self.file(module)):
+                    yield file
+
+    def _importable(self, folder: str, importer: str) -> bool:
+        """What lies inside a package is imported through the package, except by the files below it."""
+        return not folder or f"{folder}/__init__.py" not in self.tree or importer.startswith(f"{folder}/")
+
+    @cached_property
+    def _by_name(self) -> dict[str, dict[str, None]]:
+        return _by_last_name(file.removesuffix(".py") for file in self.files)
+
+    @cached_property
+    def _paths(self) -> dict[str, dict[str, None]]:
+        return _by_last_name(self.tree.files)
+
+
+def _by_last_name(files: Iterable[str]) -> dict[str, dict[str, None]]:
+    """The files and all the folders above them."""
+    index: dict[str, dict[str, None]] = defaultdict(dict)
+    for path in files:
+        while path:
+            parent, _, name = path.rpartition("/")
+            if path in index[name]:
+                break
+            index[name][path] = None
+            path = parent
+    return index
+
+
+def _shared(one: str, other: str) -> int:
+    pairs = zip(one.split("/")[:-1], other.split("/"), strict=False)
+    return next((index for index, (a, b) in enumerate(pairs) if a != b), one.count("/"))
+
+
+_latest: list[Sources] = []
+
+
+def sources_of(tree: Tree) -> Sources:
+    """Every job of a repository reads the same files, so they share one parse of each."""
+    if not _latest or _latest[0].tree is not tree:
+        _latest[:] = [Sources(tree)]
+    return _latest[0]
