@@ -10,12 +10,13 @@ from dq_location.model.audit import Audit, Mutants
 from dq_location.model.evidence import Evidence
 from dq_location.model.finding import Candidate, DefectClass, Finding
 from dq_location.model.policy import Policy
-from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, not_run
+from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, Trial, Verdict, not_run
 from dq_location.model.protection import scored_faults
 from dq_location.model.repository import Repository
 from dq_location.model.shape import Shape
 from dq_location.model.span import Span
 from dq_location.oracles.job_failure import job_failures
+from dq_location.readers.dbt.runs.datasets import selected_datasets
 from dq_location.readers.repository import read_repository
 from dq_location.readers.tree import Tree, Unreadable
 from dq_location.scans.execution import executions_of
@@ -23,10 +24,13 @@ from dq_location.scans.registry import scan
 from dq_location.sql.shape import shape_of
 from dq_location.triage.coverage import coverage_of
 from dq_location.triage.findings import findings_of
+from dq_location.triage.survivors import survivor_findings
 from dq_location.workers import spread
 
 # Called with the stage's name, the work done and the work in all.
 Progress = Callable[[str, int, int], None]
+
+EVERY_MODEL = "*"
 
 _NO_EXPERIMENTS = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "a static audit runs no experiments"),))
 _OUT_OF_SCOPE = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "the change does not touch it"),))
@@ -39,6 +43,8 @@ class Options:
     # Have real dbt repeat the experiments behind the findings.
     confirm: bool = False
     progress: Progress = lambda stage, done, total: None
+    # A dbt selector for the models on which every logic mutant is tried.
+    mutate: str | None = None
 
 
 def audit(root: Path, options: Options) -> Audit:
@@ -66,12 +72,12 @@ def examine(
     evidence = Evidence(
         repository, _shapes(repository, shapes or {}), failures, executions, untried, options.static
     )
-    laboratory = None
+    laboratory, mutated = None, models_to_mutate(repository, options)
     if not options.static and only != frozenset():
         # DuckDB takes a while to load, and a static audit never needs it.
         from dq_location.oracles.laboratory import Laboratory
 
-        laboratory = Laboratory(evidence, options.progress)
+        laboratory = Laboratory(evidence, tree.text, options.progress, thorough=mutated)
         tests = [test for test in repository.tests.values() if only is None or only.intersection(test.reads)]
         evidence = replace(evidence, trials=laboratory.try_tests(tests))
 
@@ -83,8 +89,14 @@ def examine(
             *(fault for candidate in candidates for fault in candidate.faults),
             *scored_faults(repository),
         ]
+        wanted += [Fault(FaultKind.LOGIC, model) for model in sorted(mutated)]
         faults = laboratory.plant([f for f in dict.fromkeys(wanted) if only is None or f.dataset in only])
-    findings = findings_of(candidates, faults, evidence)
+    findings = findings_of(candidates, faults, evidence) + survivor_findings(mutated, faults, repository)
+    if options.confirm and laboratory:
+        from dq_location.audit.replay import confirm
+
+        options.progress("Running dbt", 0, 1)
+        findings = confirm(findings, evidence)
     proofs = [proof for trial in evidence.trials.values() for proof in trial.proofs]
     proofs += [proof for results in faults.values() for proof in results]
     return Audit(
@@ -98,6 +110,19 @@ def examine(
         fail_on=options.policy.fail_on,
         excerpts=_excerpts(tree, findings),
     )
+
+
+def models_to_mutate(repository: Repository, options: Options) -> frozenset[str]:
+    """Raises `ValueError` for a bad selector."""
+    if options.mutate is None:
+        return frozenset()
+    selected = (
+        repository.datasets
+        if options.mutate == EVERY_MODEL
+        else selected_datasets(repository, options.mutate)
+    )
+    datasets = map(repository.datasets.__getitem__, selected)
+    return frozenset(d.id for d in datasets if d.query and d.enabled and d.package is None)
 
 
 def _shapes(repository: Repository, known: Mapping[str, Shape]) -> dict[str, Shape]:

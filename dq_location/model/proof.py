@@ -61,6 +61,11 @@ class FaultKind(StrEnum):
     # V564: a row of the detail `other` changes behind the aggregate.
     DRIFT = "drift"
 
+    @property
+    def oracle(self) -> Oracle:
+        special = {FaultKind.EMPTY_BATCH: Oracle.EMPTY, FaultKind.DUPLICATE_INPUT: Oracle.INPUT}
+        return special.get(self) or Oracle.__members__.get(self.name, Oracle.ROW)
+
 
 @dataclass(frozen=True, slots=True)
 class Fault:
@@ -71,6 +76,23 @@ class Fault:
     columns: tuple[str, ...] = ()
     other: str | None = None
     test: str | None = None
+    # For NEW_MEMBER, the member; None for a value never seen before.
+    value: str | None = None
+
+
+# The columns that SQL reads from one of its numbered relations, as (the table's name for it, the SQL's).
+Names = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Builds a dataset with DuckDB SQL over numbered relations."""
+
+    dataset: str
+    sql: str
+    inputs: tuple[str, ...]
+    # For each input; None for all of its columns.
+    names: tuple[Names | None, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +104,9 @@ class Experiment:
     clean: Mapping[str, Table]
     # The tables that the fault changed.
     planted: Mapping[str, Table]
-    # A model that is built from those tables before the tests run, and its DuckDB SQL if mutated.
-    rebuilt: str | None = None
-    mutant_sql: str | None = None
+    # Models that are built from those tables before the tests run, and the same with a mutation.
+    steps: tuple[Step, ...] = ()
+    mutated_steps: tuple[Step, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,8 +125,14 @@ class Proof:
     # The line that let it through or that was mutated, where the experiment knows one.
     location: Location | None = None
     experiment: Experiment | None = field(default=None, repr=False)
+    # For a logic mutant, the family of its change, such as "comparison boundary".
+    operator: str = ""
     # Whether real dbt gave the same outcome; None when it was not asked.
     confirmed: bool | None = None
+
+
+# The reason that a logic mutant is neither caught nor a survivor.
+SAME_OUTPUT = "no input was found on which the mutant's output differs"
 
 
 def not_run(oracle: Oracle, reason: str) -> Proof:
@@ -126,6 +154,8 @@ class Weakness(StrEnum):
     EMPTY_SLICE = "unsatisfiable slice"
     # The SQL returns no row for the violation that the test is about, or for any data at all.
     BLIND = "blind SQL"
+    # Freshness is read from the warehouse's metadata, which a load of no rows also moves.
+    METADATA = "warehouse metadata"
     # SQL that catches some violations and is silenced by one NULL, an empty table or a missing group.
     NULL_BLIND = "NOT IN against NULLs"
     EMPTY_BLIND = "aggregate over nothing"

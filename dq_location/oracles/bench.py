@@ -80,11 +80,10 @@ class Bench:
         cases: dict[str, Case | str] = {}
         probes = []
         for test in self.tests[dataset]:
+            if test.kind is Kind.UNIT:
+                cases[test.id] = "a unit test reads its own fixtures, and no row of the table"
+                continue
             try:
-                if test.kind is Kind.UNIT:
-                    raise Untranslatable(
-                        "a unit test checks logic on its own fixtures, and no row of the table"
-                    )
                 probes.append(prepare(test, self.known_columns))
             except Untranslatable as error:
                 cases[test.id] = str(error)

@@ -1,10 +1,10 @@
-"""Tries the ordinary data that silences hand-written test SQL: a NULL, an empty table, a missing group."""
+"""Tries the ordinary data that silences a test: a NULL, an empty table, a missing group."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from dq_location.model.proof import Oracle, Outcome, Proof, Weakness
-from dq_location.model.rule import NotNull
+from dq_location.model.rule import NotNull, Recency
 from dq_location.oracles import violation as plant
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.tables import with_cells, with_rows
@@ -12,6 +12,7 @@ from dq_location.oracles.verdict import judge
 from dq_location.oracles.violation import Violation
 
 _REASONS = {
+    Weakness.METADATA: "freshness is read from the warehouse's metadata, and not from the rows",
     Weakness.NULL_BLIND: "NOT IN is never true once its list holds a NULL",
     Weakness.EMPTY_BLIND: "an aggregate over no rows is NULL, so the comparison returns nothing",
     Weakness.JOIN_BLIND: "the inner join drops a group that one side lacks, so it is never compared",
@@ -36,6 +37,8 @@ def _leads(case: Case, seen: Violation, bench: Bench) -> Iterator[tuple[Weakness
             with_null = with_rows(table, with_cells(table, case.world.spare[dataset], {column: None}))
             planted = f"{seen.planted}, and a NULL {column} in the table that it is looked up in"
             yield Weakness.NULL_BLIND, Violation(Oracle.ROW, planted, {**seen.changed, dataset: with_null})
+    if any(isinstance(rule, Recency) and rule.column is None for rule in case.test.rules):
+        yield Weakness.METADATA, plant.stale(case.world, case.dataset, touched=True)
     if case.test.rules:
         return
     if spots.whole_table_aggregate and seen.oracle is Oracle.STALE:

@@ -1,23 +1,28 @@
 """Runs a model's own SQL on stand-in inputs, so that a fault can be planted upstream of its tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
 
 from dq_location.model.data_test import DataTest
-from dq_location.model.rule import AcceptedValues, Length, Pattern, Range, Rule, Unique
+from dq_location.model.proof import Step
+from dq_location.model.query import Query
+from dq_location.model.rule import AcceptedValues, NotNull, Rule, Unique, rule_columns
 from dq_location.model.table import Table
 from dq_location.oracles import scratch
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.probe import Probe
-from dq_location.oracles.program import Program, compile_query
+from dq_location.oracles.program import Place, Program, compile_query
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import sought, wild_rows
-from dq_location.oracles.tables import Tables
-from dq_location.oracles.world import World, synthesize
+from dq_location.oracles.tables import Tables, project
+from dq_location.oracles.world import VALUE_RULES, World, synthesize
 from dq_location.sql.families import Family
 from dq_location.sql.parse import Untranslatable
 
-_COLUMN_RULES = (AcceptedValues, Range, Length, Pattern)
+MAX_DESCENDANTS = 6
+MAX_GENERATIONS = 3
 
 
 class Unbuildable(Exception):
@@ -28,90 +33,177 @@ class Unbuildable(Exception):
 class Build:
     model: str
     program: Program
-    # The inputs, the model built from them, and whatever else its tests read.
+    # The SQL of a later run, where it was asked for and there is one.
+    increment: Program | None
+    # The model's own, then those of the descendants that could be built from it.
+    steps: tuple[Step, ...]
+    # The inputs, all that the steps build from them, and whatever else the tests read.
     world: World
-    # The model's tests that pass in that world, and the others with the reason.
+    # What the inputs are known to keep to.
+    rules: tuple[tuple[str, Rule], ...]
+    # The tests that pass in that world, and the others with the reason.
     probes: tuple[Probe, ...]
     left_out: tuple[tuple[DataTest, str], ...]
 
     def rebuilt(self, changed: Tables) -> Tables:
-        """The changed inputs and the model built from them. Raises `SqlFailed`."""
-        return {**changed, self.model: _output(self.program, {**self.world.tables, **changed})}
+        """The changed inputs and all that is built from them. Raises `SqlFailed`."""
+        return {**changed, **run_steps(self.steps, {**self.world.tables, **changed})}
 
 
-def build(model: str, bench: Bench, wanted: Sequence[str] = ()) -> Build:
-    """The result has the `wanted` columns and those that its tests read. Raises `Unbuildable`."""
-    query = bench.repository.datasets[model].query
-    if query is None:
+def run_steps(steps: Iterable[Step], tables: Tables) -> Tables:
+    """The tables that the steps build. Raises `SqlFailed`."""
+    built: dict[str, Table] = {}
+    for step in steps:
+        whole = [built.get(dataset) or tables[dataset] for dataset in step.inputs]
+        inputs = [
+            t if names is None else project(t, names) for t, names in zip(whole, step.names, strict=True)
+        ]
+        built[step.dataset] = scratch.select(step.sql, inputs)
+    return built
+
+
+def build(
+    model: str,
+    bench: Bench,
+    wanted: Sequence[str] = (),
+    *,
+    members: Sequence[Place] = (),
+    whole: bool = False,
+) -> Build:
+    """The result has the `wanted` columns and those that tests read. Raises `Unbuildable`.
+
+    The `members` of the inputs hold only values that the SQL names. With `whole`, the model's later runs
+    and its nearest tested descendants are prepared too.
+    """
+    dataset = bench.repository.datasets[model]
+    if dataset.query is None:
         raise Unbuildable("the model has no SQL")
-    tests = [(test, bench.case(test)) for test in bench.tests.get(model, ())]
-    probes = [case.probe for _, case in tests if isinstance(case, Case)]
-    columns = dict.fromkeys([*wanted, *(column for p in probes for column in p.program.columns(model))])
+    descendants = _tested_descendants(model, bench) if whole else []
+    cases = [(test, bench.case(test)) for name in (model, *descendants) for test in bench.tests.get(name, ())]
+    probes = [case.probe for _, case in cases if isinstance(case, Case)]
+    readers = [probe.program for probe in probes]
+    later: dict[str, Program] = {}
+    for name in reversed(descendants):
+        with suppress(Unbuildable):
+            later[name] = _compile(bench.repository.datasets[name].query, name, (), readers, bench)
+            readers.append(later[name])
+    increment = None
+    if whole and dataset.increment.value:
+        wanted = [*wanted, *dataset.unique_key.value]
+        with suppress(Unbuildable):
+            increment = _compile(dataset.increment.value, model, wanted, readers, bench)
+            readers.append(increment)
+    program = _compile(dataset.query, model, wanted, readers, bench)
+    rules = (*_input_rules(model, program, bench), *_member_rules(program, members))
+    world = _with_rows_out(program.step(model), program, _worlds(model, [program, *readers], rules, bench))
+    steps, world = _descend(program.step(model), [p.step(name) for name, p in reversed(later.items())], world)
+    built = {step.dataset for step in steps}
+    passing = tuple(p for p in probes if p.test.reads[0] in built and p.passes(world.tables))
+    kept = {probe.test.id for probe in passing}
+    left_out = tuple(
+        (test, case if isinstance(case, str) else "it does not pass on the rebuilt model")
+        for test, case in cases
+        if test.id not in kept and test.reads[0] == model
+    )
+    return Build(model, program, increment, steps, world, rules, passing, left_out)
+
+
+def _compile(
+    query: Query | None, name: str, wanted: Sequence[str], readers: list[Program], bench: Bench
+) -> Program:
+    assert query is not None
+    columns = dict.fromkeys([*wanted, *(column for reader in readers for column in reader.columns(name))])
     try:
-        program = compile_query(query, wanted=tuple(columns), known=bench.known_columns)
+        return compile_query(query, wanted=tuple(columns), known=bench.known_columns)
     except Untranslatable as error:
         raise Unbuildable(str(error)) from error
-    world = _with_rows_out(model, program, _worlds(model, program, probes, bench))
-    passing = tuple(probe for probe in probes if probe.passes(world.tables))
-    left_out = [(test, case) for test, case in tests if isinstance(case, str)]
-    left_out += [(p.test, "it does not pass on the rebuilt model") for p in probes if p not in passing]
-    return Build(model, program, world, passing, tuple(left_out))
 
 
-def _worlds(model: str, program: Program, probes: Sequence[Probe], bench: Bench) -> Iterator[World]:
-    programs = [program, *(probe.program for probe in probes)]
-    datasets = dict.fromkeys(d for each in programs for d in each.datasets if d != model)
-    keys = [
-        c
-        for d in program.datasets
-        for rule in bench.rules(d)
-        if isinstance(rule, Unique)
-        for c in rule.columns
-    ]
-    seeded = bench.seeds.world(datasets, keys)
-    if seeded and len(seeded.tables) == len(datasets):
+def _tested_descendants(model: str, bench: Bench) -> list[str]:
+    """The nearest descendants that have tests, with the models on the way to them, parents first."""
+    repository = bench.repository
+    paths = {model: [model]}
+    chosen: dict[str, None] = {}
+    generation = [model]
+    for _ in range(MAX_GENERATIONS):
+        pairs = [(parent, child) for parent in generation for child in repository.children(parent)]
+        generation = []
+        for parent, child in pairs:
+            if child not in paths and repository.datasets[child].query:
+                paths[child] = [*paths[parent], child]
+                generation.append(child)
+                if bench.tests.get(child) and len(chosen) < MAX_DESCENDANTS:
+                    chosen |= dict.fromkeys(paths[child][1:])
+    parents = {name: [p for p in repository.datasets[name].parents if p in chosen] for name in chosen}
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError:
+        return []
+
+
+def _descend(first: Step, later: list[Step], world: World) -> tuple[tuple[Step, ...], World]:
+    """Keeps the later steps that run, and that read something which was built."""
+    steps = [first]
+    for step in later:
+        if any(earlier.dataset in step.inputs for earlier in steps):
+            with suppress(SqlFailed):
+                world = world.with_table(step.dataset, run_steps([step], world.tables)[step.dataset])
+                steps.append(step)
+    return tuple(steps), world
+
+
+def _worlds(
+    model: str, programs: list[Program], rules: Sequence[tuple[str, Rule]], bench: Bench
+) -> Iterator[World]:
+    inputs = programs[0].datasets
+    keys = [c for d in inputs for rule in bench.rules(d) if isinstance(rule, Unique) for c in rule.columns]
+    everything = dict.fromkeys(d for program in programs for d in program.datasets if d != model)
+    seeded = bench.seeds.world(everything, keys)
+    if seeded and len(seeded.tables) == len(everything):
         yield seeded
-    rules = list(_input_rules(model, program, bench))
+    typed = [(d, rule) for d, rule in rules if all((d, c) in programs[0].uses for c in rule_columns(rule))]
     for fallback in (Family.TEXT, Family.INTEGER, Family.TIMESTAMP):
-        yield synthesize(model, programs, rules, bench.declared, fallback=fallback)
+        yield synthesize(model, programs, typed, bench.declared, fallback=fallback)
 
 
 def _input_rules(model: str, program: Program, bench: Bench) -> Iterator[tuple[str, Rule]]:
-    """The inputs' own rules about values, and the model's where it only passes a column on."""
+    """The inputs' own rules, and the model's about values where it only passes a column on."""
     for dataset in program.datasets:
         for rule in bench.rules(dataset):
-            if isinstance(rule, _COLUMN_RULES) and (dataset, rule.column) in program.uses:
+            if isinstance(rule, (*VALUE_RULES, NotNull, Unique)):
                 yield dataset, rule
     for rule in bench.rules(model):
-        if isinstance(rule, _COLUMN_RULES) and rule.column in program.passed_on:
+        if isinstance(rule, VALUE_RULES) and rule.column in program.passed_on:
             dataset, column = program.passed_on[rule.column]
             yield dataset, replace(rule, column=column)
 
 
-def _with_rows_out(model: str, program: Program, worlds: Iterator[World]) -> World:
+def _member_rules(program: Program, members: Sequence[Place]) -> Iterator[tuple[str, Rule]]:
+    for dataset, column in members:
+        if (use := program.uses.get((dataset, column))) and use.values:
+            yield dataset, AcceptedValues(column, tuple(use.values))
+
+
+def _with_rows_out(step: Step, program: Program, worlds: Iterator[World]) -> World:
     """The first world in which the model returns a row, with those rows in it."""
 
     def returns_rows(tables: Tables) -> bool:
         try:
-            return bool(_output(program, tables).rows)
+            return bool(run_steps([step], tables)[step.dataset].rows)
         except SqlFailed:
             return False
 
     cause = ""
     for world in worlds:
         try:
-            _output(program, world.tables)
+            run_steps([step], world.tables)
         except SqlFailed as error:
             cause = cause or f"its SQL does not run on DuckDB: {error}"
             continue
         found = next((w for w in (world, sought(world, program)) if returns_rows(w.tables)), None)
         if found is None and (rows := wild_rows(world, program, returns_rows, {})):
             found = replace(world, tables=rows.within(world.tables))
-        if found:
-            return found.with_table(model, _output(program, found.tables))
-        cause = "no stand-in input was found for which it returns a row"
+        if found is None:
+            raise Unbuildable("no stand-in input was found for which it returns a row")
+        return found.with_table(step.dataset, run_steps([step], found.tables)[step.dataset])
     raise Unbuildable(cause)
-
-
-def _output(program: Program, tables: Tables) -> Table:
-    return scratch.select(program.sql, program.inputs(tables))

@@ -1,44 +1,56 @@
 """Runs the experiments of one audit, on every core."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from dq_location.model.data_test import DataTest
+from dq_location.model.data_test import DataTest, Kind, UnitCase
 from dq_location.model.evidence import Evidence
-from dq_location.model.proof import Fault, FaultKind, Oracle, Proof, Trial, not_run
+from dq_location.model.proof import Fault, FaultKind, Outcome, Proof, Trial, not_run
 from dq_location.oracles import probe
 from dq_location.oracles.bench import Bench, Case, home
+from dq_location.oracles.build import Unbuildable
 from dq_location.oracles.faults import drift, inputs, loads, row
+from dq_location.oracles.logic.trial import ModelTrial, SourceOf, mutate, try_unit_test
+from dq_location.oracles.logic.witness import witness
 from dq_location.oracles.trial import try_test, unproven
+from dq_location.sql.parse import Untranslatable
 from dq_location.workers import spread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PLANTERS: Mapping[FaultKind, tuple[Oracle, Callable[[Fault, Bench], tuple[Proof, ...]]]] = {
-    FaultKind.DUPLICATE: (Oracle.ROW, row.bad_row),
-    FaultKind.NULL: (Oracle.ROW, row.bad_row),
-    FaultKind.ORPHAN: (Oracle.ROW, row.bad_row),
-    FaultKind.UNKNOWN_VALUE: (Oracle.ROW, row.bad_row),
-    FaultKind.VIOLATION: (Oracle.ROW, row.survivor_of_test),
-    FaultKind.STALE: (Oracle.STALE, loads.stale),
-    FaultKind.EMPTY: (Oracle.EMPTY, loads.empty),
-    FaultKind.EMPTY_BATCH: (Oracle.EMPTY, loads.empty_batch),
-    FaultKind.DUPLICATE_INPUT: (Oracle.INPUT, inputs.duplicate_input),
-    FaultKind.NEW_MEMBER: (Oracle.NEW_MEMBER, inputs.new_member),
-    FaultKind.PARTIAL_LOAD: (Oracle.PARTIAL_LOAD, loads.partial_load),
-    FaultKind.DRIFT: (Oracle.DRIFT, drift.drift),
+_WITNESSES_TRIED = 20
+_PLANTERS: Mapping[FaultKind, Callable[[Fault, Bench], tuple[Proof, ...]]] = {
+    FaultKind.DUPLICATE: row.bad_row,
+    FaultKind.NULL: row.bad_row,
+    FaultKind.ORPHAN: row.bad_row,
+    FaultKind.UNKNOWN_VALUE: row.bad_row,
+    FaultKind.VIOLATION: row.survivor_of_test,
+    FaultKind.STALE: loads.stale,
+    FaultKind.EMPTY: loads.empty,
+    FaultKind.EMPTY_BATCH: loads.empty_batch,
+    FaultKind.DUPLICATE_INPUT: inputs.duplicate_input,
+    FaultKind.NEW_MEMBER: inputs.new_member,
+    FaultKind.PARTIAL_LOAD: loads.partial_load,
+    FaultKind.DRIFT: drift.drift,
 }
 
 
 class Laboratory:
     def __init__(
-        self, evidence: Evidence, progress: Callable[[str, int, int], None] = lambda *_: None
+        self,
+        evidence: Evidence,
+        source_of: SourceOf,
+        progress: Callable[[str, int, int], None] = lambda *_: None,
+        thorough: Container[str] = (),
     ) -> None:
+        """`source_of` reads a file. Every mutant is tried on the `thorough` models, and a few on others."""
         self.bench = Bench(evidence)
+        self._source_of = source_of
         self._progress = progress
+        self._thorough = thorough
         self._executed: set[int] = set()
 
     @property
@@ -67,23 +79,41 @@ class Laboratory:
             for f, p in zip(batch, proofs, strict=True)
         }
 
+    def unit_test_for(self, model: str, planted: str | None = None) -> tuple[UnitCase, Proof] | None:
+        """A unit test that catches a surviving mutant of the model, and that mutant's proof.
+
+        `planted` picks the mutant. Without it the test is of the incremental branch, where there is one.
+        """
+        try:
+            trial = ModelTrial(model, self.bench, self._source_of)
+        except (Unbuildable, Untranslatable):
+            return None
+        for mutation in [m for m in trial.mutations() if planted in (None, str(m))][:_WITNESSES_TRIED]:
+            later = bool(trial.increment) and (planted is None or mutation not in trial.full)
+            proof = trial.judge(mutation)
+            if proof.outcome is Outcome.SURVIVED and (case := witness(trial, mutation, incremental=later)):
+                return case, proof
+        return None
+
     def _try(self, tests: Sequence[DataTest]) -> dict[str, tuple[Case | str, Trial]]:
         tried: dict[str, tuple[Case | str, Trial]] = {}
         for test in tests:
             try:
-                tried[test.id] = (self.bench.case(test), try_test(test, self.bench))
+                trial = (try_unit_test if test.kind is Kind.UNIT else try_test)(test, self.bench)
+                tried[test.id] = (self.bench.case(test), trial)
             except Exception as error:
                 tried[test.id] = (_crash(error), unproven(_crash(error)))
         return tried
 
     def _plant(self, fault: Fault) -> tuple[Proof, ...]:
-        if fault.kind not in _PLANTERS:
-            return (not_run(Oracle.LOGIC, "logic mutants are not available"),)
-        oracle, planter = _PLANTERS[fault.kind]
         try:
-            return planter(fault, self.bench)
+            if fault.kind is FaultKind.LOGIC:
+                return mutate(
+                    fault.dataset, self.bench, self._source_of, thorough=fault.dataset in self._thorough
+                )
+            return _PLANTERS[fault.kind](fault, self.bench)
         except Exception as error:
-            return (not_run(oracle, _crash(error)),)
+            return (not_run(fault.kind.oracle, _crash(error)),)
 
     def _run(self, stage: str, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         def counted(item: Item) -> tuple[Result, set[int]]:

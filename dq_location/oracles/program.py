@@ -7,13 +7,14 @@ from functools import lru_cache
 
 from sqlglot import Dialect
 
+from dq_location.model.proof import Names, Step
 from dq_location.model.query import Query
 from dq_location.model.table import Table
 from dq_location.oracles.tables import Tables, project
 from dq_location.sql.blind_spots import BlindSpots, blind_spots
 from dq_location.sql.origins import Origins, Slot
-from dq_location.sql.parse import Untranslatable, parse, to_duckdb
-from dq_location.sql.portable import fix_clock, localize
+from dq_location.sql.parse import Untranslatable, to_duckdb
+from dq_location.sql.portable import portable
 from dq_location.sql.usage import Usage, Use, usage_of
 
 # A dataset's id and one of its columns.
@@ -39,8 +40,7 @@ class Program:
 
     sql: str
     datasets: tuple[str, ...]
-    # For each relation, the columns read, as (the dataset's name for it, the SQL's).
-    names: tuple[tuple[tuple[str, str], ...], ...]
+    names: tuple[Names, ...]
     uses: Mapping[Place, Use]
     alike: tuple[tuple[Place, Place], ...]
     equal: tuple[tuple[Place, Place], ...]
@@ -51,6 +51,9 @@ class Program:
     def inputs(self, tables: Tables) -> tuple[Table, ...]:
         """The tables as the SQL sees them: only its columns, so that no other column tells two runs apart."""
         return tuple([project(tables[d], names) for d, names in zip(self.datasets, self.names, strict=True)])
+
+    def step(self, dataset: str) -> Step:
+        return Step(dataset, self.sql, self.datasets, self.names)
 
     def columns(self, dataset: str) -> list[str]:
         return [column for owner, column in self.uses if owner == dataset]
@@ -125,9 +128,7 @@ def _compile(
     text: str, dialect: str, relations: int, known: frozenset[Slot], wanted: tuple[str, ...]
 ) -> _Compiled | str:
     try:
-        tree = parse(text, dialect)
-        named_tables = localize(tree, dialect, relations)
-        reads_clock = fix_clock(tree)
+        tree, named_tables, reads_clock = portable(text, dialect, relations)
         origins = Origins(tree, known)
         usage = usage_of(tree, origins, wanted)
         if any(slot.relation >= relations + len(named_tables) for slot in usage.columns):

@@ -48,12 +48,14 @@ def constant(expression: str) -> Cell:
 
 def select(sql: str, tables: Sequence[Table]) -> Table:
     """The result of a query over the numbered relations, as a table that can be read again."""
-    columns, types, _ = _result(f"select * from ({sql}) as result limit 0", tuple(tables))
-    as_text = f"select cast(columns(*) as varchar) from ({sql}) as result limit {MAX_RESULT_ROWS + 1}"
-    rows = _result(as_text, tuple(tables))[2]
+    # The first half of the columns is there only for its names and types.
+    both = "case when false then columns(*) end, cast(columns(*) as varchar)"
+    limited = f"select {both} from ({sql}) as result limit {MAX_RESULT_ROWS + 1}"
+    columns, types, rows = _result(limited, tuple(tables))
     if len(rows) > MAX_RESULT_ROWS:
         raise SqlFailed(f"the result has more than {MAX_RESULT_ROWS:,} rows")
-    return Table(columns, types, rows)
+    half = len(columns) // 2
+    return Table(columns[half:], types[:half], tuple([row[half:] for row in rows]))
 
 
 _Result = tuple[tuple[str, ...], tuple[str, ...], tuple[tuple[Any, ...], ...]]

@@ -1,18 +1,19 @@
 """Derives data from a test's SQL alone: first rows that it passes, then a change that it objects to."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from random import Random
 
 from dq_location.model.proof import Oracle
-from dq_location.model.table import Bulk, Cell, Row
+from dq_location.model.table import Bulk, Cell
 from dq_location.oracles import violation as plant
-from dq_location.oracles.cells import around, nth
+from dq_location.oracles.cells import around
+from dq_location.oracles.draws import Draw, fewest, pools_of, rounds_of_draws, with_draws
 from dq_location.oracles.program import Place, Program
 from dq_location.oracles.scratch import SqlFailed
-from dq_location.oracles.solver import candidates, pick
+from dq_location.oracles.solver import pick
 from dq_location.oracles.tables import (
     Cells,
     Tables,
@@ -21,9 +22,7 @@ from dq_location.oracles.tables import (
     resized,
     type_of,
     with_bulk,
-    with_cells,
     with_column,
-    with_rows,
 )
 from dq_location.oracles.violation import Violation
 from dq_location.oracles.world import World, groups
@@ -32,13 +31,10 @@ from dq_location.sql.families import NUMERIC, family_of
 MAX_ROWS = 200_000_000
 _SINGLE_CHANGES = 30
 _WILD_ROUNDS = 8
-_WILD_ROWS = 16
 _COUNT = re.compile(r"\bCOUNT\(|\bROW_NUMBER\(")
 _WHOLE_NUMBER = re.compile(r"(?<![\w'.-])\d+(?![\w'.])")
 
 Judge = Callable[[Tables], bool]
-# One new row for each of some tables, made to join with each other.
-_Draw = dict[str, Row]
 
 
 def sought(world: World, program: Program) -> World:
@@ -60,7 +56,7 @@ def repairs(world: World, program: Program) -> Iterator[World]:
         yield world.with_table(datasets[0], resized(world.tables[datasets[0]], count))
     yield single
     yield sought(single, program)
-    pools = _pools(world, program)
+    pools = pools_of(world, program)
     for cell in ("0", None):
         numbers = [
             p for p in pools if cell is None or family_of(type_of(world.tables[p[0]], p[1])) in NUMERIC
@@ -95,13 +91,9 @@ def find_violation(world: World, program: Program, sees: Judge, pinned: Cells) -
 
 def wild_rows(world: World, program: Program, objects: Judge, pinned: Cells) -> Violation | None:
     """Adds many random rows at once, and if that does it, keeps the few that matter."""
-    pools = _pools(world, program)
-    linked = groups(pools, program.equal)
-    random = Random(0)
-    for _ in range(_WILD_ROUNDS):
-        draws = [_draw(world, program, pools, linked, pinned, index, random) for index in range(_WILD_ROWS)]
-        if objects(_with_draws(world, draws)):
-            needed = _fewest(draws, lambda some: objects(_with_draws(world, some)))
+    for draws in islice(rounds_of_draws(world, program, pinned), _WILD_ROUNDS):
+        if objects(with_draws(world, draws)):
+            needed = fewest(draws, lambda some: objects(with_draws(world, some)))
             return _as_violation(world, program, needed)
     return None
 
@@ -126,7 +118,7 @@ def _table_changes(world: World, program: Program) -> Iterator[Violation | None]
         for count in (*_counts(program), 1000) if table.rows else ():
             copies = with_bulk(table, Bulk(table.rows[0], count))
             yield Violation(Oracle.ROW, f"{count:,} copies of a row", {dataset: copies})
-    for (dataset, column), cell in islice(_single_changes(_pools(world, program)), _SINGLE_CHANGES):
+    for (dataset, column), cell in islice(_single_changes(pools_of(world, program)), _SINGLE_CHANGES):
         table = with_column(world.tables[dataset], column, lambda _, cell=cell: cell)  # type: ignore[misc]
         if table.rows:
             yield Violation(
@@ -139,14 +131,6 @@ def _counts(program: Program) -> list[int]:
     numbers = map(int, _WHOLE_NUMBER.findall(program.sql)) if _COUNT.search(program.sql) else ()
     written = [number for number in dict.fromkeys(numbers) if 1 < number < MAX_ROWS][:3]
     return [count for number in written for count in (number + 1, number)]
-
-
-def _pools(world: World, program: Program) -> dict[Place, list[Cell]]:
-    pools = {}
-    for group in groups(program.uses, program.equal):
-        uses = [program.uses[place] for place in group]
-        pools |= {place: candidates(type_of(world.tables[place[0]], place[1]), uses) for place in group}
-    return pools
 
 
 def _single_changes(pools: dict[Place, list[Cell]]) -> Iterator[tuple[Place, Cell]]:
@@ -162,51 +146,11 @@ def _filled(world: World, cells: dict[Place, Cell]) -> World:
     return world
 
 
-def _draw(
-    world: World,
-    program: Program,
-    pools: dict[Place, list[Cell]],
-    linked: list[list[Place]],
-    pinned: Cells,
-    index: int,
-    random: Random,
-) -> _Draw:
-    cells: dict[str, dict[str, Cell]] = {dataset: {} for dataset in program.datasets}
-    for group in linked:
-        dataset, column = group[0]
-        is_key = len(group) > 1 and not any(program.uses[place].values for place in group)
-        fresh = nth(type_of(world.tables[dataset], column), 10 + index)
-        shared = fresh if is_key and random.random() < 0.7 else pick(pools[group[0]], random)
-        for place in group:
-            cells[place[0]][place[1]] = shared if random.random() < 0.9 else pick(pools[place], random)
-    for dataset in program.datasets[:1]:
-        cells[dataset] |= pinned
-    present = [dataset for dataset in cells if len(cells) == 1 or random.random() < 0.85]
-    return {d: with_cells(world.tables[d], world.spare[d], cells[d]) for d in present}
-
-
-def _with_draws(world: World, draws: Sequence[_Draw]) -> Tables:
-    return {
-        d: with_rows(table, *(draw[d] for draw in draws if d in draw)) for d, table in world.tables.items()
-    }
-
-
-def _fewest(draws: list[_Draw], enough: Callable[[list[_Draw]], bool]) -> list[_Draw]:
-    """Drops ever smaller runs of draws for as long as the rest are enough."""
-    width = len(draws) // 2
-    while width and len(draws) > 1:
-        rests = (draws[:start] + draws[start + width :] for start in range(0, len(draws), width))
-        smaller = next((rest for rest in rests if rest and enough(rest)), None)
-        draws = smaller or draws
-        width = min(width, len(draws) // 2) if smaller else width // 2
-    return draws
-
-
-def _as_violation(world: World, program: Program, draws: list[_Draw]) -> Violation:
+def _as_violation(world: World, program: Program, draws: list[Draw]) -> Violation:
     rows = [(dataset, row) for draw in draws for dataset, row in draw.items()]
     dataset, row = rows[0]
     columns = tuple(program.columns(dataset))
     others = f", and {len(rows) - 1} related" if len(rows) > 1 else ""
     planted = f"a row with {describe(world.tables[dataset], row, columns) or 'new values'}{others}"
-    changed = {d: table for d, table in _with_draws(world, draws).items() if table != world.tables[d]}
+    changed = {d: table for d, table in with_draws(world, draws).items() if table != world.tables[d]}
     return Violation(Oracle.ROW, planted, changed, dataset, row, columns)

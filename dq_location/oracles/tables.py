@@ -1,5 +1,6 @@
 """Reading and changing scratch tables. A change gives a new table."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -107,6 +108,27 @@ def describe(table: Table, row: Row, columns: Iterable[str]) -> str:
         f"{name} = {show(cell, type_of(table, name))}" for name, cell in cells_of(table, row, columns).items()
     ]
     return ", ".join(shown[:6]) + (", ..." if len(shown) > 6 else "")
+
+
+def change_between(table: Table, after: Table) -> str:
+    """How a table changed, as `total = 5 instead of total = 7`; empty if it did not."""
+    if table.columns != after.columns:
+        return "other columns"
+    old_rows, new_rows = Counter(table.rows), Counter(after.rows)
+    lost, gained = list((old_rows - new_rows).elements()), list((new_rows - old_rows).elements())
+    if not lost and not gained:
+        return ""
+    if len(lost) != len(gained):
+        more = len(gained) > len(lost)
+        count, row = abs(len(gained) - len(lost)), (gained if more else lost)[0]
+        words = f"{count} {'more' if more else 'fewer'} row{'s' if count > 1 else ''}"
+        return f"{words}, such as ({describe(table, row, table.columns)})"
+
+    def changed(old: Row) -> list[str]:
+        return [name for name, a, b in zip(table.columns, old, gained[0], strict=True) if a != b]
+
+    old = min(lost, key=lambda row: len(changed(row)))
+    return f"{describe(table, gained[0], changed(old))} instead of {describe(table, old, changed(old))}"
 
 
 def table_sql(table: Table) -> str:

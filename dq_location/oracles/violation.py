@@ -22,9 +22,12 @@ from dq_location.oracles.tables import (
     with_rows,
 )
 from dq_location.oracles.world import World
+from dq_location.sql.rules import LAST_MODIFIED
 
 # Past any freshness threshold or rolling window that a team would set.
 LONG_AGO = timedelta(days=3650)
+STALE = "no new row for ten years"
+EMPTY = "no rows at all"
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +92,12 @@ def unknown_value(world: World, dataset: str, columns: Sequence[str], known: Ite
 
 
 def empty(world: World, dataset: str) -> Violation:
-    return Violation(Oracle.EMPTY, "no rows at all", {dataset: emptied(world.tables[dataset])})
+    return Violation(Oracle.EMPTY, EMPTY, {dataset: emptied(world.tables[dataset])})
 
 
-def stale(world: World, dataset: str) -> Violation:
+def stale(world: World, dataset: str, *, touched: bool = False) -> Violation:
+    """With `touched`, a loader still runs and brings nothing, so the warehouse's metadata stays fresh."""
     table = world.tables[dataset]
-    return Violation(Oracle.STALE, "no new row for ten years", {dataset: aged(table, times(table), LONG_AGO)})
+    columns = [column for column in times(table) if not (touched and column == LAST_MODIFIED)]
+    planted = STALE + (", while loads keep touching the table" if columns != times(table) else "")
+    return Violation(Oracle.STALE, planted, {dataset: aged(table, columns, LONG_AGO)})

@@ -28,7 +28,8 @@ from dq_location.sql.usage import Use
 T = TypeVar("T", bound=Hashable)
 
 ROWS = 3
-ROW_RULES = (AcceptedValues, Range, Length, Pattern, RowRule)
+VALUE_RULES = (AcceptedValues, Range, Length, Pattern)
+ROW_RULES = (*VALUE_RULES, RowRule)
 _WHOLE_OR_NOT = (Family.INTEGER, Family.NUMBER)
 
 

@@ -149,7 +149,9 @@ def _alias(scope: Scope, column: exp.Column, name: str) -> list[Origin]:
         if projection is clause:
             break
         if isinstance(projection, exp.Alias) and projection.alias == name:
-            return [projection.this]
+            # In `f(a) AS a` the table has an `a` too, and that one wins.
+            shadowed = any(inner.name == name for inner in projection.find_all(exp.Column))
+            return [] if shadowed and not isinstance(clause, exp.Order) else [projection.this]
     return []
 
 

@@ -6,13 +6,19 @@ from sqlglot import exp
 
 from dq_location.model.query import RELATION, relation
 from dq_location.sql.clock import is_clock
-from dq_location.sql.parse import Untranslatable
+from dq_location.sql.parse import Untranslatable, parse
 
 # Later than any date that a repository is likely to have written into a filter.
 NOW = datetime(2035, 6, 15, 12)
 
 _DATES = frozenset({"current_date", "curdate", "utc_date", "today"})
 _WIDEST_INTEGERS = frozenset({exp.DType.UINT256, exp.DType.INT256})
+
+
+def portable(text: str, dialect: str, relations: int) -> tuple[exp.Expr, tuple[str, ...], bool]:
+    """The query's tree, the tables that it names outright, and whether it reads the clock."""
+    tree = parse(text, dialect)
+    return tree, _localize(tree, dialect, relations), fix_clock(tree)
 
 
 def fix_clock(tree: exp.Expr) -> bool:
@@ -28,7 +34,7 @@ def fix_clock(tree: exp.Expr) -> bool:
     return bool(readings)
 
 
-def localize(tree: exp.Expr, dialect: str, relations: int) -> tuple[str, ...]:
+def _localize(tree: exp.Expr, dialect: str, relations: int) -> tuple[str, ...]:
     """Rewrites the tree in place. Tables named outright are numbered after the `relations`, and returned."""
     if not isinstance(tree, exp.Query):
         raise Untranslatable("the SQL is not a query")

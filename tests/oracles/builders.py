@@ -71,7 +71,11 @@ def laboratory(*tests, models=()):
     datasets |= {dataset.id: dataset for dataset in models}
     repository = Repository(datasets=datasets, tests={test.id: test for test in tests})
     executions = {test.id: Execution(Runs.GATING, test) for test in tests}
-    lab = Laboratory(Evidence(repository, {}, {}, executions, {}))
+
+    def source_of(path):
+        return "{{ config() }}\n\n" + datasets[path.removesuffix(".sql")].query.text
+
+    lab = Laboratory(Evidence(repository, {}, {}, executions, {}), source_of, thorough=datasets)
     lab.try_tests(tests)
     return lab
 

@@ -112,7 +112,10 @@ def test_a_new_member_is_carried_through_the_case():
     )
     fault = Fault(FaultKind.NEW_MEMBER, "t", ("kind",), other="raw")
     (proof,) = planted(fault, KEY, models=[built])
-    assert (proof.outcome, proof.planted) == ("survived", "kind = 'unexpected' in raw, which gives k = 'z'")
+    assert (proof.outcome, proof.planted) == (
+        "survived",
+        "kind = 'unexpected' in raw, which gives k = 'z' instead of k = 'y'",
+    )
     assert outcomes(planted(fault, check(r.AcceptedValues("k", ("x", "y"))), models=[built])) == ["caught"]
 
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from dq_location.model.proof import Fault, Oracle, Proof, not_run
 from dq_location.model.rule import AcceptedValues, Reconciles, Unique
-from dq_location.model.table import Table
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.build import Build, Unbuildable, build
 from dq_location.oracles.faults.jury import Jury, Relevant
 from dq_location.oracles.scratch import SqlFailed
-from dq_location.oracles.tables import describe, with_cells, with_rows
+from dq_location.oracles.tables import change_between, describe, with_cells, with_rows
 from dq_location.oracles.violation import Violation, strange_cells
 
 _ROWS_TRIED = 3
@@ -36,16 +35,18 @@ def duplicate_input(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
 
 
 def new_member(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
+    parent = fault.other or ""
+    places = [(parent, column) for column in fault.columns]
     try:
-        built = build(fault.dataset, bench)
+        built = build(fault.dataset, bench, members=places)
     except Unbuildable as error:
         return (not_run(Oracle.NEW_MEMBER, str(error)),)
-    clean, parent = built.world.tables, fault.other or ""
-    places = [(parent, column) for column in fault.columns]
+    clean = built.world.tables
     if not places or not all(place in built.program.uses for place in places):
         return (not_run(Oracle.NEW_MEMBER, "the column could not be traced to the model's input"),)
     known = [value for place in places for value in built.program.uses[place].values]
     cells = strange_cells(built.world, parent, fault.columns, known)
+    cells = dict.fromkeys(cells, fault.value) if fault.value is not None else cells
     table = clean[parent]
     for index, row in list(enumerate(table.rows))[::-1][:_ROWS_TRIED]:
         new = with_cells(table, row, cells)
@@ -53,29 +54,17 @@ def new_member(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
             changed = built.rebuilt(
                 {parent: replace(table, rows=(*table.rows[:index], new, *table.rows[index + 1 :]))}
             )
-            if effect := _effect(clean[fault.dataset], changed[fault.dataset]):
+            if effect := change_between(clean[fault.dataset], changed[fault.dataset]):
                 planted = f"{describe(table, new, cells)} in {_name(parent, bench)}, which gives {effect}"
                 return _hear(built, Violation(Oracle.NEW_MEMBER, planted, changed), (AcceptedValues,))
     return (not_run(Oracle.NEW_MEMBER, "the new value was not seen to change the model's output"),)
-
-
-def _effect(before: Table, after: Table) -> str:
-    """How the output changed, in words; empty if it did not."""
-    gained = [row for row in after.rows if row not in before.rows]
-    lost = [row for row in before.rows if row not in after.rows]
-    if not gained:
-        return "one row fewer" if lost else ""
-    old = lost[0] if lost else (None,) * len(after.columns)
-    return describe(
-        after, gained[0], [c for c, a, b in zip(after.columns, gained[0], old, strict=True) if a != b]
-    )
 
 
 def _hear(built: Build, violation: Violation, relevant: Relevant) -> tuple[Proof, ...]:
     jury = Jury(violation.oracle, relevant, violation.planted)
     for test, reason in built.left_out:
         jury.excuse(test, reason)
-    jury.hear(built.probes, built.world.tables, violation, rebuilt=built.model)
+    jury.hear(built.probes, built.world.tables, violation, built.steps)
     return jury.proofs()
 
 

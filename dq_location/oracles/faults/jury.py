@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from dq_location.model.data_test import Basis, DataTest, Kind
-from dq_location.model.proof import Experiment, Oracle, Outcome, Proof, not_run
+from dq_location.model.proof import Experiment, Oracle, Outcome, Proof, Step, not_run
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.probe import Probe
 from dq_location.oracles.scratch import SqlFailed
@@ -47,7 +47,7 @@ class Jury:
             self.absent.append((test, reason))
 
     def hear(
-        self, probes: Iterable[Probe], clean: Tables, violation: Violation, rebuilt: str | None = None
+        self, probes: Iterable[Probe], clean: Tables, violation: Violation, steps: tuple[Step, ...] = ()
     ) -> None:
         """Every probe must pass on the clean tables."""
         planted = violation.within(clean)
@@ -63,8 +63,8 @@ class Jury:
                 self.excuse(probe.test, f"its SQL failed on the planted data: {error}")
         self.heard += heard
         now_caught = len(self.caught) > caught
-        if (heard or rebuilt) and (self._kept is None or (now_caught and not self._kept_caught)):
-            self._kept = Experiment(tuple(test.id for test in heard), clean, violation.changed, rebuilt)
+        if (heard or steps) and (self._kept is None or (now_caught and not self._kept_caught)):
+            self._kept = Experiment(tuple(test.id for test in heard), clean, violation.changed, steps)
             self._kept_caught, self.planted = now_caught, violation.planted
 
     def hear_each(self, cases: Sequence[Case], plant: Callable[[World], Violation | None]) -> None:

@@ -21,22 +21,22 @@ _COUNTS = (RowCount, Recency, Reconciles, Statistic)
 
 
 def stale(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
-    jury = Jury(Oracle.STALE, (Recency,), "no new row for ten years")
+    jury = Jury(Oracle.STALE, (Recency,), plant.STALE)
     cases = jury.convene(bench, fault.dataset)
     # Old dates may upset a test of ranges or keys, but only one that reads the clock can tell a stopped feed.
     jury.hear_each(
         [case for case in cases if fault.dataset in case.clean and _judges_age(case, fault.dataset)],
-        lambda world: plant.stale(world, fault.dataset),
+        lambda world: plant.stale(world, fault.dataset, touched=True),
     )
     return jury.proofs()
 
 
 def empty(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
-    jury = Jury(Oracle.EMPTY, _COUNTS, "no rows at all")
+    jury = Jury(Oracle.EMPTY, _COUNTS, plant.EMPTY)
 
     def nothing_loaded(world: World) -> Violation:
         fed = _fed_by(fault.dataset, world.tables, bench.repository)
-        return Violation(Oracle.EMPTY, "no rows at all", {d: emptied(world.tables[d]) for d in fed})
+        return Violation(Oracle.EMPTY, plant.EMPTY, {d: emptied(world.tables[d]) for d in fed})
 
     jury.hear_each(jury.convene(bench, fault.dataset), nothing_loaded)
     return jury.proofs()

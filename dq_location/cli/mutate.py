@@ -1,0 +1,54 @@
+"""`dq-scan mutate`."""
+
+from pathlib import Path
+
+import click
+
+from dq_location.audit.pipeline import EVERY_MODEL, Options, examine, models_to_mutate, read
+from dq_location.cli import console
+from dq_location.cli.exits import Exit, Refusal
+from dq_location.readers.tree import Tree
+from dq_location.report import mutants
+from dq_location.report.plain import printable
+
+
+@click.command()
+@console.path_argument
+@click.option("-s", "--select", "selectors", multiple=True, help="A dbt selector.  [default: every model]")
+@click.option("--format", "form", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
+@console.output_option
+@console.target_option
+@click.pass_context
+def mutate(
+    ctx: click.Context,
+    path: Path,
+    selectors: tuple[str, ...],
+    form: str,
+    output: Path | None,
+    target: str | None,
+) -> None:
+    """Make small mistakes in each model's SQL, and show those that no test notices.
+
+    Survivors never fail the command. It exits 3 if a file could not be read or no model could be run.
+    """
+    with console.progress_bar() as progress:
+        policy = console.policy_of(path, target)
+        options = Options(policy, progress=progress, mutate=" ".join(selectors) or EVERY_MODEL)
+        tree = Tree(path, policy.exclude)
+        repository = read(tree, options)
+        with console.refusing(ValueError):
+            models = models_to_mutate(repository, options)
+        if not models:
+            raise Refusal("no model with SQL is selected")
+        audit = examine(tree, repository, options, only=models)
+    colour = console.wants_colour(output)
+    text = (
+        mutants.render_json(audit, models)
+        if form == "json"
+        else mutants.render_text(audit, models, colour=colour)
+    )
+    console.emit(text, output)
+    for problem in (problem for problem in repository.problems if problem.blocks):
+        click.echo(printable(f"{problem.span}: {problem.message}"), err=True)
+    ran = any(proof.operator for proofs in audit.faults.values() for proof in proofs)
+    ctx.exit(Exit.PASSED if ran and not audit.incomplete else Exit.INCOMPLETE)

@@ -1,0 +1,122 @@
+"""Inputs on which a model's tests pass, varied enough to tell a wrong model from the right one."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from dq_location.model.proof import Step
+from dq_location.model.query import relation
+from dq_location.model.rule import Unique
+from dq_location.model.table import Table
+from dq_location.oracles.build import Build, run_steps
+from dq_location.oracles.draws import Draw, rounds_of_draws, with_draws
+from dq_location.oracles.program import Program
+from dq_location.oracles.scratch import SqlFailed
+from dq_location.oracles.tables import Tables, change_between, project, values, with_rows
+from dq_location.sql.text import identifier
+
+_ROUNDS = 3
+_RANDOM = re.compile(r"UUID|RANDOM\(")
+# These end the names of the tables that exist only between two runs of an incremental model.
+FIRST_RUN = " at the first run"
+BATCH = " in the second batch"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Input tables, the steps that build the model from them, and then its descendants."""
+
+    inputs: Tables
+    model_steps: tuple[Step, ...]
+    later_steps: tuple[Step, ...]
+    output: Table
+    # Columns whose values are the same on every run.
+    stable: tuple[tuple[str, str], ...]
+
+    @property
+    def incremental(self) -> bool:
+        return len(self.model_steps) > 1
+
+    def change_in(self, output: Table) -> str:
+        """How an output differs from the right one, in words; empty if it does not."""
+        return change_between(project(self.output, self.stable), project(output, self.stable))
+
+
+def scenes_of(built: Build, unique_key: tuple[str, ...]) -> list[Scene]:
+    """Full builds first; then, for an incremental model, second runs with new, late and repeated rows."""
+    world, own = built.world, built.steps[:1]
+    scenes = [_scene(built, world.tables, own), _scene(built, _with_repeats(built), own)]
+    for draws in islice(rounds_of_draws(world, built.program, {}, built.rules), _ROUNDS):
+        scenes.append(_with_most(built, draws, own, {}))
+    if built.increment:
+        first = {dataset + FIRST_RUN: world.tables[dataset] for dataset in built.program.datasets}
+        twice = _two_runs(built, unique_key)
+        # The model's own table is read by the increment, and is no input to draw rows for.
+        sources = _without(built.increment, built.model)
+        for draws in islice(rounds_of_draws(world, sources, {}, built.rules), _ROUNDS):
+            scenes.append(_with_most(built, draws, twice, first))
+    return [scene for scene in scenes if scene]
+
+
+def _without(program: Program, dataset: str) -> Program:
+    return replace(
+        program,
+        datasets=tuple(name for name in program.datasets if name != dataset),
+        uses={place: use for place, use in program.uses.items() if place[0] != dataset},
+        equal=tuple(pair for pair in program.equal if dataset not in (pair[0][0], pair[1][0])),
+    )
+
+
+def _with_most(built: Build, draws: list[Draw], steps: tuple[Step, ...], extra: Tables) -> Scene | None:
+    """A scene with as many of the draws as the tests put up with."""
+
+    def scene(some: list[Draw]) -> Scene | None:
+        return _scene(built, {**with_draws(built.world, some), **extra}, steps)
+
+    if best := scene(draws):
+        return best
+    kept: list[Draw] = []
+    for start in range(0, len(draws), 2):
+        if larger := scene(kept + draws[start : start + 2]):
+            best, kept = larger, kept + draws[start : start + 2]
+    return best
+
+
+def _with_repeats(built: Build) -> Tables:
+    keyed = {dataset for dataset, rule in built.rules if isinstance(rule, Unique)}
+    tables = built.world.tables
+    repeatable = [dataset for dataset in built.program.datasets if dataset not in keyed]
+    return {**tables, **{d: with_rows(tables[d], *tables[d].rows[-1:]) for d in repeatable}}
+
+
+def _two_runs(built: Build, unique_key: tuple[str, ...]) -> tuple[Step, ...]:
+    assert built.increment is not None
+    model, full, later = built.model, built.steps[0], built.increment.step(built.model)
+    first = replace(full, dataset=model + FIRST_RUN, inputs=tuple(name + FIRST_RUN for name in full.inputs))
+    inputs = tuple(model + FIRST_RUN if name == model else name for name in later.inputs)
+    batch = replace(later, dataset=model + BATCH, inputs=inputs)
+    same = " and ".join(f"old.{name} = new.{name}" for name in map(identifier, unique_key)) or "false"
+    kept = f"select * from {relation(0)} as old where not exists (from {relation(1)} as new where {same})"
+    merged = f"{kept} union all by name select * from {relation(1)}"
+    return first, batch, Step(model, merged, (first.dataset, batch.dataset), (None, None))
+
+
+def _scene(built: Build, inputs: Tables, steps: tuple[Step, ...]) -> Scene | None:
+    with suppress(SqlFailed):
+        later = built.steps[1:]
+        tables = {**inputs, **run_steps((*steps, *later), inputs)}
+        if all(probe.passes(tables) for probe in built.probes):
+            output = tables[built.model]
+            return Scene(inputs, steps, later, output, _stable_columns(output, steps, inputs))
+    return None
+
+
+def _stable_columns(output: Table, steps: tuple[Step, ...], inputs: Tables) -> tuple[tuple[str, str], ...]:
+    again = output
+    if any(_RANDOM.search(step.sql) for step in steps):
+        # The trailing space keeps the first result from being remembered for this one.
+        again = run_steps([replace(step, sql=f"{step.sql} ") for step in steps], inputs)[steps[-1].dataset]
+    same = [name for name in output.columns if Counter(values(output, name)) == Counter(values(again, name))]
+    return tuple((name, name) for name in same)

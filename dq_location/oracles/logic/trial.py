@@ -1,0 +1,196 @@
+"""Judges a model's mutants by its data tests, its descendants' and its unit tests."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import islice
+
+from dq_location.model.data_test import Basis, DataTest, Kind
+from dq_location.model.dataset import Dataset
+from dq_location.model.proof import (
+    SAME_OUTPUT,
+    Experiment,
+    Oracle,
+    Outcome,
+    Proof,
+    Step,
+    Trial,
+    Verdict,
+    Weakness,
+    not_run,
+)
+from dq_location.model.query import Query
+from dq_location.model.span import Location, Span
+from dq_location.model.table import Table
+from dq_location.oracles.bench import Bench
+from dq_location.oracles.build import Unbuildable, build, run_steps
+from dq_location.oracles.logic.mutants import INCREMENTAL_FILTER, Mutants, Mutation
+from dq_location.oracles.logic.scenes import Scene, scenes_of
+from dq_location.oracles.logic.unit import UnitRun, unit_run
+from dq_location.oracles.probe import executed
+from dq_location.oracles.scratch import SqlFailed
+from dq_location.oracles.verdict import leniency
+from dq_location.sql.parse import Untranslatable
+
+MAX_MUTANTS = 300
+# An audit needs a survivor to show, and not all of them.
+AUDIT_MUTANTS = 10
+AUDIT_SURVIVORS = 2
+
+SourceOf = Callable[[str], str]
+
+
+class ModelTrial:
+    """Raises `Unbuildable`."""
+
+    def __init__(self, model: str, bench: Bench, source_of: SourceOf) -> None:
+        self.dataset: Dataset = bench.repository.datasets[model]
+        self.built = build(model, bench, whole=True)
+        self.scenes = scenes_of(self.built, self.dataset.unique_key.value)
+        self._source_of = source_of
+        query, increment = self.dataset.query, self.built.increment and self.dataset.increment.value
+        assert query is not None
+        self.full = Mutants(query)
+        self.increment = Mutants(increment) if increment else None
+        self.units: list[UnitRun] = []
+        self.left_out = [test for test, _ in self.built.left_out if test.kind is not Kind.UNIT]
+        for test in bench.tests.get(model, ()):
+            try:
+                self.units += [unit_run(test, bench)] if test.kind is Kind.UNIT and test.enabled else []
+            except Unbuildable:
+                self.left_out.append(test)
+
+    def mutations(self) -> list[Mutation]:
+        """Those that only a later run can show come early, since no other test reaches them."""
+        later = [m for m in self.increment.varied() if m not in self.full] if self.increment else []
+        full = self.full.varied()
+        return [*full[:1], *later[:2], *full[1:], *later[2:]][:MAX_MUTANTS]
+
+    def judge(self, mutation: Mutation) -> Proof:
+        mutants, query = (self.full, self.dataset.query)
+        if self.increment and mutation not in self.full:
+            mutants, query = self.increment, self.dataset.increment.value
+        assert query is not None
+        span = _source_span(self.dataset, query, mutants.line(mutation), self._source_of)
+        operator = mutation.operator if mutants is self.full else INCREMENTAL_FILTER
+        try:
+            proof = self._judge(mutation)
+        except (SqlFailed, Untranslatable) as error:
+            proof = not_run(Oracle.LOGIC, f"the mutant does not run: {error}")
+        return replace(
+            proof, planted=str(mutation), operator=operator, location=Location(span, str(mutation))
+        )
+
+    def mutated(self, scene: Scene, mutation: Mutation) -> tuple[Step, ...] | None:
+        """The scene's steps for the model with the mutation in each run that has it; None if none has."""
+        steps = list(scene.model_steps)
+        for index, mutants in enumerate([self.full, self.increment] if scene.incremental else [self.full]):
+            if mutants and mutation in mutants:
+                steps[index] = replace(steps[index], sql=mutants.sql(mutation))
+        return None if steps == list(scene.model_steps) else tuple(steps)
+
+    def _judge(self, mutation: Mutation) -> Proof:
+        if failed := tuple(unit.test.id for unit in self.units if unit.fails(mutation)):
+            return Proof(Oracle.LOGIC, Outcome.CAUGHT, Basis.OWN_SQL, caught_by=failed)
+        survivor = None
+        for proof in self._data_tests(mutation):
+            if proof.outcome is Outcome.CAUGHT:
+                return proof
+            survivor = survivor or proof
+        if survivor is None:
+            return not_run(Oracle.LOGIC, SAME_OUTPUT)
+        if doubtful := [
+            test for test in self.left_out if test.enabled and not test.advisory and not test.rules
+        ]:
+            reason = f"{doubtful[0].name} at {doubtful[0].span} might catch it and could not be tried"
+            return replace(not_run(Oracle.LOGIC, reason), noticed_by=tuple(test.id for test in doubtful))
+        return survivor
+
+    def _data_tests(self, mutation: Mutation) -> Iterator[Proof]:
+        """A proof for each scene in which the mutant's output differs."""
+        ran, failure = False, None
+        for scene in self.scenes:
+            steps = self.mutated(scene, mutation)
+            if steps is None:
+                continue
+            try:
+                built = run_steps(steps, scene.inputs)
+                executed.add(hash(steps))
+                if change := scene.change_in(built[self.dataset.id]):
+                    yield self._hear(scene, steps, {**scene.inputs, **built}, change)
+                ran = True
+            except SqlFailed as error:
+                failure = error
+        if failure and not ran:
+            raise failure
+
+    def _hear(self, scene: Scene, steps: tuple[Step, ...], tables: dict[str, Table], change: str) -> Proof:
+        tables |= run_steps(scene.later_steps, tables)
+        probes = self.built.probes
+        seen = [probe for probe in probes if probe.sees(tables)]
+        caught = tuple(
+            probe.test.id for probe in seen if probe.stops_at(probe.failures(tables, limited=True))
+        )
+        run = "the second run gives" if scene.incremental else "the model gives"
+        return Proof(
+            Oracle.LOGIC,
+            Outcome.CAUGHT if caught else Outcome.SURVIVED,
+            Basis.OWN_SQL,
+            reason="" if caught else f"{run} {change}, and no test fails",
+            caught_by=caught,
+            noticed_by=tuple(probe.test.id for probe in seen if probe.test.id not in caught),
+            experiment=Experiment(
+                tuple(probe.test.id for probe in probes),
+                scene.inputs,
+                {},
+                (*scene.model_steps, *scene.later_steps),
+                (*steps, *scene.later_steps),
+            ),
+        )
+
+
+def mutate(model: str, bench: Bench, source_of: SourceOf, *, thorough: bool) -> tuple[Proof, ...]:
+    try:
+        trial = ModelTrial(model, bench, source_of)
+    except (Unbuildable, Untranslatable) as error:
+        return (not_run(Oracle.LOGIC, str(error)),)
+    proofs: list[Proof] = []
+    for mutation in islice(trial.mutations(), None if thorough else AUDIT_MUTANTS):
+        proofs.append(trial.judge(mutation))
+        if not thorough and sum(proof.outcome is Outcome.SURVIVED for proof in proofs) == AUDIT_SURVIVORS:
+            break
+    return tuple(proofs)
+
+
+def try_unit_test(test: DataTest, bench: Bench) -> Trial:
+    """A unit test is effective if some mistake in the model fails it."""
+    try:
+        run = unit_run(test, bench)
+        for mutation in run.mutants.varied()[:MAX_MUTANTS]:
+            with suppress(SqlFailed, Untranslatable):
+                if run.fails(mutation):
+                    proof = Proof(
+                        Oracle.LOGIC, Outcome.CAUGHT, Basis.OWN_SQL, str(mutation), caught_by=(test.id,)
+                    )
+                    if test.enabled:
+                        return Trial(Verdict.EFFECTIVE, (proof,))
+                    off = replace(proof, outcome=Outcome.SURVIVED, reason=leniency(test), caught_by=())
+                    return Trial(Verdict.INERT, (off,), (Weakness.DISABLED,))
+        reason = "none of the model's mutants fails it"
+    except (Unbuildable, Untranslatable) as error:
+        reason = str(error)
+    return Trial(Verdict.UNPROVEN, (not_run(Oracle.LOGIC, reason),))
+
+
+def _source_span(dataset: Dataset, query: Query, line: int, source_of: SourceOf) -> Span:
+    """Templating moves lines, so the rendered one is looked for in the file, nearest to where it is."""
+    rendered = query.text.split("\n")[line - 1].strip()
+    written = [text.strip() for text in source_of(dataset.span.file).split("\n")]
+    match = (
+        rendered if rendered in written else next(iter(get_close_matches(rendered, written, 1, 0.5)), None)
+    )
+    lines = [number for number, text in enumerate(written, 1) if text == match]
+    return (
+        Span(dataset.span.file, min(lines, key=lambda number: abs(number - line))) if lines else dataset.span
+    )

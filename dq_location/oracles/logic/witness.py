@@ -1,0 +1,66 @@
+"""Turns a surviving mutant into the smallest unit test that catches it."""
+
+from dataclasses import replace
+
+from dq_location.model.data_test import Fixture, UnitCase
+from dq_location.model.proof import Step
+from dq_location.model.table import Row
+from dq_location.oracles.build import run_steps
+from dq_location.oracles.draws import fewest
+from dq_location.oracles.logic.mutants import Mutation
+from dq_location.oracles.logic.scenes import FIRST_RUN, Scene
+from dq_location.oracles.logic.trial import ModelTrial
+from dq_location.oracles.scratch import SqlFailed
+from dq_location.oracles.tables import ROW_MARKER, Tables, change_between, project
+from dq_location.sql.parse import Untranslatable
+
+
+def witness(trial: ModelTrial, mutation: Mutation, *, incremental: bool) -> UnitCase | None:
+    """With `incremental`, the test exercises a later run and gives the model's own earlier rows."""
+    # A unit test runs on the real clock, and these rows were made for a fixed one.
+    program = trial.built.increment if incremental else trial.built.program
+    if program is None or program.reads_clock:
+        return None
+    for scene in (scene for scene in trial.scenes if scene.incremental == incremental):
+        try:
+            steps = trial.mutated(scene, mutation)
+            if steps and (case := _smallest(trial.dataset.id, scene, steps[1 if incremental else 0])):
+                return case
+        except (SqlFailed, Untranslatable):
+            continue
+    return None
+
+
+def _smallest(model: str, scene: Scene, mutant: Step) -> UnitCase | None:
+    right = scene.model_steps[1 if scene.incremental else 0]
+    whole = {**scene.inputs, **run_steps(scene.model_steps, scene.inputs)}
+    given = {
+        name: project(whole[name], names or ()) for name, names in zip(right.inputs, right.names, strict=True)
+    }
+
+    def tables(rows: list[tuple[str, Row]]) -> Tables:
+        return {
+            name: replace(t, rows=tuple(row for of, row in rows if of == name)) for name, t in given.items()
+        }
+
+    def differs(rows: list[tuple[str, Row]]) -> bool:
+        try:
+            good, bad = (
+                project(run_steps([s], tables(rows))[s.dataset], scene.stable) for s in (right, mutant)
+            )
+        except SqlFailed:
+            return False
+        return bool(good.rows and change_between(good, bad))
+
+    rows = [(name, row) for name, table in given.items() for row in table.rows]
+    if not differs(rows):
+        return None
+    least = tables(fewest(rows, differs))
+    expected = project(run_steps([right], least)[right.dataset], scene.stable)
+    fixtures = [
+        Fixture(name.removesuffix(FIRST_RUN), table.columns, table.rows)
+        if table.columns != (ROW_MARKER,)
+        else Fixture(name.removesuffix(FIRST_RUN), (), ((),) * len(table.rows))
+        for name, table in least.items()
+    ]
+    return UnitCase(tuple(fixtures), Fixture(model, expected.columns, expected.rows), None, scene.incremental)

@@ -1,0 +1,1 @@
+"""Real dbt repeats an experiment, as a check on the in-process verdict."""

@@ -1,0 +1,214 @@
+"""Writes experiments as a standalone dbt project. Nothing of the audited repository is in it but SQL."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Any
+
+import yaml
+from sqlglot import exp
+
+from dq_location.model.data_test import ANY_FAILURE, ROW_COUNT, Basis, DataTest, Kind
+from dq_location.model.dataset import Framework
+from dq_location.model.proof import Experiment, Step
+from dq_location.model.query import RELATION
+from dq_location.model.rule import AcceptedValues, NotNull, Recency, Reference, Unique, rule_columns
+from dq_location.oracles.bench import slice_of
+from dq_location.oracles.probe import Probe
+from dq_location.oracles.scratch import CONFINEMENT
+from dq_location.oracles.tables import ROW_MARKER, table_sql
+from dq_location.sql.parse import parse, to_duckdb
+from dq_location.sql.portable import NOW, fix_clock
+from dq_location.sql.text import identifier
+
+_PLUGIN = f'''"""Keeps DuckDB from reaching any file or host."""
+
+from dbt.adapters.duckdb.plugins import BasePlugin
+
+
+class Plugin(BasePlugin):
+    def configure_connection(self, conn):
+        if not conn.execute("select current_setting('lock_configuration')").fetchone()[0]:
+            for statement in {list(CONFINEMENT)!r}:
+                conn.execute(statement)
+'''
+_OUTPUT = {
+    "type": "duckdb",
+    "path": "scratch.duckdb",
+    "module_paths": ["."],
+    "plugins": [{"module": "confine"}],
+}
+_BUILT_IN = {
+    Unique: "unique",
+    NotNull: "not_null",
+    AcceptedValues: "accepted_values",
+    Reference: "relationships",
+}
+_PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
+
+
+@dataclass
+class Project:
+    """With the variable `planted` false, every table is as it was before the violation."""
+
+    # Tables that a person can look at, and not only CTEs, which dbt gets through faster.
+    materialized: bool
+    # For each experiment, by the name that dbt gives a test or a source table, the test that it stands for.
+    tests: list[dict[str, DataTest]] = field(default_factory=list)
+    _files: dict[str, str] = field(default_factory=dict)
+    _declared: dict[str, list[Any]] = field(default_factory=dict)
+    _reserved: list[str] = field(default_factory=list)
+    _sources: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def has_freshness(self) -> bool:
+        return bool(self._sources)
+
+    def add(self, experiment: Experiment, probes: Sequence[Probe], names: Mapping[str, str]) -> None:
+        """`names` are what people call the datasets."""
+        steps = experiment.steps
+        read = [d for probe in probes for d in probe.program.datasets] + [d for s in steps for d in s.inputs]
+        datasets = dict.fromkeys(
+            [*read, *(step.dataset for step in steps), *(p.test.reads[0] for p in probes if p.test.reads)]
+        )
+        models = {dataset: self._new_name(names.get(dataset, dataset)) for dataset in datasets}
+        versions = {s.dataset: (s, m) for s, m in zip(steps, experiment.mutated_steps or steps, strict=True)}
+        stored = self.materialized or any(probe.test.kind is Kind.FRESHNESS for probe in probes)
+        for dataset, model in models.items():
+            if dataset in versions:
+                clean, planted = (_step_sql(step, models) for step in versions[dataset])
+            else:
+                before = experiment.clean[dataset]
+                clean, planted = (
+                    _text(table_sql(t)) for t in (before, experiment.planted.get(dataset, before))
+                )
+            body = f"{{% if var('planted') %}}\n{planted}\n{{% else %}}\n{clean}\n{{% endif %}}"
+            kind = "table" if stored or dataset in versions else "ephemeral"
+            header = f"{{{{ config(materialized='{kind}') }}}}"
+            self._files[f"models/{model}.sql"] = f"{header}\n{clean if clean == planted else body}\n"
+        self.tests.append({self._add_test(probe, models): probe.test for probe in probes})
+
+    def files(self) -> dict[str, str]:
+        flags = {"send_anonymous_usage_stats": False}
+        project = {"name": "replay", "profile": "replay", "vars": {"planted": True}, "flags": flags}
+        properties: dict[str, Any] = {
+            "models": [{"name": m, "data_tests": t} for m, t in self._declared.items()]
+        }
+        if self._sources:
+            properties["sources"] = [{"name": "feeds", "schema": "main", "tables": self._sources}]
+        documents = {
+            "dbt_project.yml": project,
+            "profiles.yml": {"replay": {"target": "scratch", "outputs": {"scratch": _OUTPUT}}},
+            "models/properties.yml": properties,
+        }
+        written = {path: yaml.safe_dump(document, sort_keys=False) for path, document in documents.items()}
+        return {**self._files, **written, "confine.py": _PLUGIN}
+
+    def _new_name(self, name: str) -> str:
+        """Reserves a name that is safe in a path, in Jinja and in SQL."""
+        stem = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:60]
+        unique = f"{stem if stem[:1].isalpha() else 't_' + stem}_{len(self._reserved) + 1}"
+        self._reserved.append(unique)
+        return unique
+
+    def _add_test(self, probe: Probe, models: Mapping[str, str]) -> str:
+        test, name = probe.test, self._new_name(probe.test.name)
+        rule = test.rules[0] if len(test.rules) == 1 else None
+        plain = (
+            test.framework is Framework.DBT and not test.definition and "{" not in f"{rule}{slice_of(test)}"
+        )
+        if plain and test.kind is Kind.FRESHNESS and isinstance(rule, Recency) and _is_plain(rule.column):
+            self._sources.append(_source(name, models[test.reads[0]], rule, test))
+        elif plain and (arguments := _built_in_arguments(test, models)):
+            config = {**_config(probe), **({"where": where} if (where := _fixed_slice(test)) else {})}
+            declared = {test.name: {"name": name, "arguments": arguments, "config": config}}
+            self._declared.setdefault(models[test.reads[0]], []).append(declared)
+        else:
+            settings = ", ".join(f"{key}={value!r}" for key, value in _config(probe).items())
+            sql = _step_sql(probe.program.step(name), models)
+            header = f"{{{{ config({settings}) }}}}\n" if settings else ""
+            self._files[f"tests/{name}.sql"] = f"{header}{sql}\n"
+        return name
+
+
+def _is_plain(column: str | None) -> bool:
+    return column is not None and _PLAIN.fullmatch(column) is not None
+
+
+def _built_in_arguments(test: DataTest, models: Mapping[str, str]) -> dict[str, Any] | None:
+    """Arguments for dbt's own macro, so that its SQL and not ours has the last word."""
+    rule = test.rules[0] if len(test.rules) == 1 else None
+    if rule is None or _BUILT_IN.get(type(rule)) != test.name or test.basis is not Basis.OWN_SQL:
+        return None
+    # A slice that reads another table exists only inside the test's own SQL.
+    if test.settings.where.value and (slice_of(test) is None or "SELECT" in (slice_of(test) or "")):
+        return None
+    columns = rule_columns(rule)
+    if len(columns) != 1 or not _is_plain(columns[0]):
+        return None
+    arguments: dict[str, Any] = {"column_name": identifier(columns[0])}
+    if isinstance(rule, AcceptedValues):
+        arguments |= {"values": [value.replace("'", "''") for value in rule.values], "quote": True}
+        return arguments if rule.quoted else None
+    if isinstance(rule, Reference):
+        arguments |= {"to": f"ref('{models[rule.parent]}')", "field": identifier(rule.parent_columns[0])}
+    return arguments
+
+
+def _config(probe: Probe) -> dict[str, Any]:
+    """The settings that are not dbt's defaults."""
+    settings = probe.test.settings
+    config = {
+        "enabled": (probe.test.enabled, True),
+        "severity": (settings.severity.value, "error"),
+        "error_if": (_comparison(probe.error_if), _comparison(f"failures {ANY_FAILURE}")),
+        "warn_if": (_comparison(probe.warn_if), _comparison(f"failures {ANY_FAILURE}")),
+        "limit": (settings.limit.value, None),
+        "fail_calc": (probe.fail_calc, ROW_COUNT),
+    }
+    return {key: value for key, (value, default) in config.items() if value != default}
+
+
+def _comparison(condition: str) -> str:
+    """dbt puts the count in front of its conditions."""
+    text = condition.replace("<>", "!=")
+    return text.removeprefix("failures ") if text.startswith("failures ") else f"is not null and {text}"
+
+
+def _fixed_slice(test: DataTest) -> str | None:
+    if (where := slice_of(test)) is None:
+        return None
+    holder = exp.paren(parse(where, "duckdb"))
+    fix_clock(holder)
+    return to_duckdb(holder.this)
+
+
+def _source(name: str, model: str, rule: Recency, test: DataTest) -> dict[str, Any]:
+    level = "error_after" if test.settings.severity.value == "error" else "warn_after"
+    freshness = {level: {"count": ceil(rule.seconds / 60), "period": "minute"}, "filter": _fixed_slice(test)}
+    # dbt reads the real clock, so the rows are moved by as much as the experiment's clock differs from it.
+    loaded_at = (
+        f"cast({identifier(rule.column or '')} as timestamp) + (timezone('UTC', now()) - timestamp '{NOW}')"
+    )
+    config = {"enabled": test.enabled, "loaded_at_field": loaded_at, "freshness": freshness}
+    return {"name": name, "identifier": model, "config": config}
+
+
+def _step_sql(step: Step, models: Mapping[str, str]) -> str:
+    inputs = []
+    for index, (dataset, names) in enumerate(zip(step.inputs, step.names, strict=True)):
+        roots = dict.fromkeys((old.partition(".")[0], new.partition(".")[0]) for old, new in names or ())
+        columns = ", ".join(f"{identifier(old)} as {identifier(new)}" for old, new in roots)
+        # A table may lack a column: that is what a test of its columns is about.
+        if names and "DESCRIBE" in step.sql:
+            columns = "*"
+        selected = _text(columns or ("*" if names is None else f"1 as {ROW_MARKER}"))
+        inputs.append(f"input_{index} as (select {selected} from {{{{ ref('{models[dataset]}') }}}})")
+    sql = _text(RELATION.sub(r"input_\1", step.sql))
+    return f"with {', '.join(inputs)}\nselect * from ({sql}) as result" if inputs else sql
+
+
+def _text(sql: str) -> str:
+    """SQL that Jinja passes on as it is."""
+    return re.sub(r"\{(?=[{%#])", "{{ '{' }}", sql)
