@@ -98,6 +98,8 @@ class Dataset:
     increment: Setting[Query | None] = Setting(None)
     # The first rows of a seed, or of the seed that stands in for a source.
     rows: Table | None = None
+    # For each line of `query.text`, the nearest line of its file; empty where that is not known.
+    source_lines: tuple[int, ...] = ()
 
 
 class ConsumerKind(StrEnum):

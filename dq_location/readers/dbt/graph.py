@@ -96,3 +96,7 @@ class Graph:
     under: Callable[[Conditions], Variant]
     # Renders the Jinja in a YAML value, such as a selector's `default`, as dbt_project.yml would.
     render: Callable[[object, Conditions], object]
+    # The packages that it asks for and that are not in the repository.
+    uninstalled: tuple[str, ...] = ()
+    # A file was unreadable, so nodes may be missing.
+    incomplete: bool = False

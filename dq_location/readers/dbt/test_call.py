@@ -26,7 +26,7 @@ class TestCall:
     where: str | None
     # A sqlglot dialect name.
     dialect: str
-    # The package's version as the project pins it: the locked one, else the lowest that its range allows.
+    # The version that `dbt deps` would install; None for the latest.
     version: str | None = None
     # The warehouse, such as "snowflake".
     adapter: str | None = None

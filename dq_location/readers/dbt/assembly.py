@@ -1,0 +1,188 @@
+"""Reads one project into the neutral model, and into the graph that selection needs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from dq_location.model.data_test import DataTest
+from dq_location.model.dataset import Consumer, ConsumerKind, Dataset, DatasetKind, Framework
+from dq_location.model.repository import Lane, Problem, Repository
+from dq_location.model.rule import Reconciles, Reference
+from dq_location.readers.context import Context
+from dq_location.readers.dbt.descriptions import Descriptions
+from dq_location.readers.dbt.entries import Documents, Entry
+from dq_location.readers.dbt.evaluation import Evaluation
+from dq_location.readers.dbt.graph import Conditions, Graph
+from dq_location.readers.dbt.index import Index
+from dq_location.readers.dbt.project import Project
+from dq_location.readers.dbt.reading import Reading
+from dq_location.readers.dbt.templates.macros import Library
+from dq_location.readers.dbt.templates.renderer import Renderer
+from dq_location.readers.dbt.templates.scope import Key
+from dq_location.readers.dbt.warehouse import Warehouse, dbt_version, warehouse_of
+from dq_location.readers.tree import join
+
+
+@dataclass(frozen=True)
+class ReadProject:
+    fragment: Repository
+    graph: Graph
+    # For each test that its own setting disables, the variables that were consulted.
+    switches: Mapping[str, Sequence[Key]]
+
+
+def read_project(project: Project, documents: Documents, context: Context) -> ReadProject:
+    root, problems = project.root, project.problems
+    if root.settings.get("tests") and root.settings.get("data_tests"):
+        problems.append(
+            Problem(root.settings.span("tests"), "dbt allows `tests` or `data_tests`, not both", True)
+        )
+    warehouse, index = warehouse_of(root, context.policy.target), Index(project)
+    renderer = Renderer(index, Library(project, warehouse.prefixes), warehouse, context.policy.target)
+    entries = [entry for package in project.packages.values() for entry in documents.of(package, problems)]
+    index.fill(entries, lambda name, package: str(renderer.value(name, package, package.settings.span())))
+    incomplete = any(problem.blocks for problem in problems)
+    evaluation = Evaluation(renderer, entries, static=context.static)
+    readings = list(evaluation.readings.values())
+    datasets = _datasets(readings, index, entries)
+    tests = {test.id: _anchored(test, datasets) for reading in readings for test in reading.tests}
+    found = [_scoped(problem, documents, index) for problem in problems] + evaluation.duplicates()
+    found += [problem for reading in readings for problem in _problems(reading, incomplete)]
+    fragment = Repository(
+        tuple(_lanes(project, warehouse)),
+        datasets,
+        tests,
+        (*(reading.consumer for reading in readings if reading.consumer), *_inline_semantic_models(index)),
+        waivers=tuple(waiver for reading in readings for waiver in reading.waivers),
+        imports=tuple(_imports(readings, project)),
+        problems=tuple(dict.fromkeys(found)),
+    )
+    selectors = join(root.folder, "selectors.yml")
+    graph = Graph(
+        root.folder,
+        root.name,
+        {reading.node.id: reading.node for reading in readings if not _never_parsed(reading, evaluation)},
+        tests,
+        root.settings.map("flags"),
+        selectors if selectors in context.tree else None,
+        evaluation.under,
+        partial(_render, renderer),
+        tuple(name for name in project.pins if name not in project.packages),
+        incomplete,
+    )
+    return ReadProject(fragment, graph, dict(_switches(readings)))
+
+
+def _render(renderer: Renderer, value: object, conditions: Conditions) -> object:
+    root = renderer.index.project.root
+    return renderer.under(conditions).value(value, root, root.settings.span())
+
+
+def _never_parsed(reading: Reading, evaluation: Evaluation) -> bool:
+    return not reading.dataset and any(test.discard for test in evaluation.as_written(reading.node.id).tests)
+
+
+def _lanes(project: Project, warehouse: Warehouse) -> Iterator[Lane]:
+    for package in project.packages.values():
+        if not package.foreign:
+            yield Lane(
+                Framework.DBT,
+                package.folder,
+                package.name,
+                dbt_version(package),
+                warehouse.adapter,
+                project.pins,
+            )
+
+
+def _datasets(readings: Sequence[Reading], index: Index, entries: Sequence[Entry]) -> dict[str, Dataset]:
+    descriptions = Descriptions(index.project)
+    groups = {
+        str(group.get("name")): group.map("owner").get("name") or group.map("owner").get("email")
+        for document in entries
+        for group in document.fields.seq("groups").maps()
+    }
+    seeds = {d.table: d.rows for reading in readings if (d := reading.dataset) and d.rows and d.enabled}
+    datasets = {}
+    for reading in readings:
+        if dataset := reading.dataset:
+            if dataset.kind is DatasetKind.SOURCE and dataset.table in seeds:
+                dataset = replace(dataset, rows=seeds[dataset.table])
+            if owner := groups.get(dataset.owner or ""):
+                dataset = replace(dataset, owner=str(owner))
+            datasets[dataset.id] = descriptions.added(dataset, index.by_id[dataset.id])
+    root = index.project.root
+    for missing in (missing for reading in readings for missing in reading.trace.missing):
+        if missing.home and missing.id not in datasets:
+            kind = DatasetKind.SOURCE if missing.is_source else DatasetKind.MODEL
+            span, table = missing.span or root.settings.span(), missing.name.rpartition(".")[2].lower()
+            datasets[missing.id] = Dataset(
+                missing.id, missing.name, kind, Framework.DBT, span, root.folder, missing.home, table=table
+            )
+    for dataset in list(datasets.values()):
+        if any(parent not in datasets for parent in dataset.parents):
+            datasets[dataset.id] = _without_unknown_parents(dataset, datasets)
+    return datasets
+
+
+def _without_unknown_parents(dataset: Dataset, datasets: Mapping[str, Dataset]) -> Dataset:
+    parents = tuple(parent for parent in dataset.parents if parent in datasets)
+    return replace(dataset, parents=parents, query=None, increment=replace(dataset.increment, value=None))
+
+
+def _anchored(test: DataTest, datasets: Mapping[str, Dataset]) -> DataTest:
+    """Without any mention of a table that does not exist."""
+    others = [rule.parent for rule in test.rules if isinstance(rule, Reference)]
+    others += [rule.other for rule in test.rules if isinstance(rule, Reconciles)]
+    if all(dataset in datasets for dataset in (*test.reads, *others)):
+        return test
+    dataset = test.dataset if test.dataset in datasets else None
+    rules = () if others else test.rules
+    return replace(
+        test, dataset=dataset, rules=rules, query=None, unreadable="it reads a table that is not defined"
+    )
+
+
+def _scoped(problem: Problem, documents: Documents, index: Index) -> Problem:
+    """A properties file that dbt would reject may hold the tests of any dataset that it names."""
+    names = documents.names_in(problem.span.file) if problem.span.file.lower().endswith("ml") else []
+    return replace(problem, datasets=tuple(dict.fromkeys(d.id for name in names for d in index.named(name))))
+
+
+def _problems(reading: Reading, incomplete: bool) -> Iterator[Problem]:
+    dataset = reading.dataset
+    if any(test.discard for test in reading.tests) and not dataset:
+        return
+    for problem in reading.trace.problems:
+        if problem.blocks or reading.node.enabled:
+            yield replace(problem, datasets=(dataset.id,)) if dataset else problem
+    if dataset and dataset.enabled and not incomplete:
+        for missing in reading.trace.missing:
+            if missing.home is None:
+                hint = f"; did you mean {missing.meant}?" if missing.meant else ""
+                message = f"no {'source' if missing.is_source else 'model'} is named {missing.name}{hint}"
+                # The branch that holds it may be one that dbt would not take.
+                certain = bool(dataset.query and not dataset.query.gaps and not reading.trace.consulted)
+                yield Problem(missing.span or dataset.span, message, certain, datasets=(dataset.id,))
+
+
+def _imports(readings: Sequence[Reading], project: Project) -> list[tuple[str, str]]:
+    wanted = [missing for reading in readings if reading.node.enabled for missing in reading.trace.missing]
+    return sorted({(m.home, m.name) for m in wanted if m.home and m.home not in project.pins})
+
+
+def _inline_semantic_models(index: Index) -> Iterator[Consumer]:
+    """Since dbt 1.12 a model's own entry can make it a semantic model."""
+    for definition in index.definitions:
+        declared = definition.fields.get("semantic_model")
+        if declared is True or (isinstance(declared, dict) and declared.get("enabled", True)):
+            span = definition.fields.span("semantic_model")
+            yield Consumer(ConsumerKind.SEMANTIC_MODEL, definition.name, (definition.id,), span)
+
+
+def _switches(readings: Sequence[Reading]) -> Iterator[tuple[str, list[Key]]]:
+    for reading in readings:
+        for test in () if reading.dataset else reading.tests:
+            enabled = test.settings.enabled
+            if not enabled.value and not enabled.note and (keys := sorted(reading.trace.switches)):
+                yield test.id, keys

@@ -1,0 +1,108 @@
+"""A model's constraints, enabled only where the real warehouse would enforce them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from dq_location.model.data_test import Basis, DataTest, Kind, Settings
+from dq_location.model.dataset import Dataset, Framework, Materialization
+from dq_location.model.rule import NotNull, Reference, RowRule, Rule, Unique
+from dq_location.model.span import Setting
+from dq_location.readers.dbt.config import listed
+from dq_location.readers.dbt.index import Definition
+from dq_location.readers.dbt.packages.arguments import columns_of
+from dq_location.readers.dbt.templates.relations import Relation
+from dq_location.readers.dbt.templates.renderer import Renderer
+from dq_location.readers.yaml_nodes import Map
+from dq_location.sql.parse import Untranslatable, translate
+from dq_location.sql.rules import failing_rows
+
+_TYPES = ("not_null", "unique", "primary_key", "foreign_key", "check")
+_ENFORCED = {
+    "postgres": _TYPES,
+    "duckdb": _TYPES,
+    "databricks": ("not_null", "check"),
+    "clickhouse": ("check",),
+    "athena": (),
+    "spark": (),
+    "glue": (),
+}
+_PARENT = re.compile(r"""(?:(ref\(.+?\))\s*\}\}|(\w+)"?)\s*\(([^()]+)\)\s*$""")
+
+
+def constraints_of(dataset: Dataset, definition: Definition, renderer: Renderer) -> tuple[DataTest, ...]:
+    tests: dict[str, DataTest] = {}
+    for constraint, columns, on_model in _declared(definition):
+        kind = str(constraint.get("type"))
+        if kind not in _TYPES:
+            continue
+        # A foreign key's `ref()` orders the build; the model does not read that table.
+        with renderer.tracing():
+            rules = _rules(kind, constraint, columns, definition, renderer)
+        why_not = _unenforced(kind, on_model and "name" in constraint, dataset, renderer.warehouse.adapter)
+        name = f"constraint.{dataset.id}.{'.'.join((kind, *columns))}"
+        name += f".{len(tests)}" if name in tests else ""
+        tests[name] = DataTest(
+            name,
+            kind,
+            Framework.DBT,
+            Kind.CONSTRAINT,
+            constraint.span(),
+            dataset.id,
+            columns,
+            dataset.project,
+            dataset.package,
+            rules,
+            Settings(enabled=Setting(not why_not, constraint.span(), note=why_not)),
+            query=failing_rows(rules, dataset.id) if rules else None,
+            basis=Basis.EQUIVALENT_SQL,
+            unreadable="" if rules else "the constraint's columns or expression could not be read",
+        )
+    return tuple(tests.values())
+
+
+def _declared(definition: Definition) -> Iterator[tuple[Map, tuple[str, ...], bool]]:
+    of_version = definition.version.fields.seq("constraints") if definition.version else None
+    for constraint in (of_version or definition.fields.seq("constraints")).maps():
+        yield constraint, columns_of(listed(constraint.get("columns"))), True
+    for column in definition.columns():
+        if "constraints" in column.fields and not column.discard:
+            for constraint in column.fields.seq("constraints").maps():
+                yield constraint, (str(column.fields.get("name")).strip('"`').lower(),), False
+
+
+def _unenforced(kind: str, named: bool, dataset: Dataset, adapter: str | None) -> str:
+    if not dataset.enabled:
+        return "the model is disabled"
+    if not dataset.contracted:
+        return "constraints are ignored without `contract: {enforced: true}`"
+    if dataset.materialization.value in (Materialization.VIEW, Materialization.EPHEMERAL):
+        return f"constraints are ignored on a model materialized as {dataset.materialization.value}"
+    if kind not in _ENFORCED.get(adapter or "", ("not_null",)) or (adapter == "clickhouse" and not named):
+        return f"{adapter} does not enforce {kind}" if adapter else f"few warehouses enforce {kind}"
+    return ""
+
+
+def _rules(
+    kind: str, constraint: Map, columns: tuple[str, ...], definition: Definition, renderer: Renderer
+) -> tuple[Rule, ...]:
+    if kind == "check":
+        with suppress(Untranslatable):
+            return (RowRule(translate(str(constraint.get("expression")), renderer.warehouse.dialect)),)
+        return ()
+    if kind == "foreign_key":
+        parent, keys = _parent(constraint, definition, renderer)
+        return (Reference(columns, parent, keys),) if parent and keys and len(keys) == len(columns) else ()
+    unique = (Unique(columns),) if columns and kind != "not_null" else ()
+    return unique + (tuple(map(NotNull, columns)) if kind != "unique" else ())
+
+
+def _parent(
+    constraint: Map, definition: Definition, renderer: Renderer
+) -> tuple[str | None, tuple[str, ...]]:
+    call, keys = constraint.get("to"), listed(constraint.get("to_columns"))
+    if not call and (match := _PARENT.search(str(constraint.get("expression"))[-500:])):
+        call, keys = match[1] or f"ref('{match[2]}')", match[3].split(",")
+    parent = renderer.expression(call, definition.package, constraint.span())
+    known = isinstance(parent, Relation) and parent.dataset in renderer.index.by_id
+    return parent.dataset if known else None, columns_of(keys)

@@ -1,0 +1,229 @@
+"""Reads a model, seed, snapshot or source."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from dq_location.model.dataset import Dataset, DatasetKind, Framework, Layer, Materialization
+from dq_location.model.query import Query
+from dq_location.model.span import Setting, Span
+from dq_location.model.table import Table
+from dq_location.readers import layers
+from dq_location.readers.dbt.config import Config, layer_of, listed
+from dq_location.readers.dbt.constraints import constraints_of
+from dq_location.readers.dbt.freshness import with_freshness
+from dq_location.readers.dbt.graph import Node, Resource
+from dq_location.readers.dbt.index import Definition
+from dq_location.readers.dbt.packages.arguments import columns_of
+from dq_location.readers.dbt.python_models import as_template
+from dq_location.readers.dbt.reading import Reading
+from dq_location.readers.dbt.templates.renderer import Rendered, Renderer
+from dq_location.readers.dbt.templates.scope import Subject
+from dq_location.readers.dbt.waivers import waivers_of
+from dq_location.readers.seeds import read_seed
+from dq_location.readers.tree import Unreadable
+from dq_location.sql.parse import duckdb_type
+
+_BESIDE_CONFIG = ("meta", "tags", "access", "group")
+# These strategies replace partitions or only add rows, so `unique_key` says nothing of the grain.
+_KEYLESS = ("append", "insert_overwrite", "microbatch")
+_ENABLED = Setting(True)
+_LITERAL_CALL = re.compile(r"""\b(?:ref|source)\(\s*(['"])[\w.]+\1\s*(?:,\s*(['"])[\w.]+\2\s*)?\)""")
+
+
+def config_of(definition: Definition, renderer: Renderer) -> Config:
+    entries = [entry for entry in (definition.source, definition.entry, definition.version) if entry]
+    own = [layer_of(entry.fields, *_BESIDE_CONFIG) for entry in entries]
+    return renderer.config(definition.package, f"{definition.resource}s", definition.fqn, *own)
+
+
+def subject_of(definition: Definition, config: Config) -> Subject:
+    package, path = definition.package, definition.package.relative(definition.span.file)
+    facts = {
+        "name": definition.name,
+        "alias": definition.label,
+        "resource_type": definition.resource.value,
+        "package_name": package.name,
+        "unique_id": f"{definition.resource}.{package.name}.{definition.name}",
+        "fqn": list(definition.fqn),
+        "path": path.partition("/")[2],
+        "original_file_path": path,
+    }
+    return Subject(package, definition.span, config, definition.relation(), facts)
+
+
+def source_text(definition: Definition) -> str:
+    """The template of a model or a snapshot. Raises `Unreadable`."""
+    if definition.text is not None:
+        return definition.text
+    text = definition.package.tree.text(definition.span.file)
+    return as_template(text, definition.span.file) if is_python(definition) else text
+
+
+def is_python(definition: Definition) -> bool:
+    return definition.span.file.lower().endswith(".py")
+
+
+def read_dataset(definition: Definition, renderer: Renderer, *, static: bool) -> Reading:
+    """All but its columns and descriptions, which no job can change."""
+    config, package = config_of(definition, renderer), definition.package
+    dataset = Dataset(
+        definition.id,
+        definition.label,
+        DatasetKind(definition.resource.value),
+        Framework.DBT,
+        definition.span,
+        package.project,
+        package.foreign,
+        definition.entry.fields.span("name") if definition.entry else None,
+    )
+    changes: dict[str, Any] = {}
+    try:
+        if definition.resource is Resource.SEED and not static:
+            changes["rows"] = _rows(definition, config, renderer.warehouse.dialect)
+        elif definition.resource in (Resource.MODEL, Resource.SNAPSHOT):
+            config, changes = _built(definition, config, renderer)
+    except Unreadable as error:
+        renderer.trace.problems.append(error.problem)
+    table = config.value("alias") or renderer.value(
+        definition.fields.get("identifier"), package, dataset.span
+    )
+    owner = config.merged("meta").get("owner")
+    dataset = replace(
+        dataset,
+        table=(
+            table if isinstance(table, str) and table.isidentifier() else definition.relation().name
+        ).lower(),
+        layer=_layer(definition),
+        owner=_person(owner) or _person(config.value("group")),
+        tags=config.tags(),
+        parents=tuple(parent for parent in renderer.trace.parents if parent != dataset.id),
+        enabled=config.flag("enabled", _ENABLED).value,
+        public=config.value("access") == "public",
+        contracted=config.merged("contract").get("enforced") is True,
+        **changes,
+    )
+    if definition.source:
+        dataset, tests = with_freshness(dataset, definition, config, renderer)
+    else:
+        tests = constraints_of(dataset, definition, renderer)
+    waivers = waivers_of(config, renderer.trace.problems, dataset=dataset.name)
+    return Reading(
+        _node(definition, dataset, config, [test.id for test in tests]), dataset, tests, None, waivers
+    )
+
+
+def _built(definition: Definition, config: Config, renderer: Renderer) -> tuple[Config, dict[str, Any]]:
+    text, subject, dialect = (
+        source_text(definition),
+        subject_of(definition, config),
+        renderer.warehouse.dialect,
+    )
+    full = renderer.render(text, subject)
+    config, query = config.called(full.layer), full.query(dialect)
+    if query is None:
+        # Lineage survives a template that fails.
+        renderer.render("".join(f"{{{{ {call[0]} }}}}" for call in _LITERAL_CALL.finditer(text)), subject)
+    materialization = _materialization(definition, config)
+    changes: dict[str, Any] = {"materialization": materialization}
+    strategy, key = config.setting("incremental_strategy"), config.setting("unique_key")
+    keyed = materialization.value is Materialization.INCREMENTAL and strategy.value not in _KEYLESS
+    if keyed and (columns := columns_of(",".join(map(str, listed(key.value))).split(","))):
+        changes["unique_key"] = replace(key, value=columns)
+    if query and not is_python(definition):
+        changes |= {"query": query, "source_lines": _source_lines(query, text, definition.span.line)}
+        if materialization.value is Materialization.INCREMENTAL and full.branch:
+            later = renderer.render(text, replace(subject, incremental=True)).query(dialect)
+            changes["increment"] = Setting(
+                None if later == query else later, _branch(full, text, definition.span)
+            )
+        elif materialization.value is Materialization.INCREMENTAL and strategy.value == "microbatch":
+            changes["increment"] = replace(strategy, value=query)
+    return config, changes
+
+
+def _materialization(definition: Definition, config: Config) -> Setting[Materialization]:
+    setting = config.setting("materialized")
+    if definition.resource is Resource.SNAPSHOT or (setting.value is None and is_python(definition)):
+        return Setting(Materialization.TABLE)
+    name = str(setting.value or "view")
+    if "incremental" in name or name == "insert_by_period":
+        return replace(setting, value=Materialization.INCREMENTAL)
+    return replace(
+        setting, value=Materialization(name) if name in list(Materialization) else Materialization.TABLE
+    )
+
+
+def _branch(rendered: Rendered, text: str, start: Span) -> Span | None:
+    at = text.find("is_incremental")
+    return Span(start.file, start.line + text.count("\n", 0, at)) if at >= 0 else rendered.branch
+
+
+def _source_lines(query: Query, text: str, first: int) -> tuple[int, ...]:
+    """Matches the lines that rendering left alone; one that it wrote goes to the line after the last match."""
+    places: dict[str, list[int]] = defaultdict(list)
+    for number, line in enumerate(text.split("\n"), first):
+        places[line.strip()].append(number)
+    found, last, end = [], first - 1, first + text.rstrip().count("\n")
+    for line in query.text.split("\n"):
+        # Short lines, such as a lone bracket, occur anywhere.
+        numbers = places.get(words) if len(words := line.strip()) > 3 else None
+        if numbers and (at := bisect_left(numbers, last + 1)) < len(numbers):
+            last = numbers[at]
+            found.append(last)
+        else:
+            found.append(numbers[-1] if numbers else min(last + 1, end))
+    return tuple(found)
+
+
+def _rows(definition: Definition, config: Config, dialect: str) -> Table:
+    declared = {
+        str(name).lower(): duckdb_type(str(kind), dialect)
+        for name, kind in config.merged("column_types").items()
+    }
+    types = {name: kind or "VARCHAR" for name, kind in declared.items()}
+    return read_seed(
+        definition.package.tree, definition.span.file, types, str(config.value("delimiter") or ",")
+    )
+
+
+def _layer(definition: Definition) -> Layer:
+    if definition.resource in (Resource.SOURCE, Resource.SEED):
+        return Layer.SOURCE
+    if any(entry.fields.get("deprecation_date") for entry in (definition.entry, definition.version) if entry):
+        return Layer.SCRATCH
+    return layers.layer_of(definition.name, list(definition.fqn[1:-1]))
+
+
+def _person(owner: object) -> str | None:
+    named = (owner.get("name") or owner.get("email")) if isinstance(owner, dict) else owner
+    return ", ".join(map(str, listed(named))) or None
+
+
+def _node(definition: Definition, dataset: Dataset, config: Config, tests: list[str]) -> Node:
+    package = definition.package
+    usual = {Resource.MODEL: "view", Resource.SOURCE: None}.get(
+        definition.resource, definition.resource.value
+    )
+    return Node(
+        dataset.id,
+        definition.resource,
+        definition.fqn[-1] if definition.source else definition.name,
+        definition.fqn,
+        package.relative(definition.span.file),
+        package.relative(definition.fields.file) if definition.entry else None,
+        dataset.tags,
+        {
+            "materialized": usual,
+            **config.summary("materialized", "group", "access"),
+            "meta": config.merged("meta"),
+        },
+        dataset.parents,
+        dataset.enabled,
+        freshness=next(iter(tests), None) if definition.source else None,
+        constraints=() if definition.source else tuple(tests),
+        version=str(definition.version.fields["v"]) if definition.version else None,
+        latest_version=definition.latest,
+    )

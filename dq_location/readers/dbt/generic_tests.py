@@ -1,0 +1,249 @@
+"""Reads one use of a generic test: its settings, its promise and its SQL."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dq_location.model.data_test import Basis, DataTest, Kind, Settings
+from dq_location.model.dataset import Framework
+from dq_location.model.query import Query
+from dq_location.model.repository import Problem
+from dq_location.model.rule import rule_columns
+from dq_location.model.span import Setting
+from dq_location.readers.dbt.built_in import BUILT_IN, built_in_rules, myth_of
+from dq_location.readers.dbt.config import Config
+from dq_location.readers.dbt.declarations import Declaration
+from dq_location.readers.dbt.graph import Node, Resource
+from dq_location.readers.dbt.index import Definition, Missing
+from dq_location.readers.dbt.packages.arguments import column_of
+from dq_location.readers.dbt.packages.known_test import KnownTest
+from dq_location.readers.dbt.packages.registry import describe
+from dq_location.readers.dbt.reading import Reading
+from dq_location.readers.dbt.settings import settings_of
+from dq_location.readers.dbt.templates.macros import DBT, Macro
+from dq_location.readers.dbt.templates.relations import Relation
+from dq_location.readers.dbt.templates.renderer import Rendered, Renderer
+from dq_location.readers.dbt.templates.sandbox import attempt
+from dq_location.readers.dbt.templates.scope import Scope, Subject
+from dq_location.readers.dbt.templates.unknown import Unknown, guesses, reason_of, without_marks
+from dq_location.readers.dbt.test_call import Ref, TestCall
+from dq_location.readers.dbt.waivers import waivers_of
+
+_SLICER = "get_where_subquery"
+# dbt renders an argument that looks like one of these calls, even without braces.
+_BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*")
+_SLICE = re.compile(r"\(\s*select\s+\*\s+from\s+\w+\s+where\s(.+)\)\s*\w*", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class _Table:
+    """What the test's macro is given as its `model`."""
+
+    value: Any
+    where: Setting[str | None]
+    guesses: tuple[str, ...] = ()
+    # False where dbt's own slicing has taken the place of an absent package's.
+    own: bool = True
+
+
+def read_generic_test(declaration: Declaration, renderer: Renderer, *, static: bool) -> Reading:
+    package, guarded, trace = declaration.package, declaration.guarded, renderer.trace
+    path = package.relative(declaration.alias.file if declaration.alias else declaration.span.file)
+    fqn = (package.name, *path.split("/")[1:-1], declaration.node_name)
+    config = renderer.config(package, "data_tests", fqn, top=declaration.layer)
+    trace.parents[guarded.id] = None
+    trace.missing += [guarded] if isinstance(guarded, Missing) else []
+    use = _Use(declaration, renderer, config)
+    test = use.test(static=static)
+    node = Node(
+        test.id,
+        Resource.TEST,
+        declaration.node_name,
+        fqn,
+        path,
+        path,
+        use.config.tags(declaration.tags),
+        {**use.config.summary(), "materialized": "test", "severity": test.settings.severity.value},
+        tuple(trace.parents),
+        test.enabled,
+        use.name,
+        guarded.id,
+    )
+    return Reading(node, tests=(test,), waivers=waivers_of(use.config, trace.problems, test=test.id))
+
+
+class _Use:
+    def __init__(self, declaration: Declaration, renderer: Renderer, config: Config) -> None:
+        self.declaration = declaration
+        self.renderer = renderer
+        self.config = config
+        self.namespace, _, self.name = declaration.name.rpartition(".")
+        library, home = renderer.library, declaration.package.name
+        wanted = f"test_{self.name}"
+        self.macro = library.member(self.namespace, wanted) if self.namespace else library.find(wanted, home)
+        self.built_in = self.name in BUILT_IN and self.namespace in ("", DBT)
+        self.dispatches = bool(self.macro and self.macro.span is None and self.built_in)
+        if self.dispatches:
+            self.macro = library.dispatch(wanted, DBT, home)
+        with guesses() as self.guessed:
+            self.arguments = {
+                key: value if key == "column_name" else self._rendered(value)
+                for key, value in declaration.arguments.items()
+            }
+
+    def test(self, *, static: bool) -> DataTest:
+        declaration, renderer = self.declaration, self.renderer
+        settings = settings_of(self.config, renderer)
+        table, rendered = self._table(settings), None
+        if self.macro and (self.macro.span or not static):
+            rendered = self._render(self.macro, table)
+            # dbt does not render its own `unique` and `not_null` while parsing, so their overrides set nothing.
+            if rendered.layer and not (self.dispatches and self.name in ("unique", "not_null")):
+                self.config = self.config.called(rendered.layer)
+                settings = settings_of(self.config, renderer)
+                if "where" in rendered.layer:
+                    rendered = self._render(self.macro, table := self._table(settings))
+        known = None if self.built_in else describe(self._call(table))
+        rules = known.rules if known else built_in_rules(self.name, self.arguments) if self.built_in else ()
+        column = column_of(self.arguments.get("column_name"))
+        query, basis, unreadable = self._query(rendered, known, table, static)
+        slicer = self._slicer()
+        return DataTest(
+            declaration.id,
+            declaration.name,
+            Framework.DBT,
+            Kind.GENERIC,
+            declaration.span,
+            declaration.guarded.id,
+            tuple(
+                dict.fromkeys([*filter(None, [column]), *(name for r in rules for name in rule_columns(r))])
+            ),
+            declaration.package.project,
+            declaration.package.foreign,
+            rules,
+            self._completed(
+                settings, table, known, basis if not static or rendered else Basis.EQUIVALENT_SQL
+            ),
+            renderer.warehouse.dialect,
+            query,
+            basis,
+            unreadable,
+            (self.macro and self.macro.span) or (slicer and slicer.span),
+            declaration.alias,
+            bool(known and known.advisory),
+            declaration.discard,
+            myth=myth_of(rules, self.config, declaration.span),
+        )
+
+    def _rendered(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._rendered(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._rendered(item) for item in value]
+        if isinstance(value, str) and _BARE_CALL.fullmatch(value):
+            return self.renderer.expression(value, self.declaration.package, self.declaration.span)
+        return self.renderer.value(value, self.declaration.package, self.declaration.span)
+
+    def _subject(self) -> Subject:
+        declaration = self.declaration
+        facts = {"name": declaration.node_name, "resource_type": "test", "test_metadata": {"name": self.name}}
+        return Subject(declaration.package, declaration.span, self.config, facts=facts)
+
+    def _slicer(self) -> Macro | None:
+        """The project's own way to apply `where`, if it has one."""
+        library, home = self.renderer.library, self.declaration.package.name
+        macros = (library.find(_SLICER, home), library.dispatch(_SLICER, DBT))
+        return next((macro for macro in macros if macro and macro.span), None)
+
+    def _table(self, settings: Settings) -> _Table:
+        guarded, where = self.declaration.guarded, settings.where
+        relation = (
+            guarded.relation() if isinstance(guarded, Definition) else Relation(guarded.id, guarded.name)
+        )
+        doubt = () if where.known else (where.note,)
+        usual = f"(select * from {relation} where {where.value}\n) dbt_subquery" if where.value else relation
+        if not (slicer := self._slicer()):
+            return _Table(usual, where, doubt)
+        sliced = self.renderer.call(lambda scope: attempt(scope.bound(slicer), relation), self._subject())
+        if isinstance(sliced.value, Unknown) and f".{_SLICER} is not defined" in str(reason_of(sliced.value)):
+            # Such a hook exists to expand placeholders in `where`; without one there is nothing for it to do.
+            if where.value is None and slicer.span:
+                message = f"{reason_of(sliced.value)}; tests without `where` are taken to see the whole table"
+                self.renderer.trace.problems.append(Problem(slicer.span, message, blocks=False))
+                return _Table(relation, where, own=False)
+        text = str(sliced.value).strip()
+        if where.value and (match := _SLICE.fullmatch(text)) and match[1].strip() != where.value:
+            expanded = without_marks(match[1].strip())
+            where = replace(where, value=expanded, note=f"`{where.value}`, as {_SLICER} expands it")
+        doubt += (*sliced.guesses, *filter(None, [reason_of(text)]))
+        return _Table(sliced.value, replace(where, known=False) if doubt and where.value else where, doubt)
+
+    def _render(self, macro: Macro, table: _Table) -> Rendered:
+        def invoke(scope: Scope) -> Any:
+            return attempt(scope.bound(macro), **{**self.arguments, "model": table.value})
+
+        rendered = self.renderer.call(invoke, self._subject())
+        return replace(
+            rendered, guesses=tuple(dict.fromkeys((*self.guessed, *table.guesses, *rendered.guesses)))
+        )
+
+    def _call(self, table: _Table) -> TestCall:
+        project, warehouse = self.renderer.index.project, self.renderer.warehouse
+        package = self.namespace or (self.macro and self.macro.package) or None
+        column = self.arguments.get("column_name")
+        return TestCall(
+            package,
+            self.name,
+            {key: _neutral(value) for key, value in self.arguments.items()},
+            None if column is None else str(column),
+            self.declaration.guarded.id,
+            table.where.value,
+            warehouse.dialect,
+            project.version_of(package),
+            warehouse.adapter,
+        )
+
+    def _query(
+        self, rendered: Rendered | None, known: KnownTest | None, table: _Table, static: bool
+    ) -> tuple[Query | None, Basis, str]:
+        own = rendered and rendered.query(self.renderer.warehouse.dialect, self.declaration.guarded.id)
+        basis = Basis.OWN_SQL if table.own else Basis.EQUIVALENT_SQL
+        if own and not (own.gaps and known and not static and known.query):
+            return own, basis, ""
+        if static and rendered is None and (self.macro or known):
+            return None, basis, "a static audit does not render it"
+        if known:
+            gaps = tuple(dict.fromkeys((*self.guessed, *table.guesses)))
+            return known.query and replace(known.query, gaps=gaps), Basis.EQUIVALENT_SQL, known.unreadable
+        reason = reason_of(rendered.value) if rendered else None
+        return None, basis, reason or f"the test {self.declaration.name} is not defined in the repository"
+
+    def _completed(
+        self, settings: Settings, table: _Table, known: KnownTest | None, basis: Basis
+    ) -> Settings:
+        """With what the test's arguments and its package's macro add."""
+        changes: dict[str, Any] = {} if table.where is settings.where else {"where": table.where}
+        span = self.declaration.span
+        if known and known.where:
+            both = f"({table.where.value}) and ({known.where})" if table.where.value else known.where
+            changes["where"] = replace(table.where, value=both, origin=table.where.origin or span)
+        if known and known.tolerated_share:
+            changes["tolerated_share"] = Setting(known.tolerated_share, span)
+        if known and basis is Basis.EQUIVALENT_SQL and "fail_calc" not in self.declaration.layer:
+            if known.fail_calc or self.macro:
+                changes["fail_calc"] = Setting(known.fail_calc or Settings().fail_calc.value)
+        return replace(settings, **changes) if changes else settings
+
+
+def _neutral(value: Any) -> object:
+    if isinstance(value, Relation):
+        return Ref(value.dataset)
+    if isinstance(value, Mapping):
+        return {key: _neutral(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_neutral(item) for item in value]
+    if isinstance(value, str | Unknown):
+        # A table named inside a string has no number in a package's equivalent SQL.
+        return without_marks(str(value))
+    return value

@@ -1,0 +1,88 @@
+"""Joins the projects of a repository, and the jobs that run them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from dq_location.model.data_test import DataTest, Discard
+from dq_location.model.dataset import Dataset
+from dq_location.model.job import Run, Tool
+from dq_location.model.repository import Problem, Repository
+from dq_location.readers.context import Context
+from dq_location.readers.dbt.assembly import ReadProject, read_project
+from dq_location.readers.dbt.entries import Documents
+from dq_location.readers.dbt.loading import discarded
+from dq_location.readers.dbt.project import Package, find_packages, project_of
+from dq_location.readers.dbt.runs.reader import dbt_runs
+from dq_location.readers.tree import join
+
+
+def read_projects(context: Context) -> Repository:
+    problems: list[Problem] = []
+    packages = find_packages(context.tree, problems)
+    documents = Documents(context.tree, packages.values())
+    projects = [project_of(package, packages) for package in packages.values()]
+    # A local package is built by the project that includes it, with that project's variables.
+    hosts = {
+        p.folder: project for project in projects for p in project.packages.values() if p is not project.root
+    }
+    read = [
+        read_project(project, documents, context)
+        for project in projects
+        if (host := hosts.get(project.root.folder)) is None
+        or host.root in project.packages.values()
+        or _run_by_itself(project.root, context)
+    ]
+    running = dbt_runs(context, [project.graph for project in read])
+    datasets: dict[str, Dataset] = {}
+    tests: dict[str, DataTest] = {}
+    for project in read:
+        # Where several projects include one package, the first that enables a node speaks for it.
+        datasets |= {
+            k: d
+            for k, d in project.fragment.datasets.items()
+            if k not in datasets or d.enabled > datasets[k].enabled
+        }
+        tests |= {
+            k: t for k, t in project.fragment.tests.items() if k not in tests or t.enabled > tests[k].enabled
+        }
+    for project in read:
+        tests |= {test.id: test for test in _never_switched_on(project, tests, running.runs, context)}
+    fragments = [project.fragment for project in read]
+    return Repository(
+        tuple({lane.project: lane for fragment in fragments for lane in fragment.lanes}.values()),
+        datasets,
+        tests,
+        tuple(dict.fromkeys(consumer for fragment in fragments for consumer in fragment.consumers)),
+        running.jobs,
+        running.runs,
+        tuple(dict.fromkeys(waiver for fragment in fragments for waiver in fragment.waivers)),
+        tuple(dict.fromkeys(wanted for fragment in fragments for wanted in fragment.imports)),
+        (*problems, *(problem for fragment in fragments for problem in fragment.problems), *running.problems),
+    )
+
+
+def _run_by_itself(package: Package, context: Context) -> bool:
+    for _, call in context.invocations(Tool.DBT):
+        words = [word for argument in call.arguments for word in argument.split("=", 1)]
+        chosen = words[words.index("--project-dir") + 1 :][:1] if "--project-dir" in words else []
+        folder = chosen[0] if chosen else call.environment.get("DBT_PROJECT_DIR", ".")
+        if words[:1] != ["deps"] and call.directory and join(call.directory, folder) == package.folder:
+            return True
+    return False
+
+
+def _never_switched_on(
+    project: ReadProject, tests: Mapping[str, DataTest], runs: Sequence[Run], context: Context
+) -> Iterator[DataTest]:
+    """The tests that only a variable would enable, where no job mentions that variable."""
+    if not project.switches:
+        return
+    calls = [call for _, call in context.invocations(Tool.DBT)]
+    mentioned = " ".join(word for call in calls for word in (*call.arguments, *call.environment))
+    enabled_somewhere = {test.id for run in runs for test in run.variants.values() if test.enabled}
+    for test_id, keys in project.switches.items():
+        test, names = tests[test_id], [name for kind, name in keys if kind != "target"]
+        if test.enabled or test_id in enabled_somewhere or len(names) < len(keys):
+            continue
+        if not any(name in mentioned for name in names):
+            reason = f"it is enabled only by the variable {names[0]}, which no job sets"
+            yield discarded(test, Discard(reason, test.settings.enabled.origin or test.span))

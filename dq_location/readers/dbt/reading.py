@@ -1,0 +1,33 @@
+"""What reading one node gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from dq_location.model.data_test import DataTest
+from dq_location.model.dataset import Consumer, Dataset
+from dq_location.model.policy import Waiver
+from dq_location.readers.dbt.graph import Node
+from dq_location.readers.dbt.templates.renderer import Renderer
+from dq_location.readers.dbt.templates.scope import Trace
+
+
+@dataclass(slots=True)
+class Reading:
+    node: Node
+    dataset: Dataset | None = None
+    # A test node's one test, or a dataset's freshness and constraints.
+    tests: tuple[DataTest, ...] = ()
+    consumer: Consumer | None = None
+    waivers: tuple[Waiver, ...] = ()
+    trace: Trace = field(default_factory=Trace)
+
+
+# Reads one node. It can be run again under a job's target and variables.
+Plan = Callable[[Renderer], Reading]
+
+
+def follow(plan: Plan, renderer: Renderer) -> Reading:
+    with renderer.tracing() as trace:
+        reading = plan(renderer)
+    reading.trace = trace
+    return reading

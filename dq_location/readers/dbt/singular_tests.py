@@ -1,0 +1,75 @@
+"""Reads a test that is one SQL file."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from dq_location.model.data_test import DataTest, Discard, Kind
+from dq_location.model.dataset import Framework
+from dq_location.model.span import Span
+from dq_location.readers.dbt.built_in import myth_of
+from dq_location.readers.dbt.config import Layer
+from dq_location.readers.dbt.graph import Node, Resource
+from dq_location.readers.dbt.project import File, Package, Paths
+from dq_location.readers.dbt.reading import Reading
+from dq_location.readers.dbt.settings import settings_of
+from dq_location.readers.dbt.templates.macros import blocks
+from dq_location.readers.dbt.templates.renderer import Renderer
+from dq_location.readers.dbt.templates.scope import Subject
+from dq_location.readers.dbt.templates.unknown import reason_of
+from dq_location.readers.dbt.waivers import waivers_of
+from dq_location.readers.tree import Unreadable
+
+
+def singular_files(package: Package) -> Iterator[tuple[File, Discard | None]]:
+    for file in package.files(Paths.TESTS, ".sql"):
+        if file.folders[:1] == ("generic",):
+            with suppress(Unreadable):
+                text = package.tree.text(file.path)
+                if ("ref(" in text or "source(" in text) and not any(blocks(text, file.path)):
+                    yield file, Discard("dbt reads only `{% test %}` blocks in this folder", Span(file.path))
+        elif file.folders[:1] != ("fixtures",):
+            yield (
+                file,
+                Discard("the file is matched by .dbtignore", Span(file.path)) if file.ignored else None,
+            )
+
+
+def read_singular_test(
+    package: Package, file: File, discard: Discard | None, properties: Layer, renderer: Renderer
+) -> Reading:
+    span, fqn, trace = Span(file.path), (package.name, *file.folders, file.stem), renderer.trace
+    config = renderer.config(package, "data_tests", fqn, properties)
+    try:
+        facts = {"name": file.stem, "resource_type": "test"}
+        rendered = renderer.render(package.tree.text(file.path), Subject(package, span, config, facts=facts))
+        config, query = config.called(rendered.layer), rendered.query(renderer.warehouse.dialect)
+        unreadable = "" if query else reason_of(rendered.value) or ""
+    except Unreadable as error:
+        trace.problems.append(error.problem)
+        query, unreadable = None, error.problem.message
+    if discard:
+        trace.problems.clear()
+    # dbt ignores `where` on a singular test.
+    settings = settings_of(config.without("where"), renderer)
+    test = DataTest(
+        f"test.{package.key}.{file.stem}",
+        file.stem,
+        Framework.DBT,
+        Kind.SINGULAR,
+        span,
+        next(iter(trace.parents), None),
+        project=package.project,
+        package=package.foreign,
+        settings=settings,
+        dialect=renderer.warehouse.dialect,
+        query=query,
+        unreadable=unreadable,
+        discard=discard,
+        myth=myth_of((), config, span),
+    )
+    summary = {**config.summary(), "materialized": "test", "severity": settings.severity.value}
+    path, parents = package.relative(file.path), tuple(trace.parents)
+    node = Node(
+        test.id, Resource.TEST, file.stem, fqn, path, None, config.tags(), summary, parents, test.enabled
+    )
+    return Reading(node, tests=(test,), waivers=waivers_of(config, trace.problems, test=test.id))

@@ -1,0 +1,127 @@
+"""Which warehouse a project runs on, told from its profile, its requirements or its SQL."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from dq_location.readers.dbt.project import Package, Paths
+from dq_location.readers.tree import Tree, Unreadable
+from dq_location.readers.yaml_nodes import Map, load
+
+_DIALECTS = {
+    **{
+        name: name for name in ("snowflake", "bigquery", "redshift", "databricks", "spark", "trino", "athena")
+    },
+    **{
+        name: name for name in ("postgres", "duckdb", "clickhouse", "dremio", "starrocks", "fabric", "oracle")
+    },
+    **{
+        name: name for name in ("mysql", "sqlite", "teradata", "materialize", "risingwave", "exasol", "doris")
+    },
+    "sqlserver": "tsql",
+    "synapse": "tsql",
+    "glue": "spark",
+}
+_PARENTS = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric", "synapse": "fabric"}
+_REQUIREMENT = re.compile(rf"\bdbt[-_]({'|'.join(_DIALECTS)})(?![\w-])")
+_CORE_VERSION = re.compile(r"""\bdbt[-_]core"?(?:\s*[=~>]=|\s*=\s*"[\^~>=]*|\nversion = ")\s*(\d[\d.]+)""")
+_LISTS_REQUIREMENTS = re.compile(
+    r"(^|/)(requirements[^/]*\.(txt|in)|pyproject\.toml|Pipfile|setup\.(py|cfg)|Dockerfile[^/]*"
+    r"|environment\.ya?ml|\.gitlab-ci\.yml|\.github/workflows/[^/]+)$"
+)
+_TELLTALES = {
+    "bigquery": re.compile(r"\b(safe_cast|safe_divide|timestamp_(sub|diff|trunc)|countif)\(|\bint64\b"),
+    "snowflake": re.compile(r"\b(iff|flatten|try_to_\w+|object_construct|div0)\s*\(|\btimestamp_ntz\b"),
+    "redshift": re.compile(r"\b(getdate|json_extract_path_text)\(|\b(distkey|sortkey)\b"),
+    "databricks": re.compile(r"\blateral view\b|\b(collect_(set|list)|explode)\(|\bfile_format\b"),
+    "trino": re.compile(r"\b(from_iso8601_\w+|approx_distinct|arbitrary|date_parse)\("),
+    "duckdb": re.compile(r"\b(read_(csv|parquet|json)\w*|strptime)\("),
+}
+_SAMPLED_FILES = 100
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    # None when nothing in the repository says.
+    adapter: str | None
+    # The project's profile: each target's settings, by name.
+    targets: Mapping[str, Map] = field(default_factory=dict)
+
+    @property
+    def dialect(self) -> str:
+        return _DIALECTS.get(self.adapter or "duckdb", "postgres")
+
+    @property
+    def type(self) -> str:
+        """What templates are told. They need some answer, and it must match `dialect`."""
+        return self.adapter or "duckdb"
+
+    @property
+    def prefixes(self) -> tuple[str, ...]:
+        """The order in which `adapter.dispatch` tries implementations."""
+        return tuple(name for name in (self.type, _PARENTS.get(self.type), "default") if name)
+
+    def quote(self, name: object) -> str:
+        mark = "`" if self.dialect in ("bigquery", "databricks", "spark", "mysql", "starrocks") else '"'
+        return f"{mark}{name}{mark}"
+
+
+def warehouse_of(package: Package, target: str) -> Warehouse:
+    choices = []
+    for path, profile in _profiles(package):
+        targets = {
+            str(name): output for name, output in profile.map("outputs").items() if isinstance(output, Map)
+        }
+        for name, output in targets.items():
+            adapter = str(output.get("type")).lower()
+            if adapter.isidentifier() and "type" in output:
+                preference = (name != target, not name.startswith("prod"), name != profile.get("target"))
+                # A package that is tested on several warehouses is best tried on the one at hand.
+                rank = (*preference, _distance(package, path), adapter != "duckdb")
+                choices.append((rank, Warehouse(adapter, targets)))
+    if choices:
+        return min(choices, key=lambda choice: choice[0])[1]
+    required = [Counter(_REQUIREMENT.findall(text)) for text in _requirements(package)]
+    named = next(filter(None, required), Counter[str]())
+    if len(named) == 1:
+        return Warehouse(next(iter(named)))
+    models = islice(package.files(Paths.MODELS, ".sql"), _SAMPLED_FILES)
+    sql = "\n".join(_texts(package.tree, (file.path for file in models))).lower()
+    signs = Counter({name: len(pattern.findall(sql)) for name, pattern in _TELLTALES.items()})
+    likely = [name for name, _ in (+signs).most_common() if name in named or not named]
+    return Warehouse(next(iter(likely or named), None))
+
+
+def dbt_version(package: Package) -> str | None:
+    pinned = (match[1] for text in _requirements(package) if (match := _CORE_VERSION.search(text)))
+    least = re.search(r"(?<![<\d.])(?<!<=)\d+\.[\d.]+", str(package.settings.get("require-dbt-version")))
+    return next(pinned, least and least[0])
+
+
+def _profiles(package: Package) -> Iterator[tuple[str, Map]]:
+    """Profiles are often supplied at run time, so one that cannot be read is no fault of the project."""
+    for path in package.tree.files:
+        if "profiles" in path and re.search(r"(^|/)[\w.-]*profiles[\w.-]*\.ya?ml[\w.]*$", path):
+            with suppress(Unreadable):
+                if isinstance(document := load(package.tree, path), Map):
+                    yield path, document.map(str(package.settings.get("profile")))
+
+
+def _requirements(package: Package) -> Iterator[str]:
+    paths = filter(_LISTS_REQUIREMENTS.search, package.tree.files)
+    return _texts(package.tree, sorted(paths, key=lambda path: _distance(package, path)))
+
+
+def _texts(tree: Tree, paths: Iterable[str]) -> Iterator[str]:
+    for path in paths:
+        with suppress(Unreadable):
+            yield tree.text(path)
+
+
+def _distance(package: Package, path: str) -> tuple[int, int]:
+    steps = posixpath.dirname(package.relative(path)).split("/")
+    return steps.count(".."), len([step for step in steps if step])

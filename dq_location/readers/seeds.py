@@ -1,0 +1,70 @@
+"""The first rows of a CSV seed, typed as the frameworks that load seeds would type them."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Mapping
+from itertools import islice
+
+from dq_location.model.span import Span
+from dq_location.model.table import Cell, Table
+from dq_location.readers.tree import Tree, Unreadable
+
+MAX_ROWS = 300
+MAX_BYTES = 500_000
+
+_DAY = r"\d{4}-\d\d-\d\d"
+_TIME = r"[ T]\d\d:\d\d(:\d\d(\.\d+)?)?"
+# The first type whose pattern fits every value is the column's.
+_TYPES = {
+    "BIGINT": re.compile(r"[+-]?\d{1,18}"),
+    "DOUBLE": re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE),
+    "DATE": re.compile(_DAY),
+    "TIMESTAMP": re.compile(rf"{_DAY}({_TIME}(Z|[+-]\d\d:?\d\d)?)?"),
+    "BOOLEAN": re.compile("true|false", re.IGNORECASE),
+}
+
+
+def read_seed(tree: Tree, path: str, types: Mapping[str, str], delimiter: str = ",") -> Table:
+    """`types` holds the DuckDB types that are declared, by lower-case column. Raises `Unreadable`."""
+    content = tree.overlay[path].encode() if path in tree.overlay else tree.head(path, MAX_BYTES)
+    cut = len(content) == MAX_BYTES
+    try:
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(content, final=not cut)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Unreadable(Span(path, line), "the file is not UTF-8; save it as UTF-8") from error
+    columns, rows = csv_rows(text, Span(path), delimiter)
+    if cut and len(rows) < MAX_ROWS:
+        rows = rows[:-1]
+    found = [types.get(name) or _type_of({row[at] for row in rows}) for at, name in enumerate(columns)]
+    return Table(columns, tuple(found), rows)
+
+
+def csv_rows(
+    text: str, span: Span, delimiter: str = ","
+) -> tuple[tuple[str, ...], tuple[tuple[Cell, ...], ...]]:
+    """The lower-case header and the first rows, each as long as the header. Raises `Unreadable`.
+
+    >>> csv_rows("Id;Name\\n\\n1;null\\n2", Span("a.csv"), ";")
+    (('id', 'name'), (('1', None), ('2', None)))
+    """
+    try:
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        header, *lines = list(islice(filter(None, reader), MAX_ROWS + 1)) or [[]]
+    except (csv.Error, TypeError) as error:
+        raise Unreadable(span, f"invalid CSV: {error}") from error
+    padding = [""] * len(header)
+    rows = tuple(tuple(map(_cell, (line + padding)[: len(header)])) for line in lines)
+    return tuple(name.strip().lower() for name in header), rows
+
+
+def _cell(text: str) -> Cell:
+    return None if text.strip().lower() in ("", "null") else text
+
+
+def _type_of(cells: set[Cell]) -> str:
+    values = [cell.strip() for cell in cells if cell is not None]
+    fitting = (name for name, pattern in _TYPES.items() if values and all(map(pattern.fullmatch, values)))
+    return next(fitting, "VARCHAR")
