@@ -5,22 +5,53 @@ from datetime import date
 from pathlib import Path
 
 from dq_location.audit.pipeline import Options, examine, read
-from dq_location.model.audit import Audit
+from dq_location.config import SettingsError
+from dq_location.model.audit import Audit, Debt
 from dq_location.model.policy import Policy
-from dq_location.readers.tree import Tree
+from dq_location.model.span import Span
+from dq_location.readers.tree import Tree, Unreadable
+from dq_location.triage.baseline import BASELINE_FILE, baseline_text, read_baseline
+from dq_location.triage.compare import against_debts, debts_of
 from dq_location.triage.waive import waive
 
 
-def run_audit(root: Path, options: Options, *, today: date) -> Audit:
+def run_audit(root: Path, options: Options, *, today: date, use_baseline: bool = True) -> Audit:
+    """Raises `SettingsError` if the baseline file is damaged."""
     tree = Tree(root, options.policy.exclude)
-    return conclude(examine(tree, read(tree, options), options), tree, options.policy, today)
+    audit = examine(tree, read(tree, options), options)
+    return (
+        conclude(audit, tree, options.policy, today) if use_baseline else waived(audit, options.policy, today)
+    )
 
 
 def conclude(audit: Audit, tree: Tree, policy: Policy, today: date) -> Audit:
-    return waived(audit, policy, today)
+    """The last step alone, for a shell that reads and examines in steps of its own."""
+    audit = waived(audit, policy, today)
+    if BASELINE_FILE not in tree:
+        return audit
+    comparison = against_debts(audit, _known(tree), BASELINE_FILE)
+    # A baseline holds what experiments found, so a static audit cannot tell that any of it is over.
+    return replace(audit, comparison=replace(comparison, ended=()) if audit.evidence.static else comparison)
 
 
 def waived(audit: Audit, policy: Policy, today: date) -> Audit:
     repository = audit.evidence.repository
     findings, uses = waive(audit.findings, policy.waivers + repository.waivers, repository, today)
     return replace(audit, findings=findings, waivers=uses)
+
+
+def baseline_of(audit: Audit, *, prune: bool = False) -> tuple[str, int]:
+    """The text of a baseline file and how many subjects it holds. Pruning leaves out all that are new."""
+    debts = debts_of(audit, known_only=prune)
+    return baseline_text(debts), len(debts)
+
+
+def _known(tree: Tree) -> list[Debt]:
+    try:
+        return read_baseline(tree.text(BASELINE_FILE))
+    except Unreadable as error:
+        raise SettingsError(error.problem.span, error.problem.message) from error
+    except ValueError as error:
+        raise SettingsError(
+            Span(BASELINE_FILE), f"{error}; write it again with `dq-scan baseline`"
+        ) from error

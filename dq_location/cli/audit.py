@@ -1,39 +1,134 @@
 """`dq-scan audit`."""
 
 import shlex
+import sys
+from collections.abc import Callable
 from datetime import date
+from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 import click
 
+from dq_location.audit.narrow import EmptyFilter, Filters, narrow
 from dq_location.audit.pipeline import Options
 from dq_location.audit.run import run_audit
 from dq_location.cli import console
 from dq_location.cli.exits import Exit
+from dq_location.config import SettingsError
+from dq_location.model.audit import Audit
+from dq_location.model.finding import DefectClass, Status
+from dq_location.readers.tree import Tree
 from dq_location.report.formats import Format, View, render
+from dq_location.report.summary import gate_sentence
+from dq_location.report.view import TOP_GROUPS
+
+
+def _any_of(choices: type[StrEnum]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
+    """Takes an option that is repeated, separated by commas, or both."""
+    by_name = {choice.lower(): choice for choice in choices}
+
+    def convert(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
+        names = [name.strip() for value in values for name in value.split(",")]
+        for name in names:
+            if name.lower() not in by_name:
+                raise click.BadParameter(f"{name!r} is not one of {', '.join(choices)}")
+        return tuple(by_name[name.lower()] for name in names)
+
+    return convert
 
 
 @click.command()
 @console.path_argument
-@click.option("--format", "form", type=click.Choice(Format, case_sensitive=False), default=Format.TEXT)
+@console.format_option(*Format)
 @console.output_option
 @console.static_option
 @click.option("--confirm", is_flag=True, help="Have real dbt repeat the experiments behind the findings.")
 @console.target_option
-@click.option("--all", "everything", is_flag=True, help="List every group, and not only the top 30.")
+@click.option("--base", metavar="REF", help="Gate only on what has changed since this git branch or commit.")
+@click.option(
+    "--no-baseline", is_flag=True, help="Gate on every finding, even those in dq-scan-baseline.json."
+)
+@click.option(
+    "--class",
+    "classes",
+    metavar="DQ-N",
+    multiple=True,
+    callback=_any_of(DefectClass),
+    help="Only these classes.",
+)
+@click.option(
+    "--path", "paths", metavar="GLOB", multiple=True, help="Only what lies in these files or folders."
+)
+@click.option("--owner", "owners", metavar="NAME", multiple=True, help="Only the datasets of these owners.")
+@click.option(
+    "-s", "--select", "selectors", metavar="SELECTOR", multiple=True, help="Only what dbt would select."
+)
+@click.option(
+    "--status",
+    "statuses",
+    metavar="STATUS",
+    multiple=True,
+    callback=_any_of(Status),
+    help=f"List these, without changing the gate: {', '.join(Status)}.",
+)
+@click.option(
+    "--all", "everything", is_flag=True, help=f"List known findings too, and all past the top {TOP_GROUPS}."
+)
 @click.option(
     "--no-cache", is_flag=True, expose_value=False, help="Changes nothing: no audit is ever cached."
 )
-@click.pass_context
-def audit(ctx, path, form, output, static, confirm, target, everything) -> None:
-    """Find the data tests under PATH that cannot fail or never run."""
+def audit(
+    path: Path,
+    form: str,
+    output: Path | None,
+    static: bool,
+    confirm: bool,
+    target: str | None,
+    base: str | None,
+    no_baseline: bool,
+    statuses: tuple[Status, ...],
+    everything: bool,
+    **filters: Any,
+) -> int:
+    """Find the data tests under PATH that cannot fail or never run.
+
+    \b
+    Exit codes:
+      0  the gate passes
+      1  a confirmed finding at or above fail_on
+      2  bad usage or settings
+      3  a class was blocked, or there was nothing to audit
+    """
+    if static and confirm:
+        raise click.UsageError("--confirm repeats experiments, and --static runs none")
     policy = console.policy_of(path, target)
-    with console.progress_bar() as progress:
-        result = run_audit(path, Options(policy, static, confirm, progress), today=date.today())
-    view = View(
-        everything=everything,
-        colour=console.wants_colour(output),
-        command=shlex.join(["dq-scan", "audit", str(path)]),
+    with console.progress_bar() as progress, console.refusing(SettingsError, EmptyFilter):
+        options = Options(policy, static, confirm, progress)
+        if base is None:
+            result = run_audit(path, options, today=date.today(), use_baseline=not no_baseline)
+        else:
+            result = _audit_change(path, options, base)
+        result = narrow(result, Filters(**filters), Tree(path, policy.exclude))
+    command = (
+        shlex.join(["dq-scan", *sys.argv[1:]]) if not output else shlex.join(["dq-scan", "audit", str(path)])
     )
-    console.emit(render(result, form, view), output)
-    ctx.exit(Exit[result.gate.name])
+    view = View(frozenset(statuses), everything, console.wants_colour(output), command, _prefix(path))
+    console.emit(render(result, Format(form), view), output)
+    if output:
+        click.echo(gate_sentence(result), err=True)
+    return Exit[result.gate.name]
+
+
+def _audit_change(path: Path, options: Options, base: str) -> Audit:
+    from dq_location.audit.base import audit_change
+    from dq_location.readers.git import GitError
+
+    with console.refusing(GitError):
+        return audit_change(path, options, base, today=date.today())
+
+
+def _prefix(path: Path) -> str:
+    folder = path.resolve()
+    top = next((it for it in (folder, *folder.parents) if (it / ".git").exists()), folder)
+    return "".join(f"{part}/" for part in folder.relative_to(top).parts)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,6 +22,11 @@ target_option = click.option(
     "--target", metavar="NAME", help="The production target, where no job names one.  [default: prod]"
 )
 static_option = click.option("--static", is_flag=True, help="Read the files only, and run no experiments.")
+
+
+def format_option(*formats: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    choice = click.Choice([str(form) for form in formats], case_sensitive=False)
+    return click.option("--format", "form", type=choice, default=str(formats[0]), show_default=True)
 
 
 def _in_existing_folder(ctx: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:

@@ -13,6 +13,11 @@ from dq_location.cli.exits import Exit
 # Each is the click command of the same name in the module of the same name, loaded only when it is run.
 COMMANDS = {
     "audit": "Find the data tests that cannot fail or never run.",
+    "explain": "Explain a class, an oracle, a rule, a finding or a model.",
+    "baseline": "Record today's findings, so that only new ones fail the gate.",
+    "trend": "Chart findings and caught mutants over past commits.",
+    "replay": "Have real dbt repeat the experiment behind a finding.",
+    "mutate": "Make small mistakes in model SQL and show those that no test notices.",
     "expect": "Check a data file against an expectations.yaml.",
     "ui": "Open the Dagster UI on one or more repositories.",
 }

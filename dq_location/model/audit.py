@@ -6,8 +6,9 @@ from enum import StrEnum
 
 from dq_location.model.evidence import Evidence
 from dq_location.model.finding import Candidate, DefectClass, Finding, Severity, Status, Subject
+from dq_location.model.job import Run
 from dq_location.model.policy import Waiver
-from dq_location.model.proof import Fault, Proof
+from dq_location.model.proof import Fault, Outcome, Proof
 from dq_location.model.span import Span
 
 
@@ -111,9 +112,19 @@ class Audit:
     # The filters that `findings` has been through, in words.
     narrowed_to: str = ""
 
+    def fate(self, run: Run) -> Outcome:
+        """What becomes of a bad row that the run's tests object to: caught means that the job stops."""
+        failure = self.evidence.failures.get(run)
+        if run.uncertain or failure is None:
+            return Outcome.NOT_RUN
+        return Outcome.SURVIVED if run.empty else failure.outcome
+
     def is_new(self, finding: Finding) -> bool:
         """With nothing to compare against, every finding is new."""
         return self.comparison is None or finding.id in self.comparison.introduced
+
+    def new_subjects(self, finding: Finding) -> tuple[Subject, ...]:
+        return self.comparison.introduced.get(finding.id, ()) if self.comparison else finding.subjects
 
     def fails(self, finding: Finding) -> bool:
         serious = finding.severity.rank >= self.fail_on.rank

@@ -2,14 +2,20 @@
 
 from dq_location.model.finding import Status
 from dq_location.report import schema
-from dq_location.report.entries import STATUS_LABELS, proof_sentence, subject_names, telling_proofs
+from dq_location.report.entries import (
+    MAX_SUBJECTS,
+    STATUS_LABELS,
+    job_sentence,
+    proof_sentence,
+    row_grid,
+    subject_names,
+    telling_proofs,
+)
 from dq_location.report.plain import clipped, counted, printable, printable_lines, some_of
 from dq_location.report.terminal import WIDTH, Style, Terminal
 
 MAX_LOCATIONS = 4
-MAX_SUBJECTS = 6
 MAX_PATCH_LINES = 24
-_MAX_CELL = 24
 _GUTTER = 5
 _NOTE = " " * _GUTTER + " = "
 _BLOCK = " " * (len(_NOTE) + 2)
@@ -28,16 +34,11 @@ def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> Non
         out.line((f"{':::':>{_GUTTER + 2}} and {counted(hidden, 'more place')}", Style.DIM))
     names = subject_names(entry)
     _note(out, "affects", some_of(names, len(names) if in_full else MAX_SUBJECTS))
-    if entry.job:
-        steps = " -> ".join(dict.fromkeys(f"{step.file}:{step.line}" for step in entry.job.steps))
-        _note(out, "job", f"{entry.job.name} ({entry.job.system}): {steps}")
+    _note(out, "job", job_sentence(entry.job))
     for proof in entry.proofs if in_full else telling_proofs(entry):
         _note(out, "proof", proof_sentence(proof))
         if proof.rows:
-            cells = [
-                [clipped("NULL" if it is None else it, _MAX_CELL) for it in row] for row in proof.rows.rows
-            ]
-            out.table([proof.rows.columns, *cells], indent=len(_BLOCK))
+            out.table(row_grid(proof.rows), indent=len(_BLOCK))
     _note(out, "why", entry.reason)
     _write_remedy(out, entry, in_full=in_full)
     out.line((f"{_NOTE}id: {entry.id} ({entry.rule})", Style.DIM))

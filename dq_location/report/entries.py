@@ -1,7 +1,7 @@
 """A finding with its names, lines, job and planted rows looked up, ready for any format."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from dq_location.model.audit import Audit
 from dq_location.model.finding import DefectClass, Finding, Status
@@ -10,11 +10,13 @@ from dq_location.model.proof import Experiment, Outcome, Proof
 from dq_location.model.remedy import LetFail, RunTests
 from dq_location.model.span import Location
 from dq_location.report import schema
-from dq_location.report.plain import clipped
+from dq_location.report.plain import clipped, some_of
 
 MAX_ROWS = 3
 MAX_COLUMNS = 8
 MAX_EXCERPT = 200
+MAX_SUBJECTS = 6
+_MAX_CELL = 24
 
 STATUS_LABELS = {status: f"[{status}]" for status in Status} | {
     Status.CONFIRMED: "[report-with-fix]",
@@ -25,10 +27,8 @@ OUTCOME_LABELS = {Outcome.CAUGHT: "caught", Outcome.SURVIVED: "survived", Outcom
 
 
 def finding_entry(finding: Finding, audit: Audit) -> schema.Finding:
-    introduced = set(
-        audit.comparison.introduced.get(finding.id, ()) if audit.comparison else finding.subjects
-    )
-    columns = [subject.column for subject in finding.subjects if subject.column]
+    introduced = set(audit.new_subjects(finding))
+    columns = {subject.column for subject in finding.subjects if subject.column}
     run = _run_concerned(finding, audit)
     return schema.Finding(
         id=finding.id,
@@ -49,9 +49,9 @@ def finding_entry(finding: Finding, audit: Audit) -> schema.Finding:
             for subject in finding.subjects
         ],
         locations=_locations(finding.locations, audit),
-        job=run and schema.Chain(run.job.name, run.job.system, _locations(run.invocation.chain, audit)),
+        job=_chain(run, audit) if run else None,
         proofs=[
-            proof_entry(proof, proof.experiment and planted_rows(proof.experiment, columns, audit))
+            proof_entry(proof, planted_rows(proof.experiment, columns, audit) if proof.experiment else None)
             for proof in finding.proofs
         ],
         fix=finding.fix.summary,
@@ -102,7 +102,45 @@ def telling_proofs(entry: schema.Finding) -> list[schema.Proof]:
     return list(first.values())
 
 
-def planted_rows(experiment: Experiment, wanted: Sequence[str], audit: Audit) -> schema.Rows | None:
+def finding_headline(finding: Finding) -> str:
+    return f"{STATUS_LABELS[finding.status]} {finding.defect} {finding.title} ({finding.id})"
+
+
+def finding_facts(entry: schema.Finding) -> list[tuple[str, str]]:
+    """What is to be said about a finding beside its places and its patch, each with a label."""
+    facts = [
+        ("affects", some_of(subject_names(entry), MAX_SUBJECTS)),
+        ("job", job_sentence(entry.job)),
+        *(("proof", proof_sentence(proof)) for proof in telling_proofs(entry)),
+        ("why", entry.reason),
+        ("fix", entry.fix),
+        *(("caution", caution) for caution in entry.cautions),
+    ]
+    return [(label, text) for label, text in facts if text]
+
+
+def finding_lines(entry: schema.Finding) -> list[str]:
+    """For formats that carry plain text."""
+    settle = ["settle it in dq-scan.toml:", *entry.settle.splitlines()] if entry.settle else []
+    return [*(f"{label}: {text}" for label, text in finding_facts(entry)), *settle]
+
+
+def job_sentence(job: schema.Chain | None) -> str:
+    if job is None:
+        return ""
+    return f"{job.name} ({job.system}): " + " -> ".join(
+        dict.fromkeys(f"{it.file}:{it.line}" for it in job.steps)
+    )
+
+
+def row_grid(rows: schema.Rows) -> list[list[str]]:
+    return [
+        rows.columns,
+        *([clipped("NULL" if it is None else it, _MAX_CELL) for it in row] for row in rows.rows),
+    ]
+
+
+def planted_rows(experiment: Experiment, wanted: Collection[str], audit: Audit) -> schema.Rows | None:
     """The rows that the planted tables have and the clean ones lack, the `wanted` columns first."""
     for dataset, table in experiment.planted.items():
         clean = experiment.clean.get(dataset)
@@ -125,6 +163,10 @@ def _locations(locations: Sequence[Location], audit: Audit) -> list[schema.Locat
         schema.Location(place.span.file, place.span.line, place.note, line and clipped(line, MAX_EXCERPT))
         for place, line in zip(locations, excerpts, strict=True)
     ]
+
+
+def _chain(run: Run, audit: Audit) -> schema.Chain:
+    return schema.Chain(run.job.name, run.job.system, _locations(run.invocation.chain, audit))
 
 
 def _run_concerned(finding: Finding, audit: Audit) -> Run | None:

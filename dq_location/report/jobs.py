@@ -36,18 +36,10 @@ def _row(runs: list[Run], audit: Audit) -> JobRow:
     reached: dict[Outcome, set[str]] = {outcome: set() for outcome in Outcome}
     for run in runs:
         loaded = (run.variants.get(test) or tests[test] for test in run.tests)
-        reached[_fate(run, audit)].update(t.id for t in loaded if t.enabled and t.kind is not Kind.CONSTRAINT)
+        reached[audit.fate(run)].update(t.id for t in loaded if t.enabled and t.kind is not Kind.CONSTRAINT)
     gates = frozenset(reached[Outcome.CAUGHT])
     unknown = frozenset(reached[Outcome.NOT_RUN] - gates)
     ignores = frozenset(reached[Outcome.SURVIVED] - gates - unknown)
     job = runs[0].job
     triggers = tuple(trigger for trigger in Trigger if trigger in job.triggers)
     return JobRow(job.name, job.system, triggers, job.span, gates, ignores, unknown)
-
-
-def _fate(run: Run, audit: Audit) -> Outcome:
-    """What becomes of a bad row that this run's tests would object to."""
-    failure = audit.evidence.failures.get(run)
-    if run.uncertain or failure is None:
-        return Outcome.NOT_RUN
-    return Outcome.SURVIVED if run.empty else failure.outcome

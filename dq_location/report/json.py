@@ -64,7 +64,7 @@ def document(audit: Audit, view: View) -> schema.Report:
             schema.Problem(it.span.file, it.span.line, it.message, it.blocks) for it in repository.problems
         ],
         waivers=[_waiver(use) for use in audit.waivers],
-        comparison=audit.comparison and _comparison(audit.comparison),
+        comparison=_comparison(audit.comparison) if audit.comparison else None,
     )
 
 
@@ -96,14 +96,14 @@ def _test(test: DataTest, audit: Audit) -> schema.Test:
         ),
         verdict=trial.verdict,
         runs=execution.runs,
-        job=execution.run and execution.run.job.name,
+        job=execution.run.job.name if execution.run else None,
         proofs=[proof_entry(proof) for proof in proofs],
     )
 
 
 def _setting(setting: Setting[Any]) -> schema.Setting:
     origin = setting.origin
-    return schema.Setting(setting.value, origin and origin.file, origin and origin.line)
+    return schema.Setting(setting.value, origin.file if origin else None, origin.line if origin else None)
 
 
 def _score(score: Score) -> schema.Score:
@@ -124,7 +124,7 @@ def _dataset(dataset: Dataset, protection: Protection) -> schema.Dataset:
         file=dataset.span.file,
         line=dataset.span.line,
         parents=dataset.parents,
-        protection=score and _score(score),
+        protection=_score(score) if score else None,
         faults=dict(protection.results.get(dataset.id, {})),
     )
 

@@ -1,7 +1,7 @@
 """Words and numbers as every report writes them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 # Control characters, and the invisible ones that reorder or break a line.
 _UNPRINTABLE = re.compile(
@@ -28,6 +28,10 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     ('1 test', '3,865 tests', '0 classes')
     """
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def tally(numbers: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in numbers.items())
 
 
 def some_of(names: Sequence[str], limit: int) -> str:

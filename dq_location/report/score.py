@@ -8,7 +8,7 @@ from enum import StrEnum
 from dq_location.model.audit import Audit
 from dq_location.model.dataset import Dataset, Layer
 from dq_location.model.job import Runs
-from dq_location.model.proof import Fault, Outcome
+from dq_location.model.proof import Fault, FaultKind, Outcome
 from dq_location.model.protection import Alternatives, Hazard, hazards_of, scored_datasets
 from dq_location.report.plain import percent
 
@@ -99,15 +99,25 @@ def _best(alternatives: Alternatives, audit: Audit) -> Result:
     return max(worst, key=_ORDER.__getitem__, default=Result.NOT_RUN)
 
 
+def catchers(fault: Fault, audit: Audit) -> list[str]:
+    """The tests that were seen to fail for a fault.
+
+    A uniqueness test on a key that the model invents is left out: it fails for a copy of a finished row,
+    which no build can produce.
+    """
+    shape = audit.evidence.shapes.get(fault.dataset)
+    invented = set(shape.invented) if shape and fault.kind is FaultKind.DUPLICATE else set()
+    tests = audit.evidence.repository.tests
+    proofs = (proof for proof in audit.faults.get(fault, ()) if proof.outcome is Outcome.CAUGHT)
+    return [test for proof in proofs for test in proof.caught_by if invented.isdisjoint(tests[test].columns)]
+
+
 def _result(fault: Fault, audit: Audit) -> Result:
-    proofs = audit.faults.get(fault, ())
-    catches = [proof for proof in proofs if proof.outcome is Outcome.CAUGHT]
-    executions = audit.evidence.executions
-    if any(executions[test].runs is Runs.GATING for proof in catches for test in proof.caught_by):
-        return Result.STOPPED
-    if catches:
-        return Result.UNGATED
-    return Result.SURVIVED if any(proof.outcome is Outcome.SURVIVED for proof in proofs) else Result.NOT_RUN
+    if tests := catchers(fault, audit):
+        gating = any(audit.evidence.executions[test].runs is Runs.GATING for test in tests)
+        return Result.STOPPED if gating else Result.UNGATED
+    survived = any(proof.outcome is Outcome.SURVIVED for proof in audit.faults.get(fault, ()))
+    return Result.SURVIVED if survived else Result.NOT_RUN
 
 
 def _tally(results: Iterable[Result]) -> Score:

@@ -11,8 +11,8 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Verdict
 from dq_location.model.repository import Lane
 from dq_location.report.jobs import job_rows
-from dq_location.report.plain import counted, percent
-from dq_location.report.score import Score
+from dq_location.report.plain import counted, percent, tally
+from dq_location.report.score import Score, protection_of
 
 # The header comes first.
 Grid = list[tuple[str | int, ...]]
@@ -48,14 +48,14 @@ def layer_grid(audit: Audit) -> Grid:
     ]
 
 
-def verdict_sentence(audit: Audit) -> str:
+def verdict_counts(audit: Audit) -> dict[str, int]:
     verdicts = Counter(audit.evidence.trials[test.id].verdict for test in listed_tests(audit))
-    return ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict)
+    return {verdict: verdicts[verdict] for verdict in Verdict}
 
 
-def runs_sentence(audit: Audit) -> str:
+def runs_counts(audit: Audit) -> dict[str, int]:
     runs = Counter(audit.evidence.executions[test.id].runs for test in listed_tests(audit))
-    return ", ".join(f"{runs[how]:,} {how}" for how in Runs)
+    return {how: runs[how] for how in Runs}
 
 
 def job_grid(audit: Audit) -> Grid:
@@ -88,7 +88,7 @@ def score_grid(title: str, scores: Mapping[str, Score]) -> Grid:
 def funnel_sentence(audit: Audit) -> str:
     statuses = Counter(finding.status for finding in audit.findings)
     candidates = counted(sum(finding.candidates for finding in audit.findings), "candidate")
-    return f"{candidates} -> " + ", ".join(f"{statuses[status]:,} {status}" for status in Status)
+    return f"{candidates} -> " + tally({status: statuses[status] for status in Status})
 
 
 def mutant_sentence(audit: Audit) -> str:
@@ -101,7 +101,23 @@ def coverage_sentence(entry: Coverage) -> str:
     return f"{'N/A' if entry.state is State.NOT_APPLICABLE else entry.state} ({entry.detail})"
 
 
-def waiver_warnings(audit: Audit) -> list[str]:
+def protection_sentence(audit: Audit) -> str:
+    return str(protection_of(audit).total)
+
+
+def remarks(audit: Audit) -> dict[str, list[str]]:
+    """The side lists that have anything in them, by title."""
+    ended = audit.comparison.ended if audit.comparison else ()
+    problems = sorted(audit.evidence.repository.problems, key=lambda problem: not problem.blocks)
+    lists = {
+        "No longer reported": [f"{how}: {_debt_sentence(debt)}" for debt, how in ended],
+        "Waivers to tidy": _waiver_warnings(audit),
+        "Not read": [f"{it.span}: {it.message}" + (" (blocks)" if it.blocks else "") for it in problems],
+    }
+    return {title: lines for title, lines in lists.items() if lines}
+
+
+def _waiver_warnings(audit: Audit) -> list[str]:
     return [
         f"{use.waiver.span}: "
         + (f"expired on {use.waiver.expires}" if use.state is WaiverState.EXPIRED else "matches no finding")
@@ -118,16 +134,23 @@ def comparison_sentence(audit: Audit) -> str:
     shown = [finding for finding in audit.findings if finding.shown]
     new = sum(map(audit.is_new, shown))
     endings = Counter(how for _, how in audit.comparison.ended)
-    ended = ", ".join(f"{endings[how]:,} {how}" for how in Ending if endings[how])
+    ended = tally({how: endings[how] for how in Ending if endings[how]})
     return (
         f"Compared with {audit.comparison.against}: {counted(new, 'new finding')}, "
         f"{len(shown) - new:,} already known" + (f"; subjects no longer reported: {ended}." if ended else ".")
     )
 
 
-def debt_sentence(debt: Debt) -> str:
+def _debt_sentence(debt: Debt) -> str:
     subject = ".".join(filter(None, (debt.dataset, debt.column)))
     return " ".join(filter(None, (debt.defect, debt.rule, subject, debt.test and f"({debt.test})")))
+
+
+def incomplete_sentence(audit: Audit) -> str:
+    if not audit.blocked:
+        return "Nothing to audit: no dbt, SQLMesh, Soda, Great Expectations or expectations file was found."
+    newly = "newly " if audit.comparison and audit.comparison.already_blocked else ""
+    return f"Audit incomplete: {', '.join(audit.blocked)} {newly}blocked."
 
 
 def gate_sentence(audit: Audit) -> str:
@@ -135,10 +158,8 @@ def gate_sentence(audit: Audit) -> str:
     threshold = f"at or above {audit.fail_on}"
     if audit.gate is Gate.FAILED:
         return f"Gate failed: {counted(len(audit.failing), new + 'confirmed finding')} {threshold}."
-    if audit.blocked:
-        return f"Audit incomplete: {', '.join(audit.blocked)} {new and 'newly '}blocked."
     if audit.gate is Gate.INCOMPLETE:
-        return "Nothing to audit: no dbt, SQLMesh, Soda, Great Expectations or expectations file was found."
+        return incomplete_sentence(audit)
     states = Counter(entry.state for entry in audit.coverage.values())
     flagged = sum(finding.status is Status.FLAGGED and audit.is_new(finding) for finding in audit.findings)
     doubts = [

@@ -2,11 +2,10 @@
 
 from dq_location import __version__
 from dq_location.model.audit import Audit, Gate, State
-from dq_location.model.finding import Finding
 from dq_location.report import summary
 from dq_location.report.diagnostic import write_finding
-from dq_location.report.entries import STATUS_LABELS, finding_entry
-from dq_location.report.plain import clipped, counted
+from dq_location.report.entries import finding_entry, finding_headline
+from dq_location.report.plain import clipped, counted, tally
 from dq_location.report.score import NO_OWNER, protection_of
 from dq_location.report.terminal import Style, Terminal
 from dq_location.report.view import LISTED_BY_DEFAULT, TOP_GROUPS, View
@@ -25,7 +24,9 @@ def render(audit: Audit, view: View) -> str:
     if audit.evidence.repository.lanes:
         _write_tests(out, audit, view)
         _write_findings(out, audit, view)
-    _write_remarks(out, audit, view)
+    for title, lines in summary.remarks(audit).items():
+        out.heading(title)
+        _write_list(out, lines, view)
     _write_funnel(out, audit, view)
     out.heading("Mutants", summary.mutant_sentence(audit))
     _write_protection(out, audit, view)
@@ -42,8 +43,8 @@ def render(audit: Audit, view: View) -> str:
 def _write_tests(out: Terminal, audit: Audit, view: View) -> None:
     out.heading("Tests")
     out.table(summary.layer_grid(audit))
-    out.line("  Can they fail?  ", summary.verdict_sentence(audit))
-    out.line("  Do they run?    ", summary.runs_sentence(audit))
+    out.line("  Can they fail?  ", tally(summary.verdict_counts(audit)))
+    out.line("  Do they run?    ", tally(summary.runs_counts(audit)))
     jobs = summary.job_grid(audit)
     out.heading("Jobs", "" if jobs[1:] else "none in this repository reaches a data tool")
     if jobs[1:]:
@@ -64,29 +65,11 @@ def _write_findings(out: Terminal, audit: Audit, view: View) -> None:
             for other in beneath:
                 write_finding(out, finding_entry(other, audit), in_full=False)
         elif beneath:
-            out.line(("  Under it, and of no effect until it is fixed:", Style.BOLD))
-            _write_list(out, list(map(_one_line, beneath)), view, indent=4)
+            out.line(("  Under it:", Style.BOLD))
+            _write_list(out, list(map(finding_headline, beneath)), view, indent=4)
     if rest := len(groups) - len(shown):
         out.line()
         out.line(f"{counted(rest, 'more group')} not shown. To see all: {view.command} --all")
-
-
-def _one_line(finding: Finding) -> str:
-    return f"{STATUS_LABELS[finding.status]} {finding.defect} {finding.title} ({finding.id})"
-
-
-def _write_remarks(out: Terminal, audit: Audit, view: View) -> None:
-    ended = audit.comparison.ended if audit.comparison else ()
-    problems = sorted(audit.evidence.repository.problems, key=lambda problem: not problem.blocks)
-    remarks = {
-        "No longer reported": [f"{how}: {summary.debt_sentence(debt)}" for debt, how in ended],
-        "Waivers to tidy": summary.waiver_warnings(audit),
-        "Not read": [f"{it.span}: {it.message}" + (" (blocks)" if it.blocks else "") for it in problems],
-    }
-    for title, lines in remarks.items():
-        if lines:
-            out.heading(title)
-            _write_list(out, lines, view)
 
 
 def _write_funnel(out: Terminal, audit: Audit, view: View) -> None:

@@ -34,13 +34,17 @@ class View:
     def among(self, audit: Audit, default: frozenset[Status] = frozenset(Status)) -> list[Finding]:
         return [finding for finding in audit.findings if finding.status in (self.statuses or default)]
 
-    def groups(self, audit: Audit) -> list[tuple[Finding, list[Finding]]]:
-        """What a reader is shown, in rank order: each finding with those that sit under it."""
-        listed = [
+    def listed(self, audit: Audit) -> list[Finding]:
+        """What a reader is shown, in rank order. Known findings are left out unless asked for."""
+        return [
             finding
             for finding in self.among(audit, LISTED_BY_DEFAULT)
-            if self.everything or self.statuses or audit.is_new(finding)
+            if self.everything or audit.is_new(finding) or (self.statuses and not finding.shown)
         ]
+
+    def groups(self, audit: Audit) -> list[tuple[Finding, list[Finding]]]:
+        """Each listed finding with those that sit under it."""
+        listed = self.listed(audit)
         heads: dict[str, list[Finding]] = {finding.id: [] for finding in listed if not finding.under}
         groups = []
         for finding in listed:

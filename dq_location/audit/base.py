@@ -1,0 +1,51 @@
+"""Audits a change: the work tree against the commit that it started from."""
+
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from dq_location.audit.past import past_tree
+from dq_location.audit.pipeline import Options, examine, excerpts_of, read
+from dq_location.audit.run import waived
+from dq_location.audit.touched import touched
+from dq_location.model.audit import Audit
+from dq_location.model.repository import Repository
+from dq_location.model.shape import Shape
+from dq_location.readers.git import Git
+from dq_location.readers.tree import Tree
+from dq_location.triage.compare import against_audit
+from dq_location.triage.regressions import with_regressions
+from dq_location.triage.renames import successors
+
+
+def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audit:
+    """Both sides get the same experiments, on the datasets that the change can affect. Raises `GitError`."""
+    sha = Git(root).fork_point(ref)
+    tree = Tree(root, options.policy.exclude)
+    after = read(tree, options)
+    with past_tree(tree, sha, options.policy) as (old_tree, old_policy):
+        old_options = replace(options, policy=old_policy, confirm=False)
+        before = read(old_tree, old_options)
+        scope = touched(before, after)
+        later = examine(tree, after, options, only=scope)
+        earlier = examine(old_tree, before, old_options, only=scope, shapes=_shapes_that_hold(later, before))
+    earlier, links = waived(earlier, old_policy, today), successors(before, after)
+
+    def compared(audit: Audit) -> Audit:
+        return replace(audit, comparison=against_audit(audit, earlier, links, f"{ref} ({sha[:7]})"))
+
+    # The first comparison tells which findings are new, and so may already report a regression.
+    later = with_regressions(compared(later), earlier, links)
+    later = compared(waived(later, options.policy, today))
+    uncited = [it for it in later.findings if any(place.span not in later.excerpts for place in it.locations)]
+    return replace(later, excerpts={**later.excerpts, **excerpts_of(tree, uncited)})
+
+
+def _shapes_that_hold(later: Audit, before: Repository) -> dict[str, Shape]:
+    after = later.evidence.repository.datasets
+    return {
+        name: shape
+        for name, shape in later.evidence.shapes.items()
+        if (old := before.datasets.get(name))
+        and (old.query, old.increment.value) == (after[name].query, after[name].increment.value)
+    }

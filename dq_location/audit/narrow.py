@@ -1,0 +1,87 @@
+"""Narrows an audit, and so its gate, to the part that one team or one pipeline answers for."""
+
+from dataclasses import dataclass, replace
+
+from dq_location.model.audit import Audit
+from dq_location.model.finding import DefectClass, Finding, Subject
+from dq_location.model.repository import Repository
+from dq_location.readers.tree import Tree
+from dq_location.triage.waive import files_of, named, within
+
+
+class EmptyFilter(Exception):
+    """A filter that matches nothing would pass the gate for a typing mistake."""
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A subject must pass every kind of filter that is given, by any one of its values."""
+
+    classes: tuple[DefectClass, ...] = ()
+    paths: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    selectors: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        kinds = {"class": self.classes, "path": self.paths, "owner": self.owners, "selector": self.selectors}
+        return "; ".join(f"{kind} {', '.join(values)}" for kind, values in kinds.items() if values)
+
+
+def narrow(audit: Audit, filters: Filters, tree: Tree) -> Audit:
+    if not str(filters):
+        return audit
+    repository = audit.evidence.repository
+    for pattern in filters.paths:
+        if not any(within(file, pattern) for file in tree.files):
+            raise EmptyFilter(f"no file matches --path {pattern}; paths are relative to the audited folder")
+    chosen = [found for found in (_owned(filters, repository), _selected(filters, repository)) if found]
+
+    def passes(finding: Finding, subject: Subject) -> bool:
+        files = files_of(finding, subject, repository)
+        in_path = not filters.paths or any(
+            within(file, pattern) for pattern in filters.paths for file in files
+        )
+        return in_path and all(subject.dataset in datasets for datasets in chosen)
+
+    findings = tuple(
+        replace(finding, subjects=subjects)
+        for finding in audit.findings
+        if (not filters.classes or {finding.defect, *finding.also} & {*filters.classes})
+        and (subjects := tuple(subject for subject in finding.subjects if passes(finding, subject)))
+    )
+    comparison = audit.comparison
+    if comparison:
+        new = {it.id: {*audit.new_subjects(it)} for it in findings}
+        kept = {it.id: tuple(subject for subject in it.subjects if subject in new[it.id]) for it in findings}
+        comparison = replace(
+            comparison, introduced={name: subjects for name, subjects in kept.items() if subjects}
+        )
+    return replace(audit, findings=findings, comparison=comparison, narrowed_to=str(filters))
+
+
+def _owned(filters: Filters, repository: Repository) -> set[str]:
+    owned = set()
+    for pattern in filters.owners:
+        own = {dataset.id for dataset in repository.datasets.values() if named(dataset.owner, pattern)}
+        if not own:
+            known = sorted({dataset.owner for dataset in repository.datasets.values() if dataset.owner})
+            raise EmptyFilter(
+                f"no dataset is owned by {pattern}; the owners are: {', '.join(known) or 'none'}"
+            )
+        owned |= own
+    return owned
+
+
+def _selected(filters: Filters, repository: Repository) -> set[str]:
+    selected: set[str] = set()
+    for selector in filters.selectors:
+        from dq_location.readers.dbt.runs.datasets import selected_datasets
+
+        try:
+            own = selected_datasets(repository, selector)
+        except ValueError as error:
+            raise EmptyFilter(f"--select {selector}: {error}") from error
+        if not own:
+            raise EmptyFilter(f"--select {selector} matches no dataset")
+        selected |= own
+    return selected

@@ -1,0 +1,95 @@
+"""Finds the datasets that a change can affect, so that experiments run on those alone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from dq_location.model.data_test import DataTest, Settings
+from dq_location.model.dataset import Dataset
+from dq_location.model.repository import Repository
+
+_SETTINGS = [field.name for field in fields(Settings)]
+
+Element = TypeVar("Element")
+
+
+def touched(before: Repository, after: Repository) -> frozenset[str]:
+    """What differs in anything but its place in the files, with its parents and children."""
+    changed = set(_differing(before.datasets, after.datasets, _dataset_meaning))
+    tests = {
+        *_differing(before.tests, after.tests, _test_meaning),
+        *_differing(_runs(before), _runs(after), list),
+    }
+    consumers = set(_consumed(before)) ^ set(_consumed(after))
+    rewired = consumers | set(_differing(before.datasets, after.datasets, _standing))
+    scope = set()
+    for side in (before, after):
+        changed |= {dataset for test in tests & side.tests.keys() for dataset in side.tests[test].reads}
+    for side in (before, after):
+        present = [side.datasets[name] for name in changed | rewired if name in side.datasets]
+        scope |= {name for it in present for name in (it.id, *it.parents, *side.children(it.id))}
+        # A new consumer makes everything upstream of it matter.
+        scope |= side.ancestors(rewired)
+    return frozenset(scope)
+
+
+def _differing(
+    before: Mapping[str, Element], after: Mapping[str, Element], meaning: Callable[[Element], Any]
+) -> Iterator[str]:
+    yield from before.keys() ^ after.keys()
+    yield from (
+        name for name in before.keys() & after.keys() if meaning(before[name]) != meaning(after[name])
+    )
+
+
+def _standing(dataset: Dataset) -> Any:
+    return dataset.parents, dataset.enabled, dataset.public, dataset.contracted, dataset.layer
+
+
+def _dataset_meaning(dataset: Dataset) -> Any:
+    settings = dataset.materialization, dataset.unique_key, dataset.grain, dataset.load_column, dataset.static
+    return (
+        dataset.query,
+        dataset.increment.value,
+        dataset.rows,
+        dataset.optional,
+        # Scans read the grain, and whether a column is mandatory, from descriptions.
+        dataset.description,
+        dataset.tags,
+        [setting.value for setting in settings],
+        [(column.name, column.type, column.optional, column.description) for column in dataset.columns],
+    )
+
+
+def _test_meaning(test: DataTest) -> Any:
+    return (
+        test.dataset,
+        test.rules,
+        test.query,
+        test.unit,
+        [getattr(test.settings, it).value for it in _SETTINGS],
+    )
+
+
+def _consumed(repository: Repository) -> Iterator[str]:
+    return (dataset for consumer in repository.consumers for dataset in consumer.datasets)
+
+
+def _runs(repository: Repository) -> Mapping[str, list[Any]]:
+    """By test, how each run treats it."""
+    treatments = defaultdict(list)
+    for run in repository.runs:
+        call = run.invocation
+        scripts = [(skeleton.script, skeleton.flags) for skeleton in call.skeletons]
+        manner = (
+            run.job.triggers,
+            bool(run.uncertain),
+            run.empty,
+            bool(call.tolerated),
+            bool(call.doubt),
+            scripts,
+        )
+        for test in run.tests:
+            treatments[test].append((manner, test in run.variants and _test_meaning(run.variants[test])))
+    return treatments

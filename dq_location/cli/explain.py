@@ -1,0 +1,66 @@
+"""`dq-scan explain`."""
+
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.markdown import Markdown
+
+from dq_location.audit.pipeline import Options
+from dq_location.audit.run import run_audit
+from dq_location.audit.topics import articles
+from dq_location.cli import console
+from dq_location.cli.exits import Refusal
+from dq_location.model.audit import Audit
+from dq_location.report.explain import dataset_text, finding_text
+from dq_location.report.plain import printable
+
+
+@click.command()
+@click.argument("topic", required=False)
+@console.path_argument
+@console.static_option
+@console.target_option
+def explain(topic: str | None, path: Path, static: bool, target: str | None) -> None:
+    """Explain a class (DQ-2), an oracle (V553) or a rule, or a finding or a model of the repository at PATH.
+
+    With no TOPIC, list the classes, oracles and rules.
+    """
+    known = {name.lower(): article for name, article in articles().items()}
+    if topic is None:
+        console.emit(
+            "".join(article.partition("\n")[0].removeprefix("# ") + "\n" for article in known.values())
+        )
+    elif article := known.get(topic.lower()) or known.get(topic.lower().replace("dq", "dq-")):
+        _show(article)
+    else:
+        policy = console.policy_of(path, target)
+        with console.progress_bar() as progress:
+            options = Options(policy, static, progress=progress)
+            audit = run_audit(path, options, today=date.today(), use_baseline=False)
+        _explain_in(audit, topic, known)
+
+
+def _explain_in(audit: Audit, topic: str, known: dict[str, str]) -> None:
+    wanted, colour = topic.lower(), console.wants_colour()
+    datasets = audit.evidence.repository.datasets.values()
+    if finding := next((it for it in audit.findings if it.id.lower() == wanted), None):
+        console.emit(finding_text(finding, audit, colour=colour) + "\n")
+        _show(known[finding.rule])
+    elif named := [it for it in datasets if wanted in (it.name.lower(), it.id.lower())]:
+        console.emit("\n".join(dataset_text(dataset, audit, colour=colour) for dataset in named))
+    else:
+        names = [*known, *(it.name.lower() for it in datasets), *(it.id for it in audit.findings)]
+        hint = "".join(f"; did you mean {name}?" for name in get_close_matches(wanted, names, n=1))
+        raise Refusal(
+            printable(f"{topic} is no class, oracle or rule, and no finding or model of {audit.name}{hint}")
+        )
+
+
+def _show(markdown: str) -> None:
+    if console.wants_colour():
+        Console(width=min(Console().width, 100)).print(Markdown(markdown))
+    else:
+        console.emit(markdown + "\n")

@@ -1,0 +1,79 @@
+"""One finding or one dataset in full."""
+
+from dq_location.model.audit import Audit
+from dq_location.model.dataset import Dataset
+from dq_location.model.finding import Finding
+from dq_location.model.protection import hazards_of
+from dq_location.report.diagnostic import write_finding
+from dq_location.report.entries import finding_entry, finding_headline, name_of
+from dq_location.report.plain import some_of
+from dq_location.report.score import Result, catchers, protection_of
+from dq_location.report.summary import listed_tests
+from dq_location.report.terminal import Style, Terminal
+
+_MAX_NAMES = 8
+_RESULTS = {
+    Result.STOPPED: "stops a job",
+    Result.UNGATED: "fails a test, but no job is known to stop",
+    Result.SURVIVED: "GETS THROUGH",
+    Result.NOT_RUN: "NOT-RUN",
+}
+
+
+def finding_text(finding: Finding, audit: Audit, *, colour: bool) -> str:
+    out = Terminal(colour=colour)
+    write_finding(out, finding_entry(finding, audit), in_full=True)
+    return out.text().lstrip("\n")
+
+
+def dataset_text(dataset: Dataset, audit: Audit, *, colour: bool) -> str:
+    """What protects it, and what would get through."""
+    out, repository = Terminal(colour=colour), audit.evidence.repository
+    traits = dict.fromkeys((dataset.kind, dataset.layer, dataset.owner and f"owned by {dataset.owner}"))
+    out.line((dataset.name, Style.BOLD), f" ({', '.join(filter(None, traits))}) {dataset.span}")
+    for label, related in (("reads", dataset.parents), ("read by", repository.children(dataset.id))):
+        if related:
+            out.labelled(f"  {label}: ", some_of([name_of(it, audit) or it for it in related], _MAX_NAMES))
+    _write_tests(out, dataset, audit)
+    _write_faults(out, dataset, audit)
+    findings = [it for it in audit.findings if any(subject.dataset == dataset.id for subject in it.subjects)]
+    out.heading("Findings", "" if findings else "none")
+    for finding in findings:
+        out.labelled("  ", finding_headline(finding), indent=4)
+    return out.text()
+
+
+def _write_tests(out: Terminal, dataset: Dataset, audit: Audit) -> None:
+    evidence = audit.evidence
+    rows = [
+        (
+            it.name,
+            ", ".join(it.columns),
+            evidence.trials[it.id].verdict,
+            evidence.executions[it.id].runs,
+            str(it.span),
+        )
+        for it in listed_tests(audit)
+        if dataset.id in it.reads
+    ]
+    out.heading("Tests", "" if rows else "none reads it")
+    if rows:
+        out.table([("test", "columns", "can it fail?", "does it run?", "declared at"), *rows])
+
+
+def _write_faults(out: Terminal, dataset: Dataset, audit: Audit) -> None:
+    protection, repository = protection_of(audit), audit.evidence.repository
+    if dataset.id not in protection.results:
+        return
+    out.heading("Protection", str(protection.by_dataset[dataset.id]))
+    for hazard, alternatives in hazards_of(dataset, repository).items():
+        faults = [fault for alternative in alternatives for fault in alternative]
+        result = protection.results[dataset.id][hazard]
+        if result in (Result.STOPPED, Result.UNGATED):
+            tests = (repository.tests[test] for fault in faults for test in catchers(fault, audit))
+            details = [f"{test.name} at {test.span}" for test in tests]
+        else:
+            proofs = (proof for fault in faults for proof in audit.faults.get(fault, ()))
+            details = [proof.reason or proof.planted for proof in proofs] if faults else ["no key is known"]
+        detail = some_of(list(dict.fromkeys(filter(None, details))), 3)
+        out.labelled(f"  {hazard:<14} ", _RESULTS[result] + (f" ({detail})" if detail else ""))

@@ -1,0 +1,49 @@
+"""The baseline file: the subjects that were already reported when a team took up the gate."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+import msgspec
+
+from dq_location.model.audit import Debt
+from dq_location.model.finding import DefectClass, Status
+
+BASELINE_FILE = "dq-scan-baseline.json"
+_VERSION = 1
+
+
+class _Entry(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    project: str = "."
+    dataset: str = ""
+    defect: DefectClass = msgspec.field(name="class")
+    rule: str
+    column: str = ""
+    test: str = ""
+    status: Status = Status.CONFIRMED
+
+
+class _Header(msgspec.Struct):
+    version: int
+
+
+class _Baseline(_Header):
+    known: list[_Entry]
+
+
+def baseline_text(debts: Iterable[Debt]) -> str:
+    """Sorted, with one subject on each line and no line numbers, so that a diff shows only real changes."""
+    entries = (_Entry(**asdict(debt)) for debt in sorted(debts))
+    lines = ",\n".join(
+        f"    {msgspec.json.format(msgspec.json.encode(it), indent=0).decode()}" for it in entries
+    )
+    return f'{{\n  "version": {_VERSION},\n  "known": [\n{lines}\n  ]\n}}\n'
+
+
+def read_baseline(text: str) -> list[Debt]:
+    """Raises ValueError."""
+    version = msgspec.json.decode(text, type=_Header).version
+    if version != _VERSION:
+        raise ValueError(f"it is of version {version}, and this dq-scan reads version {_VERSION}")
+    return [
+        Debt(**msgspec.structs.asdict(entry)) for entry in msgspec.json.decode(text, type=_Baseline).known
+    ]
