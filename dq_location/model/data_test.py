@@ -56,6 +56,8 @@ class Settings:
     where: Setting[str | None] = Setting(None)
     # The share of bad rows that passes, from 0 to 1: GX's `mostly: 0.95` is 0.05.
     tolerated_share: Setting[float] = Setting(0.0)
+    # The `where` setting as written, if `where` also holds a slice from the test's arguments or from a macro.
+    written_where: Setting[str | None] | None = None
 
 
 @dataclass(frozen=True, slots=True)

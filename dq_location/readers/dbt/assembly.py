@@ -41,13 +41,12 @@ def read_project(project: Project, documents: Documents, context: Context) -> Re
     renderer = Renderer(index, Library(project, warehouse.prefixes), warehouse, context.policy.target)
     entries = [entry for package in project.packages.values() for entry in documents.of(package, problems)]
     index.fill(entries, lambda name, package: str(renderer.value(name, package, package.settings.span())))
-    incomplete = any(problem.blocks for problem in problems)
     evaluation = Evaluation(renderer, entries, static=context.static)
     readings = list(evaluation.readings.values())
     datasets = _datasets(readings, index, entries)
     tests = {test.id: _anchored(test, datasets) for reading in readings for test in reading.tests}
     found = [_scoped(problem, documents, index) for problem in problems] + evaluation.duplicates()
-    found += [problem for reading in readings for problem in _problems(reading, incomplete)]
+    found += [problem for reading in readings for problem in _problems(reading)]
     fragment = Repository(
         tuple(_lanes(project, warehouse)),
         datasets,
@@ -68,7 +67,7 @@ def read_project(project: Project, documents: Documents, context: Context) -> Re
         evaluation.under,
         partial(_render, renderer),
         tuple(name for name in project.pins if name not in project.packages),
-        incomplete,
+        index.incomplete,
     )
     return ReadProject(fragment, graph, dict(_switches(readings)))
 
@@ -149,14 +148,14 @@ def _scoped(problem: Problem, documents: Documents, index: Index) -> Problem:
     return replace(problem, datasets=tuple(dict.fromkeys(d.id for name in names for d in index.named(name))))
 
 
-def _problems(reading: Reading, incomplete: bool) -> Iterator[Problem]:
+def _problems(reading: Reading) -> Iterator[Problem]:
     dataset = reading.dataset
     if any(test.discard for test in reading.tests) and not dataset:
         return
     for problem in reading.trace.problems:
         if problem.blocks or reading.node.enabled:
             yield replace(problem, datasets=(dataset.id,)) if dataset else problem
-    if dataset and dataset.enabled and not incomplete:
+    if dataset and dataset.enabled:
         for missing in reading.trace.missing:
             if missing.home is None:
                 hint = f"; did you mean {missing.meant}?" if missing.meant else ""
@@ -168,7 +167,9 @@ def _problems(reading: Reading, incomplete: bool) -> Iterator[Problem]:
 
 def _imports(readings: Sequence[Reading], project: Project) -> list[tuple[str, str]]:
     wanted = [missing for reading in readings if reading.node.enabled for missing in reading.trace.missing]
-    return sorted({(m.home, m.name) for m in wanted if m.home and m.home not in project.pins})
+    return sorted(
+        {(m.home, m.name) for m in wanted if m.home and m.home not in (*project.pins, *project.packages)}
+    )
 
 
 def _inline_semantic_models(index: Index) -> Iterator[Consumer]:

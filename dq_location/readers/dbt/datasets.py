@@ -162,7 +162,7 @@ def _branch(rendered: Rendered, text: str, start: Span) -> Span | None:
 
 
 def _source_lines(query: Query, text: str, first: int) -> tuple[int, ...]:
-    """Matches the lines that rendering left alone; one that it wrote goes to the line after the last match."""
+    """Matches the lines that rendering left alone; one that it wrote follows the last match."""
     places: dict[str, list[int]] = defaultdict(list)
     for number, line in enumerate(text.split("\n"), first):
         places[line.strip()].append(number)

@@ -16,9 +16,8 @@ from dq_location.readers.dbt.warehouse import Warehouse
 from dq_location.readers.yaml_nodes import Map
 
 # dbt takes these for settings even when they stand among the arguments.
-_SETTINGS = frozenset(
-    ["severity", "tags", "enabled", "where", "limit", "warn_if", "error_if", "fail_calc", "store_failures", "store_failures_as", "meta", "database", "schema", "alias"]
-)
+_SETTINGS = {"severity", "tags", "enabled", "where", "limit", "warn_if", "error_if", "fail_calc"}
+_SETTINGS |= {"store_failures", "store_failures_as", "meta", "database", "schema", "alias"}
 _NOT_ARGUMENTS = _SETTINGS | {"config", "name", "description", "test_name", "arguments"}
 _PUNCTUATION = re.compile(r"[^0-9a-zA-Z_]+")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dq_location.model.data_test import Basis, DataTest, Kind, Settings
+from dq_location.model.data_test import ROW_COUNT, Basis, DataTest, Kind, Settings
 from dq_location.model.dataset import Framework
 from dq_location.model.query import Query
 from dq_location.model.repository import Problem
@@ -98,7 +98,7 @@ class _Use:
         table, rendered = self._table(settings), None
         if self.macro and (self.macro.span or not static):
             rendered = self._render(self.macro, table)
-            # dbt does not render its own `unique` and `not_null` while parsing, so their overrides set nothing.
+            # dbt skips its own `unique` and `not_null` while parsing, so what they dispatch to sets nothing.
             if rendered.layer and not (self.dispatches and self.name in ("unique", "not_null")):
                 self.config = self.config.called(rendered.layer)
                 settings = settings_of(self.config, renderer)
@@ -166,12 +166,12 @@ class _Use:
         if not (slicer := self._slicer()):
             return _Table(usual, where, doubt)
         sliced = self.renderer.call(lambda scope: attempt(scope.bound(slicer), relation), self._subject())
-        if isinstance(sliced.value, Unknown) and f".{_SLICER} is not defined" in str(reason_of(sliced.value)):
-            # Such a hook exists to expand placeholders in `where`; without one there is nothing for it to do.
-            if where.value is None and slicer.span:
-                message = f"{reason_of(sliced.value)}; tests without `where` are taken to see the whole table"
-                self.renderer.trace.problems.append(Problem(slicer.span, message, blocks=False))
-                return _Table(relation, where, own=False)
+        absent = f".{_SLICER} is not defined" in (reason := reason_of(sliced.value) or "")
+        # Such a hook exists to expand placeholders in `where`; without one there is nothing for it to do.
+        if absent and where.value is None and slicer.span:
+            message = f"{reason}; tests without `where` are taken to see the whole table"
+            self.renderer.trace.problems.append(Problem(slicer.span, message, blocks=False))
+            return _Table(relation, where, own=False)
         text = str(sliced.value).strip()
         if where.value and (match := _SLICE.fullmatch(text)) and match[1].strip() != where.value:
             expanded = without_marks(match[1].strip())
@@ -228,11 +228,14 @@ class _Use:
         if known and known.where:
             both = f"({table.where.value}) and ({known.where})" if table.where.value else known.where
             changes["where"] = replace(table.where, value=both, origin=table.where.origin or span)
+        if changes:
+            changes["written_where"] = settings.where
         if known and known.tolerated_share:
             changes["tolerated_share"] = Setting(known.tolerated_share, span)
-        if known and basis is Basis.EQUIVALENT_SQL and "fail_calc" not in self.declaration.layer:
-            if known.fail_calc or self.macro:
-                changes["fail_calc"] = Setting(known.fail_calc or Settings().fail_calc.value)
+        # What an installed macro sets is about its own SQL's columns, which the equivalent need not have.
+        stands_in = basis is Basis.EQUIVALENT_SQL and "fail_calc" not in self.declaration.layer
+        if known and stands_in and (known.fail_calc or self.macro):
+            changes["fail_calc"] = Setting(known.fail_calc or ROW_COUNT)
         return replace(settings, **changes) if changes else settings
 
 

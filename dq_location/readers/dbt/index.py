@@ -1,5 +1,6 @@
 """The models, seeds, snapshots and sources of a project, and what a `ref()` or a `source()` names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,10 @@ from dq_location.readers.tree import Unreadable
 from dq_location.readers.yaml_nodes import Map
 
 SECTIONS = ("models", "seeds", "snapshots")
+# Packages whose models describe the project itself, so that a name close to one of the project's is a typo.
+_TOOLING = re.compile(
+    r"elementary|dbt_(data_reliability|project_evaluator|artifacts|snowflake_monitoring)|re_data"
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -91,7 +96,10 @@ class Index:
     # Tables under a source entry that dbt never reads.
     unread_tables: list[Definition] = field(default_factory=list)
     by_id: dict[str, Definition] = field(default_factory=dict)
+    # A file was rejected, so a name that is missing may well be defined.
+    incomplete: bool = False
     _by_name: dict[str, list[Definition]] = field(default_factory=lambda: defaultdict(list))
+    _by_table: dict[str, list[Definition]] = field(default_factory=lambda: defaultdict(list))
     _missing: dict[tuple[str, str | None, bool], Missing] = field(default_factory=dict)
 
     def fill(self, documents: Sequence[Entry], text_of: Callable[[object, Package], str]) -> None:
@@ -107,9 +115,19 @@ class Index:
                 self._add_tables(source, text_of)
         self.definitions = [definition for named in self._by_name.values() for definition in named]
         self.by_id = {definition.id: definition for definition in self.definitions}
+        for definition in self.by_id.values():
+            self._by_table[definition.relation().name].append(definition)
+        if self.definitions and all(d.resource is Resource.SNAPSHOT for d in self.definitions):
+            self._withheld()
+        self.incomplete = any(problem.blocks for problem in self.project.problems)
 
     def named(self, name: str) -> Sequence[Definition]:
         return self._by_name.get(name, ())
+
+    def with_table(self, name: str) -> Definition | None:
+        """The one definition whose table has the name."""
+        found = self._by_table.get(name, ())
+        return found[0] if len(found) == 1 else None
 
     def find(
         self,
@@ -137,12 +155,14 @@ class Index:
         stand_in = f"absent.{self.project.root.key}.{name}"
         if package and package not in self.project.packages:
             return Missing(f"absent.{package}.{name}", name, source, home=package)
-        if self.project.unseen:
-            return Missing(stand_in, name, source, home=self.project.unseen[0])
-        meant = name_meant(
-            name, (known for known, d in self._by_name.items() if d and bool(d[0].source) == source)
-        )
-        return Missing(self._by_name[meant][-1].id if meant else stand_in, name, source, meant)
+        unseen, meant = self.project.unseen, None
+        if self.incomplete:
+            return Missing(stand_in, name, source, home=self.project.root.name)
+        if all(map(_TOOLING.fullmatch, unseen)):
+            meant = name_meant(name, (d.name for d in self.definitions if bool(d.source) == source))
+        if meant:
+            return Missing(self._by_name[meant][-1].id, name, source, meant)
+        return Missing(stand_in, name, source, home=next(iter(unseen), None))
 
     def _files(self, package: Package) -> Iterator[Definition]:
         def defined(resource: Resource, file: File) -> Definition:
@@ -226,6 +246,14 @@ class Index:
                 self.unread_tables.append(definition)
             else:
                 self._by_name[name].append(definition)
+
+    def _withheld(self) -> None:
+        """Snapshots that read models, in a project that has none, mean a folder was not published."""
+        readers = [d for d in self.definitions if "ref(" in (d.text or "") or "source(" in (d.text or "")]
+        if readers and not self.project.unseen and not self.project.upstream:
+            self._reject(
+                readers[0].span, "the snapshot reads a model, and the project's model paths hold none"
+            )
 
     def _reject(self, span: Span, message: str) -> None:
         self.project.problems.append(Problem(span, message, blocks=True))

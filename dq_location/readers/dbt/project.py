@@ -15,7 +15,7 @@ from dq_location.readers.yaml_nodes import Map, load
 PROJECT_FILE = "dbt_project.yml"
 # Packages that bring macros only, so they cannot explain a `ref()` to a model that is not there.
 _WITHOUT_MODELS = re.compile(
-    r"\w+_utils|codegen|audit_helper|dbt_(expectations|date|constraints|external_tables|\w*query_tags)"
+    r"\w+_(utils|macros)|codegen|audit_helper|dbt_(audit_helper|expectations|date|constraints|external_tables|\w*query_tags)"
 )
 _PIN = re.compile(r"(?:(<)|<=|=|v)?(\d{1,9}\.\d{1,9}(?:\.\d{1,9})?)")
 

@@ -17,7 +17,9 @@ def introspection(
     def get_relation(database: Any = None, schema: Any = None, identifier: Any = None) -> Any:
         if this and identifier == this.identifier:
             return this if is_incremental() else None
-        return Unknown("whether a table exists is only known to the warehouse")
+        # A table that the project declares is taken to exist, here as everywhere in an audit.
+        found = index.with_table(str(identifier))
+        return found.relation() if found else Unknown("whether a table exists is only known to the warehouse")
 
     def get_columns_in_relation(relation: Any) -> Any:
         reason = "a table's columns are only known to the warehouse"
@@ -28,7 +30,7 @@ def introspection(
             names = read_seed(definition.package.tree, definition.span.file, {}).columns
             return [column(name, None, warehouse.quote) for name in names]
         declared = [entry.fields for entry in definition.columns() if not entry.discard]
-        if not _contracted(definition):
+        if declared and not _contracted(definition):
             guess(reason)
         columns = [column(str(each.get("name")), each.get("data_type"), warehouse.quote) for each in declared]
         return columns or Unknown(reason)

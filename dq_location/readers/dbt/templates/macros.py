@@ -17,8 +17,14 @@ DBT = "dbt"
 _TAG = re.compile(r"\{#|\{%[-+]?\s*(raw|(?:end)?(?:macro|test|snapshot))\b\s*(\w*)")
 _END_OF_RAW = re.compile(r"\{%[-+]?\s*endraw\b")
 # The parts of dbt's own macros that models and tests call.
-_STOCK = ("macros/utils/*", "macros/generic_test_sql/*", "macros/materializations/tests/where_subquery.sql",
-          "macros/materializations/configs.sql", "macros/adapters/timestamps.sql", "tests/generic/*")  # fmt: skip
+_STOCK = (
+    "macros/utils/*",
+    "macros/generic_test_sql/*",
+    "macros/materializations/tests/where_subquery.sql",
+    "macros/materializations/configs.sql",
+    "macros/adapters/timestamps.sql",
+    "tests/generic/*",
+)
 # The real ones ask the warehouse what the stand-ins can say in SQL, so these win even where installed.
 _ALWAYS_STAND_IN = frozenset({"star", "union_relations", "date_spine", "_is_relation", "_is_ephemeral"})
 

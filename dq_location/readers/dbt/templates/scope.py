@@ -211,6 +211,8 @@ class Scope:
         renderer = self._renderer
         if key == "type":
             return renderer.warehouse.type
+        if key == "profile_name":
+            return renderer.index.project.root.settings.get("profile")
         renderer.trace.consulted.add(TARGET)
         name = renderer.conditions.target or renderer.default_target
         if key in ("name", "target_name"):
