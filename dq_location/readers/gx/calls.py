@@ -92,7 +92,7 @@ def requests_of(call: Term) -> list[Request]:
         return found or ([Request()] if stored is not None or "batch_parameters" in call.keywords else [])
     if call.name == "validate":
         given = call.given("expect", "expectation_suite", at=0)
-        suites = [suite for option in options(given) if (suite := _suite(option, owner))]
+        suites = [one for option in options(given) if (one := _suite(option, owner))]
         if given is None and _is_validator(owner):
             suites = [_validator_suite(owner)]
         return [_on(owner, suite) for suite in suites] or [Request()] * (call.package == "great_expectations")
@@ -125,7 +125,7 @@ def requests_of_operator(operator: Term) -> list[Request]:
 
 def record(trace: Sequence[Term], store: Store) -> None:
     """Adds all that a program builds to the store, whether or not the program goes on to run it."""
-    validators = {}
+    validators: dict[Term, None] = {}
     for term in trace:
         if _METHOD.fullmatch(term.name) and term.owner:
             validators[term.owner] = None

@@ -9,7 +9,7 @@ from dq_location.sql.text import identifier, literal
 
 MAX_CONDITION_CHARACTERS = 2_000
 # In pandas a missing value differs from everything.
-_COMPARISONS = {
+_COMPARISONS: dict[type, str] = {
     ast.Eq: "=",
     ast.NotEq: "is distinct from",
     ast.Lt: "<",

@@ -8,7 +8,7 @@ from dq_location.model.repository import Problem
 from dq_location.model.span import Span
 from dq_location.readers.gx.calls import record
 from dq_location.readers.gx.suite import Store
-from dq_location.readers.jobs.python.flow import TooLong
+from dq_location.readers.jobs.python.flow import why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import Libraries, function_of
 from dq_location.readers.jobs.python.scripts import pytest_entries
@@ -31,10 +31,9 @@ def add_programs(sources: Sources, store: Store, problems: list[Problem]) -> Non
         reader = Interpreter(sources, Libraries({}))
         try:
             _read_everything(reader, file)
-        except (TooLong, RecursionError):
-            problems.append(
-                Problem(Span(file), "this Python is too long or too deeply nested to follow", blocks=False)
-            )
+        except Exception as error:
+            message = f"this Python was not followed: {why_stopped(error)}"
+            problems.append(Problem(Span(file), message, blocks=False))
         record(reader.trace, store)
     problems += sources.problems
     sources.problems.clear()

@@ -22,7 +22,8 @@ _SNIFFED_BYTES = 100_000
 
 
 def read_stored(tree: Tree, problems: list[Problem]) -> Store:
-    store, tables = Store(), {}
+    store = Store()
+    tables: dict[str, str] = {}
     for path in tree.files:
         try:
             if posixpath.basename(path) == CONFIGURATION:

@@ -20,7 +20,7 @@ from dq_location.readers.jobs.python.values import Function, Term, text, truth
 from dq_location.readers.jobs.scope import Scope
 from dq_location.readers.tree import Unreadable, folder_of
 
-_WORK = re.compile(rf"{TOOLS.pattern}|bash_command|task\.bash|(Pod|Docker|SSH)Operator")
+_WORK = re.compile(rf"{TOOLS.pattern}|Dbt|Soda|cosmos|bash_command|task\.bash|(Pod|Docker|SSH)Operator")
 _SENDS = re.compile(r"Slack|Email|Teams|Discord|Pagerduty|Opsgenie|Sns|Telegram")
 
 
@@ -28,19 +28,14 @@ def airflow_jobs(sources: Sources, scope: Scope) -> list[Job]:
     # Airflow itself skips a file that lacks these words; a Cosmos DAG needs no import from Airflow.
     files = sorted({*deployed(sources, "dag", "airflow"), *deployed(sources, "dag", "cosmos")})
     ignored = set(_ignored(files, scope))
-    jobs = [
-        job
-        for file in files
-        if file not in ignored and sources.reaches(file, _WORK)
-        for job in _jobs(file, sources, scope)
-    ]
+    relevant = [file for file in files if file not in ignored and sources.reaches(file, _WORK)]
+    reader = Interpreter(sources, Libraries({}))
+    jobs = [job for file in relevant for job in _jobs(file, reader, scope)]
     triggered = {
         name for file in files for name in re.findall(r"trigger_dag_id=[\"']([\w.-]+)", sources.text(file))
     }
-    unique = {(job.name, job.span): job for job in jobs}.values()
     return [
-        replace(job, triggers=frozenset({Trigger.SCHEDULE})) if job.name in triggered else job
-        for job in unique
+        replace(job, triggers=frozenset({Trigger.SCHEDULE})) if job.name in triggered else job for job in jobs
     ]
 
 
@@ -66,8 +61,8 @@ def _ignored(files: list[str], scope: Scope) -> Iterator[str]:
                         yield file
 
 
-def _jobs(file: str, sources: Sources, scope: Scope) -> Iterator[Job]:
-    reader = Interpreter(sources, Libraries({}))
+def _jobs(file: str, reader: Interpreter, scope: Scope) -> Iterator[Job]:
+    reader.trace, reader.library = [], Libraries({})
     if not explore_file(reader, file, scope):
         unread = scope.opaque(Span(file), "this DAG file could not be read")
         yield Job(file, "Airflow", Span(file), frozenset({Trigger.SCHEDULE}), (unread,))

@@ -1,11 +1,12 @@
 """The dbt commands behind Cosmos, airflow-dbt and airflow-dbt-python."""
 
-import json
 import re
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.readers.jobs.python.commands import exported, moved, run_tool
-from dq_location.readers.jobs.python.values import Term, Value, items, known, last_name, leaves, text, truth
+from dq_location.readers.jobs.python.operators import after
+from dq_location.readers.jobs.python.standard import dumps
+from dq_location.readers.jobs.python.values import Term, Value, items, last_name, leaves, text, truth
 from dq_location.readers.jobs.scope import Scope
 
 _OPERATOR = re.compile(r"Dbt(Run(?!Operation)|Test|Build|Seed|Snapshot|Source)\w*Operator")
@@ -82,12 +83,13 @@ def _flags(settings: Term) -> list[Value]:
         if truth(value) is False:
             continue
         if isinstance(value, dict):
-            plain = {
-                name: item if known(item) else UNKNOWN for name, item in value.items() if name != UNKNOWN
-            }
-            words = [json.dumps(plain, ensure_ascii=False)]
+            words = [text(dumps(value))]
+        elif flag == "--indirect-selection":
+            words = [last_name(value)]
         else:
-            words = [last_name(value)] if flag == "--indirect-selection" else list(map(text, leaves(value)))
+            words = [
+                after(flag, word) for word in (leaves(value) if isinstance(value, list | tuple) else [value])
+            ]
         flags += [flag, *(UNKNOWN if "{{" in word and flag != "--vars" else word for word in words)]
     flags += ["--warn-error"] if settings.given("warn_error") is True else []
     for extra in ("dbt_cmd_flags", "dbt_cmd_global_flags"):

@@ -60,7 +60,9 @@ def tasks_of(trace: Sequence[Term]) -> list[Task]:
                 (one for one in leaves(around) if isinstance(one, Term) and one.name in _DAGS), None
             ):
                 defaults = dag.given("default_args")
-                keywords = (defaults if isinstance(defaults, dict) else {}) | operator.keywords
+                keywords = (
+                    (defaults if isinstance(defaults, dict) else {}) | operator.keywords | operator.attributes
+                )
                 tasks[term] = Task(term, replace(operator, keywords=keywords), dag)
     _link(tasks, trace)
     return list(tasks.values())

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.methods import optional_words
-from dq_location.readers.jobs.python.operators import join_path
+from dq_location.readers.jobs.python.operators import after, join_path
 from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.readers.jobs.python.values import (
     ROOT,
+    Default,
     Level,
     Result,
     Term,
@@ -31,6 +32,9 @@ _PROCESSES = frozenset(
     + ["os.system", "os.popen"]
 )
 _SODA_FILES = ("add_sodacl_yaml_file", "add_sodacl_yaml_files")
+_EVALUATES = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
+_LOOKS_UP = frozenset({"builtins.globals", "builtins.getattr", "importlib.import_module"})
+_TEST_VERBS = re.compile(r"dbt\W+(test|build)|dbtRunner|soda\W+scan|checkpoint|sqlmesh\W+(run|plan|audit)")
 _DBT_CLOUD = re.compile(r"getdbt\.com|\.dbt\.com|/api/v2/accounts/.*/jobs/")
 
 
@@ -57,9 +61,11 @@ def command_of(reader: Interpreter, call: Term) -> Command | None:
     if call.name == "execute" and owner.name == "Scan":
         return Command(lambda scope: _soda_scan(scope, owner, call), lambda result: _scanned(owner, result))
     if call.name.startswith("verify_contract") and call.package.startswith("soda"):
-        paths = list(leaves(call.given("contract_file_path", "contract_file_paths", default=UNKNOWN)))
+        paths = items(
+            call.given("contract_file_paths", default=[call.given("contract_file_path", default=UNKNOWN)])
+        )
         return Command(
-            lambda scope: [_soda(scope, ("contract", "verify", "--contract"), p, call) for p in paths]
+            lambda scope: [run_soda(scope, ("contract", "verify", "--contract"), p, call) for p in paths]
         )
     if (
         call.name in ("plan", "run", "audit", "test")
@@ -71,13 +77,26 @@ def command_of(reader: Interpreter, call: Term) -> Command | None:
         text(next(leaves(call.given("url", at=0)), None))
     ):
         return Command(lambda scope: [scope.opaque(call.span, "it starts a dbt Cloud job")], lambda _: Term())
+    if _is_dynamic(call) and _TEST_VERBS.search(reader.sources.text(call.span.file)):
+        return Command(
+            lambda scope: [scope.opaque(call.span, "what this calls is chosen at run time")], lambda _: Term()
+        )
     return None
+
+
+def _is_dynamic(call: Term) -> bool:
+    origins = {term.dotted for term in call.lineage()}
+    return call.dotted in _EVALUATES or (not call.name and not origins.isdisjoint(_LOOKS_UP))
 
 
 def words(value: Value) -> list[str]:
     """An argument list as text. Of the programs that it may start with, the first stands for the rest."""
     found = optional_words(items(value))
-    return [text(word if index else options(word)[0]) for index, word in enumerate(found)]
+    spelled = [text(word if index else options(word)[0]) for index, word in enumerate(found)]
+    return [
+        after(previous, word) if isinstance(word, Default) else one
+        for previous, word, one in zip(["", *spelled], found, spelled, strict=False)
+    ]
 
 
 def within(scope: Scope, texts: Sequence[str]) -> tuple[Scope, list[str]]:
@@ -158,10 +177,10 @@ def _soda_scan(scope: Scope, scan: Term, call: Term) -> list[Invocation]:
         source = added.given("sodacl_yaml_str", at=0)
         # Checks written in the string itself are no file's checks.
         paths += [] if isinstance(source, str) else [UNKNOWN]
-    return [_soda(scope, ("scan",), path, call) for path in paths]
+    return [run_soda(scope, ("scan",), path, call) for path in paths]
 
 
-def _soda(scope: Scope, verb: tuple[str, ...], path: Value, call: Term) -> Invocation:
+def run_soda(scope: Scope, verb: tuple[str, ...], path: Value, call: Term) -> Invocation:
     here = scope.resolve(path) if isinstance(path, str) else None
     exists = here and (here in scope.tree or scope.tree.under(here))
     if found := here if exists else sources_of(scope.tree).locate(path):

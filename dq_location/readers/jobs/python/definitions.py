@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from dq_location.model.span import Span
-from dq_location.readers.jobs.python.flow import TooLong
+from dq_location.readers.jobs.python.flow import why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.sources import Sources
 from dq_location.readers.jobs.python.values import Value
@@ -30,8 +30,8 @@ def explore(reader: Interpreter, work: Callable[[], Value], span: Span, scope: S
     reader.restart()
     try:
         reader.attempt(work)
-    except (TooLong, RecursionError) as error:
-        why = str(error) if isinstance(error, TooLong) else "it is nested too deeply to read"
+    except Exception as error:
+        why = why_stopped(error)
         scope.report(span, f"this Python was not followed: {why}")
         return False
     return True

@@ -12,6 +12,7 @@ from dq_location.readers.jobs.python.operators import calculate, compare, concat
 from dq_location.readers.jobs.python.results import reading
 from dq_location.readers.jobs.python.values import (
     Default,
+    Entries,
     Frame,
     Function,
     Perhaps,
@@ -86,9 +87,7 @@ class Expressions(Flow, ABC):
 
     def _store(self, container: Value, key: Value, value: Value) -> None:
         if isinstance(container, dict):
-            key = _key(key)
-            unsure = key in container and (key == UNKNOWN or (self.guesses and not self.committed))
-            container[key] = either((container[key], value)) if unsure else value
+            self.put(container, _key(key), value)
         elif isinstance(container, list) and isinstance(key, int) and -len(container) <= key < len(container):
             container[key] = value
         elif traced(value):
@@ -154,7 +153,8 @@ class Expressions(Flow, ABC):
         return self.new_list(values)
 
     def _dict(self, node: ast.Dict) -> Value:
-        entries: dict[Value, Value] = {}
+        entries = Entries()
+        entries.guesses = self.guesses
         for key, value in zip(node.keys, node.values, strict=True):
             entries |= (
                 {_key(self.evaluate(key)): self.evaluate(value)} if key else _entries(self.evaluate(value))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NoReturn
 
+from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
-from dq_location.readers.jobs.python.values import Frame, Items, Perhaps, Value, either, surely
+from dq_location.readers.jobs.python.values import Entries, Frame, Items, Perhaps, Term, Value, either, surely
 
 # Statements and expressions evaluated in one reading of one script or task.
 MAX_STEPS = 300_000
@@ -58,6 +59,10 @@ class Flow:
         if self.steps > MAX_STEPS:
             raise TooLong(f"it takes more than the limit of {MAX_STEPS:,} steps to read")
 
+    def forget(self) -> None:
+        self.frame, self.exits, self.committed = Frame(""), [], False
+        self.steps = self.guesses = self._settled = 0
+
     def commit(self) -> None:
         """From now on, only the paths that lead through this point count."""
         self.committed, self._settled = True, self.guesses
@@ -88,6 +93,7 @@ class Flow:
         paths = [path for path in paths if path.committed == self.committed]
         if not paths:
             raise Halt
+        self.step(len(paths) * len(paths[0].variables) // 100)
         variables = dict(paths[0].variables)
         for path in paths[1:]:
             for name, value in path.variables.items():
@@ -117,9 +123,20 @@ class Flow:
         """The values as they join a list, which may be older than a condition around this point."""
         values = list(values)
         self.step(len(values))
-        born = target.guesses if isinstance(target, Items) else 0
-        return (
-            [Perhaps(surely(value)) for value in values]
-            if self.guesses > max(born, self._settled)
-            else values
-        )
+        return [Perhaps(surely(value)) for value in values] if self._only_sometimes(target) else values
+
+    def put(self, target: dict[Value, Value], key: Value, value: Value) -> None:
+        if self._only_sometimes(target) or (key == UNKNOWN and key in target):
+            value = either((value, target.get(key, Term())))
+        target[key] = value
+
+    def _only_sometimes(self, target: Value) -> bool:
+        born = target.guesses if isinstance(target, Items | Entries) else 0
+        return self.guesses > max(born, self._settled)
+
+
+def why_stopped(error: Exception) -> str:
+    """A fault in the reader costs one file, and is reported like a limit."""
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply to read"
+    return str(error) if isinstance(error, TooLong) else f"internal error: {type(error).__name__}: {error}"

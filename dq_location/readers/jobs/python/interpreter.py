@@ -34,7 +34,10 @@ from dq_location.readers.tree import join
 
 MAX_CALL_DEPTH = 24
 # A file with none of these words, and that imports none that has one, runs no data test.
-TOOLS = re.compile(r"dbt|Dbt|great_expectations|soda|sqlmesh|subprocess|os\.(system|popen|exec)|dq.scan")
+TOOLS = re.compile(
+    r"dbtRunner|\.cli\(|great_expectations|from soda|import soda|sqlmesh|[sS]ubprocess|os\.system|os\.popen"
+    r"|prefect_(dbt|shell|soda)|dbt\.com|/v2/accounts/"
+)
 
 Library = Callable[["Interpreter", Term], Value]
 
@@ -52,8 +55,8 @@ class Interpreter(Statements):
 
     def restart(self) -> None:
         """Forgets the last reading, and keeps the modules that it read."""
-        self.frame, self.contexts, self.committed, self.steps, self.guesses = Frame(""), (), False, 0, 0
-        self.exits, self.escapes, self.caught, self.stack = [], [], [], []
+        self.forget()
+        self.contexts, self.escapes, self.caught, self.stack = (), [], [], []
 
     def run_file(self, file: str, name: str, syntax: ast.Module | None = None) -> Frame:
         """Reads a module's top level. An exception that leaves it stays in `exits`."""
@@ -63,7 +66,12 @@ class Interpreter(Statements):
         )
         try:
             syntax = syntax or self.sources.syntax(file)
-            self.block(syntax.body if syntax else [])
+            for statement in syntax.body if syntax else ():
+                if name == "__main__":
+                    self.block([statement])
+                    continue
+                # A module that seems to raise on import has been misread; its definitions still count.
+                self.attempt(partial(self.block, [statement]))
         finally:
             self.frame, self.line = outer, line
         return frame
@@ -80,20 +88,20 @@ class Interpreter(Statements):
         for alias in node.names:
             if isinstance(node, ast.Import):
                 top = alias.name.partition(".")[0]
-                whole = self._import(alias.name)
-                named = whole if alias.asname else self._import(top)
+                whole = self.imported(alias.name)
+                named = whole if alias.asname else self.imported(top)
                 self.frame.variables[alias.asname or top] = named
                 continue
-            source = self._import("." * node.level + (node.module or ""))
+            source = self.imported("." * node.level + (node.module or ""))
             if alias.name != "*":
                 lazy = isinstance(source, Module)
-                member = Imported(source, alias.name) if lazy else Term(alias.name, source)
+                member = Imported(source, alias.name) if lazy else self.attribute(source, alias.name)
                 self.frame.variables[alias.asname or alias.name] = member
             elif isinstance(source, Module) and (file := self.sources.file(source.path)):
                 public = self.module(file).variables.items()
                 self.frame.variables |= {name: value for name, value in public if name[0] != "_"}
 
-    def _import(self, name: str) -> Value:
+    def imported(self, name: str) -> Value:
         path = self.sources.module(name, self.frame.file)
         if path is None:
             term = None

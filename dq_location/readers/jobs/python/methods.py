@@ -52,7 +52,7 @@ def call_method(flow: Flow, method: Method, arguments: list[Value], keywords: di
     if isinstance(receiver, str):
         return _of_string(receiver, method.name, arguments, keywords)
     if isinstance(receiver, dict):
-        return _of_dictionary(receiver, method.name, arguments, keywords)
+        return _of_dictionary(flow, receiver, method.name, arguments, keywords)
     return _of_list(flow, receiver, method.name, arguments) if isinstance(receiver, list) else Term()
 
 
@@ -130,7 +130,7 @@ def _of_list(flow: Flow, receiver: list[Value], name: str, arguments: list[Value
 
 
 def _of_dictionary(
-    receiver: dict[Value, Value], name: str, arguments: list[Value], keywords: dict[str, Value]
+    flow: Flow, receiver: dict[Value, Value], name: str, arguments: list[Value], keywords: dict[str, Value]
 ) -> Value:
     match name, arguments:
         case "get" | "pop" | "setdefault", [key, *rest]:
@@ -142,7 +142,10 @@ def _of_dictionary(
             return getattr(receiver, name)(key, fallback)
         case "update", _:
             for more in (*arguments, keywords):
-                receiver |= more if isinstance(more, dict) else {UNKNOWN: derived(more)}
+                for key, value in (
+                    list(more.items()) if isinstance(more, dict) else [(UNKNOWN, derived(more))]
+                ):
+                    flow.put(receiver, key, value)
             return None
         case "items", []:
             return [

@@ -53,12 +53,18 @@ class Status(str):
     """A node's status in a dbt result, which compares equal to a member of dbt's enums."""
 
 
+def after(start: str, word: Value) -> str:
+    """A word as text. A target that falls back to `dev` on a laptop is set otherwise in production."""
+    targeted = start[-12:].rstrip(" =").endswith(("--target", " -t"))
+    return UNKNOWN if targeted and isinstance(word, Default) else text(word)
+
+
 def concatenate(parts: list[Value]) -> Value:
     if traced(parts):
         return derived(parts)
     joined: Value = ""
     for part in parts:
-        joined = either(start + text(end) for start in options(joined) for end in options(part))
+        joined = either(start + after(start, end) for start in options(joined) for end in options(part))
         if not isinstance(joined, str | Either) or any(len(one) > MAX_LENGTH for one in options(joined)):
             return UNKNOWN
     return joined

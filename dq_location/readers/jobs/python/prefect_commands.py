@@ -1,7 +1,7 @@
-"""The commands of prefect-dbt and prefect-shell, all of which raise on failure unless told not to."""
+"""The commands of prefect-dbt, prefect-shell and prefect-soda-core."""
 
-from dq_location.model.job import Invocation, Tool
-from dq_location.readers.jobs.python.commands import Command, exported, moved, run_tool, within
+from dq_location.model.job import UNKNOWN, Invocation, Tool
+from dq_location.readers.jobs.python.commands import Command, exported, moved, run_soda, run_tool, within
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.values import Level, Result, Term, Value, leaves, text
 from dq_location.readers.jobs.scope import Scope
@@ -23,6 +23,11 @@ def prefect_command(reader: Interpreter, call: Term) -> Command | None:
         settings = owner.given("settings")
         folder = settings.given("project_dir") if isinstance(settings, Term) else None
         return Command(lambda scope: run_tool(moved(scope, folder), Tool.DBT, call.given(at=0), call), answer)
+    if call.name == "soda_scan_execute":
+        checks = call.given("checks", at=2)
+        path = checks.given("sodacl_yaml_path", default=UNKNOWN) if isinstance(checks, Term) else UNKNOWN
+        # It catches the exit code of failed checks and returns the log.
+        return Command(lambda scope: [run_soda(scope, ("scan",), path, call)])
     if "cloud" in call.dotted and call.name.startswith(("trigger", "run_")):
         return Command(lambda scope: [scope.opaque(call.span, "it starts a dbt Cloud job")], answer)
     if call.name in ("run", "trigger") and owner.name.endswith("Operation"):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from dq_location.model.job import Invocation, Tool
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.python.commands import IGNORE_WARNINGS, moved
-from dq_location.readers.jobs.python.flow import Exit, Jump, TooLong
+from dq_location.readers.jobs.python.flow import Exit, Jump, TooLong, why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import Libraries, Site
 from dq_location.readers.jobs.python.standard import absolute
@@ -39,6 +39,8 @@ class Entry:
     consumer: Span | None = None
     # The platform setting that explains why a failed result that is returned does no harm.
     lenient: Location | None = None
+    # It names a tool, so an end before any command is more likely a misreading than its purpose.
+    must_start: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,16 @@ def invocations_of(entry: Entry, scope: Scope, argv: Sequence[str] = ()) -> list
     libraries = Libraries(scope.environment, argv, absolute(scope.directory))
     try:
         first = _read(entry, libraries)
-    except (TooLong, RecursionError) as error:
-        why = str(error) if isinstance(error, TooLong) else "it is nested too deeply to read"
+    except Exception as error:
+        why = why_stopped(error)
         scope.report(entry.span, f"this Python was not followed: {why}")
         return [scope.opaque(entry.span, why)]
+    if not first.survives and not libraries.sites and entry.must_start:
+        return [
+            scope.opaque(
+                min(first.failures), "as far as can be told it stops here, so what follows was not read"
+            )
+        ]
     found: list[Invocation] = []
     budget = MAX_TRACING_STEPS
     for site in first.libraries.sites:

@@ -18,6 +18,7 @@ from dq_location.readers.tree import folder_of, join
 
 # A unit test that mentions dbt or starts a process is most likely testing the wrapper, with mocks.
 _DATA_TESTS = re.compile(r"great_expectations|soda[._]|dbtRunner|[\"']dbt[\"' ]+,? *[\"']?(test|build)")
+_NAMES_TOOL = re.compile(r"dbt|soda|sqlmesh|great_expectations")
 _MOCKS = re.compile(r"\bmock|monkeypatch|\bpatch\b", re.IGNORECASE)
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 
@@ -51,9 +52,9 @@ def _script(file: str, syntax: ast.Module | None, argv: Sequence[str], scope: Sc
     sources = sources_of(scope.tree)
     if not syntax and not sources.syntax(file):
         return [scope.opaque(Span(file), "this script cannot be parsed")]
-    entry = Entry(
-        Span(file), partial(Interpreter, sources), lambda reader: reader.run_file(file, "__main__", syntax)
-    )
+    work = partial(Interpreter.run_file, file=file, name="__main__", syntax=syntax)
+    names_tool = not syntax and bool(_NAMES_TOOL.search(sources.text(file)))
+    entry = Entry(Span(file), partial(Interpreter, sources), work, must_start=names_tool)
     return invocations_of(entry, scope, argv)
 
 

@@ -3,17 +3,24 @@
 import ast
 import posixpath
 import re
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
+from dq_location.model.finding import DefectClass
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
 from dq_location.readers.jobs.python.values import ROOT, Value, options, text
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import|import)[ \t]+(\([^)]*\)|.*)", re.MULTILINE)
+# Type aliases and type parameters, which Python 3.11 cannot parse and which change nothing here.
+_TYPE_SYNTAX = re.compile(
+    r"^([ \t]*)type (?=\w+ =)|^([ \t]*(?:async def|def|class) \w+)\[(?:[^][\n]|\[[^][\n]*\])*\]", re.MULTILINE
+)
 # A repository folder with one of these names holds work for that library, not the library.
 _LIBRARIES = frozenset(
     [
@@ -58,19 +65,19 @@ class Sources:
             try:
                 self._syntax[path] = self.parse(self.tree.text(path), Span(path))
             except Unreadable as error:
-                self.problems.append(error.problem)
+                self.problems.append(replace(error.problem, blocks=False, classes=(DefectClass.NEVER_RUNS,)))
                 self._syntax[path] = None
         return self._syntax[path]
 
     def parse(self, code: str, start: Span) -> ast.Module | None:
         try:
             with warnings.catch_warnings(action="ignore"):
-                module = ast.parse(code)
+                module = ast.parse(_TYPE_SYNTAX.sub(r"\1\2", code) if sys.version_info < (3, 12) else code)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             line = start.line + (getattr(error, "lineno", None) or 1) - 1
             message = f"this Python cannot be parsed: {getattr(error, 'msg', 'it is too deeply nested')}"
             # It may be valid for a newer Python than the one that reads it.
-            self.problems.append(Problem(Span(start.file, line), message, blocks=False))
+            self.problems.append(Problem(Span(start.file, line), message, False, (DefectClass.NEVER_RUNS,)))
             return None
         return ast.increment_lineno(module, start.line - 1) if start.line > 1 else module
 

@@ -14,6 +14,7 @@ from dq_location.readers.jobs.python.operators import concatenate, join_path
 from dq_location.readers.jobs.python.values import (
     ROOT,
     Default,
+    Entries,
     Function,
     Method,
     Perhaps,
@@ -100,10 +101,14 @@ def _split(command: Value) -> Value:
         return Term()
 
 
-def _dumps(value: Value) -> Value:
+def dumps(value: Value) -> Value:
     if isinstance(value, dict) and UNKNOWN not in value and not traced(value):
         return json.dumps(
-            {key: item if known(item) else UNKNOWN for key, item in value.items()}, ensure_ascii=False
+            {
+                key: item if known(item) and not isinstance(item, Default) else UNKNOWN
+                for key, item in value.items()
+            },
+            ensure_ascii=False,
         )
     return json.dumps(value) if known(value) else derived(value)
 
@@ -141,7 +146,8 @@ def _zip(_: Interpreter, call: Term) -> Value:
 
 
 def _dict(reader: Interpreter, call: Term) -> Value:
-    made: dict[Value, Value] = {}
+    made = Entries()
+    made.guesses = reader.guesses
     call_method(reader, Method(made, "update"), call.arguments or [], call.keywords)
     return made
 
@@ -157,7 +163,9 @@ def _partial(_: Interpreter, call: Term) -> Value:
 
 def _getattr(reader: Interpreter, call: Term) -> Value:
     name = call.given(at=1)
-    return reader.attribute(call.given(at=0), name) if isinstance(name, str) else derived(call.arguments)
+    return (
+        reader.attribute(call.given(at=0), name) if isinstance(name, str) and known(name) else NotImplemented
+    )
 
 
 def _isinstance(_: Interpreter, call: Term) -> Value:
@@ -192,9 +200,9 @@ _UNARY: dict[str, Callable[[Value], Value]] = {
     "builtins.next": lambda values: next(map(surely, items(values)), Term()),
     "copy.copy": lambda value: value.copy() if isinstance(value, list | dict) else value,
     "copy.deepcopy": lambda value: value.copy() if isinstance(value, list | dict) else value,
-    "json.dumps": _dumps,
-    "yaml.dump": _dumps,
-    "yaml.safe_dump": _dumps,
+    "json.dumps": dumps,
+    "yaml.dump": dumps,
+    "yaml.safe_dump": dumps,
     "os.path.dirname": lambda path: posixpath.dirname(path) if isinstance(path, str) else Term(),
     "os.path.basename": lambda path: path_attribute(text(path), "name"),
     "os.waitstatus_to_exitcode": lambda status: status,
@@ -216,6 +224,11 @@ _OTHERS: dict[str, Callable[[Interpreter, Term], Value]] = {
     "builtins.zip": _zip,
     "dagster.file_relative_path": lambda _, call: join_path([call.given(at=0), "..", call.given(at=1)]),
     "functools.partial": _partial,
+    "importlib.import_module": lambda reader, call: (
+        reader.imported(call.given(at=0))
+        if isinstance(call.given(at=0), str) and known(call.given(at=0))
+        else call
+    ),
     "json.load": _load,
     "yaml.safe_load": _load,
     "os.chdir": _chdir,

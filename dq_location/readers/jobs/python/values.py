@@ -20,7 +20,9 @@ Value = Any
 # What `__file__` starts with.
 ROOT = "/audited-repository"
 MAX_ALTERNATIVES = 4
+MAX_FUNCTIONS = 40
 MAX_LENGTH = 100_000
+MAX_LEAVES = 2_000
 _MAX_NESTING = 4
 
 
@@ -85,6 +87,12 @@ class Default(str):
 
 class Items(list[Value]):
     """A list that knows under how many undecided conditions it was made."""
+
+    guesses = 0
+
+
+class Entries(dict[Value, Value]):
+    """A dictionary that knows the same."""
 
     guesses = 0
 
@@ -203,10 +211,12 @@ def options(value: Value) -> tuple[Value, ...]:
 
 def either(values: Iterable[Value]) -> Value:
     distinct: list[Value] = []
+    values = iter(values)
     for value in values:
         distinct += [option for option in options(value) if not any(_same(option, seen) for seen in distinct)]
-    if len(distinct) > MAX_ALTERNATIVES:
-        return derived(distinct)
+        # A table of subcommands is worth following into each of them.
+        if len(distinct) > (MAX_FUNCTIONS if isinstance(value, Function) else MAX_ALTERNATIVES):
+            return derived([distinct, list(values)])
     return Either(tuple(distinct)) if len(distinct) > 1 else next(iter(distinct), Term())
 
 
@@ -221,23 +231,30 @@ def each(value: Value, work: Callable[[Value], Value]) -> Value:
     return either(map(work, value.options)) if isinstance(value, Either) else work(value)
 
 
-def leaves(value: Value, depth: int = 0) -> Iterator[Value]:
-    """Everything inside nested collections and alternatives."""
-    if isinstance(value, Perhaps):
-        value = value.value
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, Either):
-        value = value.options
-    if not isinstance(value, list | tuple):
-        yield value
-    elif depth < _MAX_NESTING:
-        for item in value[:200]:
-            yield from leaves(item, depth + 1)
+def leaves(value: Value) -> Iterator[Value]:
+    """Everything inside nested collections and alternatives, as far as the limit."""
+    pending = [value]
+    for _ in range(MAX_LEAVES):
+        if not pending:
+            return
+        value = pending.pop()
+        if isinstance(value, (list, tuple)):
+            pending += value[MAX_LEAVES::-1]
+        elif isinstance(value, dict):
+            pending += reversed(value.values())
+        elif type(value) is Either:
+            pending += value.options[::-1]
+        elif type(value) is Perhaps:
+            pending.append(value.value)
+        else:
+            yield value
 
 
 def traced(value: Value) -> Result | None:
-    return next((leaf for leaf in leaves(value) if isinstance(leaf, Result) and leaf.traced), None)
+    for leaf in leaves(value):
+        if isinstance(leaf, Result) and leaf.traced:
+            return leaf
+    return None
 
 
 def derived(sources: Value) -> Value:
