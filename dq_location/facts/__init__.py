@@ -1,1 +1,1 @@
-"""What follows from the evidence alone. Scans and the refutation pass both read it, and share nothing else."""
+"""What follows from the evidence alone. It is all that the scans and the refutation pass share."""

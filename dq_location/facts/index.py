@@ -98,7 +98,7 @@ class Facts:
             origin = origins[0]
 
     def name(self, dataset: str | None) -> str:
-        return self.datasets[dataset].name if dataset in self.datasets else dataset or ""
+        return self.datasets[dataset].name if dataset and dataset in self.datasets else dataset or ""
 
     def describe(self, test: DataTest) -> str:
         """Such as "unique on orders.order_id"."""

@@ -24,6 +24,8 @@ class AddTest:
 @dataclass(frozen=True, slots=True)
 class AddUnitTest:
     dataset: str
+    # The `planted` text of the surviving mutant to catch; None to test the incremental branch.
+    mutant: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -164,7 +164,7 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
     tests = (test for test in facts.tests if test.kind is not Kind.UNIT and facts.weaknesses(test))
     keys: dict[str, set[str]] = {}
     for test, weakness, candidate in weakened(facts, suspect, _not_freshness(tests), *weaknesses):
-        if test.dataset in facts.datasets and test.dataset not in keys:
+        if test.dataset and test.dataset in facts.datasets and test.dataset not in keys:
             keys[test.dataset] = _key_columns(test.dataset, facts)
         if test.advisory:
             yield at_most(Status.REFUTED, candidate, "a statistical monitor is meant to inform, not to block")

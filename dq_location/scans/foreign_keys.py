@@ -19,7 +19,7 @@ from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entr
 
 _SAYS_OPTIONAL = re.compile(
     r"\b(?:optional|nullable|(?<!not )(?<!never )(?<!never be )(?<!not be )(?<!non-)null|blank|empty"
-    r"|if any|if (?:there|applicable|available|present|known)|whe(?:n|re) (?:applicable|available|known)|only)\b"
+    r"|only|if any|if there|(?:if|when|where) (?:applicable|available|present|known))\b"
 )
 _SAYS_MANDATORY = re.compile(
     r"\b(?:required|mandatory|always|every|must|(?:never|not|non)[ -](?:be )?null)\b"
@@ -137,10 +137,10 @@ def one_way_completeness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
                     suspect(
                         Subject(dataset.id, rule.columns[0]),
                         dataset.id,
-                        f"A whole segment of {facts.name(rule.parent)} can vanish from {dataset.name} unnoticed",
+                        f"A segment of {facts.name(rule.parent)} can vanish from {dataset.name} unnoticed",
                         Location(test.span, "checks one direction only"),
                     ),
-                    headline=f"A whole segment of {COUNT} dimensions can vanish from {dataset.name} unnoticed",
+                    headline=f"A segment of {COUNT} dimensions can vanish from {dataset.name} unnoticed",
                     advice="Test that each active segment of the dimension has recent rows in the fact.",
                 )
                 yield at_most(
@@ -215,10 +215,15 @@ def _named_alike(facts: Facts) -> Iterator[Clue]:
                 and len(parents) == 1
                 and _is_mandatory_pointer(dataset, rule.column, facts)
             ):
-                parent, key = parents[0], (rule.column,)
+                parent, columns = parents[0], (rule.column,)
                 if not _built_from((dataset.id, rule.column), parent.id, facts):
                     doubt = f"only its name says that {rule.column} refers to {parent.name}"
-                    yield dataset, Reference(key, parent.id, key), entry_of(parent, "has that key"), doubt
+                    yield (
+                        dataset,
+                        Reference(columns, parent.id, columns),
+                        entry_of(parent, "has that key"),
+                        doubt,
+                    )
 
 
 def _declared(dataset: str, facts: Facts) -> dict[Rule, DataTest]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from dq_location.facts.controls import is_about_time
 from dq_location.facts.index import Facts
+from dq_location.facts.inference import inferred
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import DatasetKind
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
@@ -19,12 +20,21 @@ from dq_location.model.rule import Recency
 from dq_location.model.span import Location
 from dq_location.scans.execution import Production
 from dq_location.scans.feeds import feed_of, rows_expected
-from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, inferred
+from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of
 from dq_location.scans.runs import chain_of, declared_job, identity_of
 from dq_location.scans.weakening import weakened
 
 # Only a starting point: how late is too late is for the team to say.
 SUGGESTED_AGE = 24 * 3600
+
+_SILENCING = (
+    Weakness.DISABLED,
+    Weakness.WARN_ONLY,
+    Weakness.THRESHOLD,
+    Weakness.UNBOUNDED,
+    Weakness.UNREACHABLE,
+    Weakness.BLIND,
+)
 
 
 def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -80,8 +90,7 @@ def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
 
     Fix: give it a complete error threshold, on the time at which rows arrived.
     """
-    weaknesses = (w for w in Weakness if w not in (Weakness.EMPTY_BLIND, Weakness.ROLLING_SLICE))
-    for test, weakness, candidate in weakened(facts, suspect, _checks(facts), *weaknesses):
+    for test, weakness, candidate in weakened(facts, suspect, _checks(facts), *_SILENCING):
         dataset = facts.datasets[test.dataset or ""]
         candidate = replace(candidate, violation=Fault(FaultKind.STALE, dataset.id), faults=(), also=())
         if dataset.kind is DatasetKind.SOURCE:

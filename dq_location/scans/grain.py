@@ -15,7 +15,7 @@ from dq_location.model.dataset import Dataset, DatasetKind, Materialization
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
-from dq_location.model.rule import NotNull, Unique
+from dq_location.model.rule import NotNull, Rule, Unique
 from dq_location.model.span import Location
 from dq_location.scans.keys import guessed_key, known_grain, tested_keys
 from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
@@ -123,7 +123,7 @@ def invented_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             f"{facts.describe(test)} cannot fail: the model makes {column} with {invented[column]}",
             Location(test.span, "passes when a row is loaded twice"),
             Location(dataset.span, f"{column} comes from {invented[column]}"),
-            grain and grain.source,
+            grain.source if grain else None,
         )
         candidate = replace(
             _needing_key(candidate, dataset, natural, facts),
@@ -226,7 +226,7 @@ def _needing_key(candidate: Candidate, dataset: Dataset, key: tuple[str, ...], f
 
 def _key_tests(dataset: Dataset, key: tuple[str, ...], facts: Facts) -> tuple[AddTest, ...]:
     tested = [rule for test in facts.strict(dataset.id) if test.dataset == dataset.id for rule in test.rules]
-    wanted = [Unique(key), NotNull(key[0])] if len(key) == 1 else [Unique(key)] if key else []
+    wanted: list[Rule] = [Unique(key), NotNull(key[0])] if len(key) == 1 else [Unique(key)] if key else []
     return tuple(AddTest(dataset.id, rule) for rule in wanted if rule not in tested)
 
 

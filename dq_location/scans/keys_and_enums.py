@@ -8,12 +8,12 @@ from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.finding import COUNT, Candidate, Status, Subject
-from dq_location.model.proof import Fault, FaultKind, Oracle
+from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import AcceptedValues, Reference
 from dq_location.model.shape import Branching, Origin
 from dq_location.model.span import Location
-from dq_location.scans.rule import Suspect, at_most, entry_of, inferred, listed, sql_line
+from dq_location.scans.rule import Suspect, at_most, entry_of, listed, sql_line
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +102,6 @@ def enum_differs_from_case(facts: Facts, suspect: Suspect) -> Iterator[Candidate
         if not missing:
             continue
         model, column = enum.model, enum.origin[1]
-        result = f"becomes {case.fallback}" if case.fallback else "falls into ELSE"
         candidate = replace(
             suspect(
                 Subject(model.id, column),
@@ -112,7 +111,7 @@ def enum_differs_from_case(facts: Facts, suspect: Suspect) -> Iterator[Candidate
                 Location(guard.span, f"also accepts {listed(missing)}"),
             ),
             advice=f"Give {listed(missing)} a branch, or stop accepting it.",
-            proofs=(inferred(Oracle.NEW_MEMBER, f"{column} = {missing[0]}", f"it is accepted and {result}"),),
+            violation=Fault(FaultKind.NEW_MEMBER, model.id, (column,), enum.origin[0], value=missing[0]),
         )
         fallback = (case.fallback or "").lower()
         if fallback and len(missing) == 1 and _stands_for(fallback, missing[0].lower()):

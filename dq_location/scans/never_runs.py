@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from dq_location.facts.controls import violation_of
 from dq_location.facts.index import Facts
+from dq_location.facts.inference import inferred
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Framework
 from dq_location.model.finding import COUNT, Candidate, Status, Subject
@@ -18,9 +19,9 @@ from dq_location.model.proof import Oracle, Outcome
 from dq_location.model.remedy import LetFail, Respell, RunTests
 from dq_location.model.span import Location
 from dq_location.scans.execution import Production, closeness, exercises
-from dq_location.scans.rule import Suspect, at_most, cite, inferred, listed, subject_of
+from dq_location.scans.rule import Suspect, at_most, cite, listed, subject_of
 from dq_location.scans.runs import chain_of, command_of, declared_job, identity_of
-from dq_location.scans.weakening import classes_served
+from dq_location.scans.weakening import classes_served, is_discarded
 
 
 def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -37,7 +38,7 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
     Fix: correct the declaration.
     """
     for test in facts.tests:
-        if not (discard := test.discard):
+        if not (discard := test.discard) or not is_discarded(test):
             continue
         respell = discard.written and discard.meant
         hint = (

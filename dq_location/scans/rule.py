@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from dq_location.facts.index import Facts
-from dq_location.model.data_test import Basis, DataTest
+from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset
 from dq_location.model.finding import Candidate, DefectClass, Status, Subject
-from dq_location.model.proof import Oracle, Outcome, Proof
 from dq_location.model.span import Location, Span
 
 
@@ -36,11 +35,6 @@ def subject_of(test: DataTest) -> Subject:
     return Subject(test.dataset, test.columns[0] if len(test.columns) == 1 else None, test.id)
 
 
-def inferred(oracle: Oracle, planted: str, reason: str) -> Proof:
-    """A survivor that was read from the files and not run."""
-    return Proof(oracle, Outcome.SURVIVED, Basis.STATIC, planted, reason)
-
-
 def cite(span: Span | None, note: str) -> Location | None:
     return Location(span, note) if span else None
 
@@ -52,7 +46,8 @@ def entry_of(dataset: Dataset, note: str) -> Location:
 
 def sql_line(dataset: Dataset, line: int, note: str) -> Location:
     """The place in the model's file of a line of its rendered SQL."""
-    return Location(dataset.span, note)
+    known = line <= len(dataset.source_lines)
+    return Location(Span(dataset.span.file, dataset.source_lines[line - 1]) if known else dataset.span, note)
 
 
 def folder_of(dataset: Dataset) -> str:

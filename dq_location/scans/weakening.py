@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from dq_location.facts.controls import Catch, could_catch, violation_of
 from dq_location.facts.index import Facts
+from dq_location.facts.inference import inferred
 from dq_location.facts.leniency import setting_behind
 from dq_location.model import rule as rules
 from dq_location.model.data_test import DataTest, Kind
@@ -13,7 +14,7 @@ from dq_location.model.finding import COUNT, Candidate, DefectClass, Status
 from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, Weakness
 from dq_location.model.remedy import AddTest, Remedy, Tighten
 from dq_location.model.span import Location, Span
-from dq_location.scans.rule import Suspect, at_most, cite, inferred, subject_of
+from dq_location.scans.rule import Suspect, at_most, cite, subject_of
 
 MAX_QUOTED = 60
 
@@ -56,10 +57,18 @@ def weakened(
     facts: Facts, suspect: Suspect, tests: Iterable[DataTest], *weaknesses: Weakness
 ) -> Iterator[tuple[DataTest, Weakness, Candidate]]:
     """A candidate for each of these weaknesses in each test. One line that weakens many is one cause."""
-    found = [(t, w) for t in tests if not t.discard for w in facts.weaknesses(t) if w in weaknesses]
+    loaded = (test for test in tests if not is_discarded(test))
+    found = [
+        (test, weakness) for test in loaded for weakness in facts.weaknesses(test) if weakness in weaknesses
+    ]
     causes = _causes(found)
     for test, weakness in found:
         yield test, weakness, _candidate(test, weakness, causes[test.id, weakness], facts, suspect)
+
+
+def is_discarded(test: DataTest) -> bool:
+    """Whether DQ-3 reports it as dropped. A freshness check with no usable threshold is DQ-4's."""
+    return test.discard is not None and test.kind is not Kind.FRESHNESS
 
 
 def classes_served(test: DataTest) -> tuple[DefectClass, ...]:
@@ -126,7 +135,7 @@ def _candidate(test: DataTest, weakness: Weakness, cause: str, facts: Facts, sus
             cite(behind[1].alias if behind else None, "brought in here"),
             cite(test.span if test.span != span else None, facts.describe(test)),
             cite(test.alias, "brought in here"),
-            cite(run and run.invocation.span, f"the job {run.job.name}" if run else ""),
+            Location(run.invocation.span, f"the job {run.job.name}") if run else None,
         ),
         headline=f"{COUNT} tests {scope} {many}{because}",
         advice=_ADVICE[weakness],

@@ -6,21 +6,17 @@ from dataclasses import dataclass
 from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
 from dq_location.facts.flow import downstream_faults
 from dq_location.facts.index import MAX_HOPS, Facts
+from dq_location.facts.inference import inferred
 from dq_location.facts.leniency import setting_behind
-from dq_location.model.data_test import Basis, DataTest, Kind
+from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.finding import Candidate, DefectClass
 from dq_location.model.job import Runs
-from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, Verdict, Weakness
+from dq_location.model.proof import Fault, FaultKind, Outcome, Proof, Verdict, Weakness
 from dq_location.model.span import Location
 
 MAX_LOOKALIKES = 3
 
 _ON_KEYS = (FaultKind.DUPLICATE, FaultKind.NULL, FaultKind.ORPHAN)
-_STATIC_ORACLES = {
-    FaultKind.STALE: Oracle.STALE,
-    FaultKind.EMPTY: Oracle.EMPTY,
-    FaultKind.DRIFT: Oracle.DRIFT,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +49,7 @@ class Search:
             proofs += [proof for other, found in self._planted.items() if other != fault for proof in found]
         if not _ran(proofs) and not any(test.enabled for test in self._facts.reading(fault.dataset)):
             planted = f"{fault.kind} in {self._facts.name(fault.dataset)}"
-            oracle = _STATIC_ORACLES.get(fault.kind, Oracle.ROW)
-            proofs.append(Proof(oracle, Outcome.SURVIVED, Basis.STATIC, planted, "no test reads the dataset"))
+            proofs.append(inferred(fault.kind.oracle, planted, "no test reads the dataset"))
         return tuple(sorted(proofs, key=lambda proof: proof.outcome is not Outcome.SURVIVED))
 
     def doubt(self) -> str:
@@ -186,8 +181,7 @@ class Search:
         """A catch by tests that stop no job is, to the job, a survivor."""
         if proof.outcome is not Outcome.CAUGHT or self._catcher(proof):
             return proof
-        reason = "only tests that stop no job catch it"
-        return Proof(proof.oracle, Outcome.SURVIVED, Basis.STATIC, proof.planted, reason)
+        return inferred(proof.oracle, proof.planted, "only tests that stop no job catch it")
 
     def _said(self, test: DataTest, verb: str) -> str:
         idle = "; that it stops no job is reported apart" if self._idle(test) else ""

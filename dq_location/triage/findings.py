@@ -46,15 +46,19 @@ def findings_of(
     return ranked(findings, facts)
 
 
+def finding_id(defect: DefectClass, identity: Sequence[str]) -> str:
+    digest = hashlib.sha256("\n".join(identity).encode(errors="replace")).hexdigest()
+    return f"{defect.value.replace('-', '').lower()}-{digest[:10]}"
+
+
 def _finding(identity: Sequence[str], rulings: list[Ruling], facts: Facts) -> Finding:
     rulings.sort(key=lambda ruling: (-ruling.severity.rank, ruling.standing))
     lead, candidates = rulings[0].candidate, [ruling.candidate for ruling in rulings]
     subjects = _distinct(candidate.subject for candidate in candidates)
     grouped = len(subjects) > 1 and lead.headline
-    digest = hashlib.sha256("\n".join(identity).encode(errors="replace")).hexdigest()
     flagged = rulings[0].status is Status.FLAGGED
     return Finding(
-        id=f"{lead.defect.value.replace('-', '').lower()}-{digest[:10]}",
+        id=finding_id(lead.defect, identity),
         defect=lead.defect,
         rule=lead.rule,
         status=rulings[0].status,
