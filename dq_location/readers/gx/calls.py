@@ -2,29 +2,25 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
-from dq_location.readers.gx.suite import Expectation, Request, Store, Suite
-from dq_location.readers.jobs.python.expressions import OPERATOR
+from dq_location.readers.gx.suite import Request, Store, Suite
+from dq_location.readers.gx.written import CLASS, METHOD, expectations_in
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.values import (
-    Class,
     Term,
     Value,
     items,
     known,
     leaves,
     options,
-    surely,
     text,
 )
 
 _STORES = frozenset({"suites", "validation_definitions", "checkpoints"})
-_CLASS = re.compile(r"Expect(?!ation)[A-Z]\w+|UnexpectedRowsExpectation")
-_METHOD = re.compile(r"expect_(column|table|compound|multicolumn|select)_\w+")
 _CHECKPOINT = re.compile(r"(Simple)?Checkpoint|add_(or_update_)?checkpoint|CheckpointConfig")
 _NAMED_SUITE = re.compile(r"(get|add|add_or_update|create)_expectation_suite")
 _ADDS = (
@@ -34,22 +30,6 @@ _ADDS = (
     "add_expectation_configurations",
     "append_expectation",
 )
-_OPERATORS = {"Eq": "==", "NotEq": "!=", "Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">="}
-# The positional parameters of the 0.x methods, by the first pattern that fits.
-_POSITIONAL = {
-    r"table_row_count_to_be": "min_value max_value",
-    r"table_\w+_count_to_equal": "value",
-    r"ordered_list|compound|multicolumn|select": "column_list",
-    r"match_set": "column_set",
-    r"pair": "column_A column_B",
-    r"between": "column min_value max_value",
-    r"_set$": "column value_set",
-    r"regex_list": "column regex_list",
-    r"regex": "column regex",
-    r"of_type": "column type_",
-    r"type_list": "column type_list",
-    r"": "column value",
-}
 
 
 def gx_reply(reader: Interpreter, call: Term) -> Value:
@@ -79,9 +59,9 @@ def gx_reply(reader: Interpreter, call: Term) -> Value:
 def requests_of(call: Term) -> list[Request]:
     """What a call validates; nothing for a call that validates nothing."""
     owner = call.owner or Term()
-    if _METHOD.fullmatch(call.name):
+    if METHOD.fullmatch(call.name):
         suite = replace(
-            _validator_suite(owner), expectations=tuple(_expectations(call, call.span)), fetched=False
+            _validator_suite(owner), expectations=tuple(expectations_in(call, call.span)), fetched=False
         )
         return [_on(owner, suite)]
     if call.name == "run_checkpoint":
@@ -104,7 +84,7 @@ def is_repeated(call: Term) -> bool:
     later = (
         call.owner.called("validate", "save_expectation_suite", "get_expectation_suite") if call.owner else []
     )
-    return bool(_METHOD.fullmatch(call.name) and later)
+    return bool(METHOD.fullmatch(call.name) and later)
 
 
 def requests_of_operator(operator: Term) -> list[Request]:
@@ -127,7 +107,7 @@ def record(trace: Sequence[Term], store: Store) -> None:
     """Adds all that a program builds to the store, whether or not the program goes on to run it."""
     validators: dict[Term, None] = {}
     for term in trace:
-        if _METHOD.fullmatch(term.name) and term.owner:
+        if METHOD.fullmatch(term.name) and term.owner:
             validators[term.owner] = None
         elif _CHECKPOINT.fullmatch(term.name) or term.name == "ValidationDefinition":
             found = _runnable(term) or []
@@ -203,7 +183,7 @@ def _is_suite(term: Term) -> bool:
 
 def _is_validator(term: Term | None) -> bool:
     return bool(
-        term and (term.name == "get_validator" or any(_METHOD.fullmatch(call.name) for call in term.calls))
+        term and (term.name == "get_validator" or any(METHOD.fullmatch(call.name) for call in term.calls))
     )
 
 
@@ -212,20 +192,20 @@ def _suite(value: Value, data: Value) -> Suite | None:
         return Suite(posixpath.basename(value).removesuffix(".json"), Span(value), fetched=True)
     if not isinstance(value, Term):
         return None
-    if _CLASS.fullmatch(value.name):
-        return Suite(_stand_in_name(data, value.span), value.span, tuple(_expectations(value, value.span)))
+    if CLASS.fullmatch(value.name):
+        return Suite(_stand_in_name(data, value.span), value.span, tuple(expectations_in(value, value.span)))
     if not _is_suite(value):
         return None
     if value.owner and _is_validator(value.owner):
         return _validator_suite(value.owner)
     if inner := _suite(value.given("expectation_suite"), data):
         return inner
-    sources = [(value.given("expectations", default=[]), value.span)]
+    sources = [(value.given("expectations", at=1, default=[]), value.span)]
     sources += [
         ([call.arguments, list(call.keywords.values())[:1]][not call.arguments], call.span)
         for call in value.called(*_ADDS)
     ]
-    expectations = tuple(one for given, span in sources for one in _expectations(given, span))
+    expectations = tuple(one for given, span in sources for one in expectations_in(given, span))
     name = (
         _name(value)
         if value.arguments or value.keywords.keys() - {"expectations"}
@@ -235,9 +215,9 @@ def _suite(value: Value, data: Value) -> Suite | None:
 
 
 def _validator_suite(validator: Term) -> Suite:
-    calls = [call for call in validator.calls if _METHOD.fullmatch(call.name)]
+    calls = [call for call in validator.calls if METHOD.fullmatch(call.name)]
     span = calls[0].span if calls else validator.span
-    own = tuple(one for call in calls for one in _expectations(call, call.span))
+    own = tuple(one for call in calls for one in expectations_in(call, call.span))
     if given := _suite(validator.given("expectation_suite"), validator):
         return replace(given, expectations=given.expectations + own)
     name = validator.given("expectation_suite_name", "create_expectation_suite_with_name")
@@ -251,80 +231,6 @@ def _stand_in_name(data: Value, span: Span) -> str:
     """A name for expectations that belong to no named suite."""
     request = _on(data, None)
     return posixpath.splitext(posixpath.basename(request.table or request.asset or span.file))[0]
-
-
-def _expectations(value: Value, span: Span) -> Iterator[Expectation]:
-    for item in map(surely, value) if isinstance(value, list | tuple) else options(value):
-        if isinstance(item, list | tuple):
-            yield from _expectations([one for one in item if not isinstance(one, list | tuple)], span)
-            continue
-        term = Term("ExpectationConfiguration", keywords=item, span=span) if isinstance(item, dict) else item
-        if isinstance(term, Term) and term.name == "ExpectationConfiguration":
-            kind, given = text(term.given("expectation_type", "type", at=0)), term.given("kwargs", at=1)
-            yield Expectation(
-                kind, _plain(given if isinstance(given, dict) else {UNKNOWN: UNKNOWN}), term.span
-            )
-        elif isinstance(term, Term) and (_CLASS.fullmatch(term.name) or _METHOD.fullmatch(term.name)):
-            kind = re.sub(r"(?<!^)(?=[A-Z])", "_", term.name).lower()
-            names = next(names for pattern, names in _POSITIONAL.items() if re.search(pattern, kind)).split()
-            ancestry = reversed(term.kind.ancestry()) if term.kind else ()
-            presets = {
-                k: v for one in ancestry if isinstance(one, Class) for k, v in one.members.items() if known(v)
-            }
-            given = (
-                presets
-                | dict(zip(names, term.arguments or (), strict=False))
-                | term.keywords
-                | term.attributes
-            )
-            yield Expectation(kind, _plain(given), term.span, term.lines)
-        else:
-            yield Expectation(UNKNOWN, {}, span)
-
-
-def _plain(value: Value, depth: int = 0) -> Value:
-    """The value as a stored suite would hold it."""
-    if depth > 8:
-        return UNKNOWN
-    if isinstance(value, dict):
-        return {key: _plain(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item, depth + 1) for item in value]
-    if isinstance(value, Term):
-        return _plain(_condition(value), depth + 1)
-    return str(value) if isinstance(value, str) else value if known(value) else UNKNOWN
-
-
-def _condition(term: Term) -> Value:
-    """`Column("a") > 1` and its kin, and the constants that GX arguments are written with."""
-    arguments = term.arguments or []
-    if term.name == "Column":
-        return {"name": term.given("name", at=0)}
-    if term.package == OPERATOR and term.name in ("BitAnd", "BitOr"):
-        return {"type": term.name.removeprefix("Bit").lower(), "conditions": arguments}
-    if term.package == OPERATOR and term.name in _OPERATORS:
-        return {
-            "type": "comparison",
-            "column": arguments[0],
-            "operator": _OPERATORS[term.name],
-            "parameter": arguments[1],
-        }
-    if term.name in ("is_in", "is_not_in"):
-        return {
-            "type": "comparison",
-            "column": term.owner,
-            "operator": term.name[3:].upper(),
-            "parameter": term.given(at=0),
-        }
-    if term.name in ("is_null", "is_not_null"):
-        return {"type": "nullity", "column": term.owner, "is_null": term.name == "is_null"}
-    if (
-        term.name in ("date", "datetime")
-        and len(arguments) == 3
-        and all(isinstance(part, int) for part in arguments)
-    ):
-        return "{:04}-{:02}-{:02}".format(*arguments)
-    return term.name if term.name == "BOOLEAN_ONLY" else UNKNOWN
 
 
 def _on(data: Value, suite: Suite | None) -> Request:

@@ -40,7 +40,7 @@ def airflow_jobs(sources: Sources, scope: Scope) -> list[Job]:
 
 
 def _ignored(files: list[str], scope: Scope) -> Iterator[str]:
-    """Airflow 2 reads `.airflowignore` as regular expressions and Airflow 3 as globs; either reading counts."""
+    """Airflow 2 reads `.airflowignore` as regular expressions and Airflow 3 as globs; both count."""
     for path in scope.tree.files if files else ():
         if path.rpartition("/")[2] != ".airflowignore":
             continue

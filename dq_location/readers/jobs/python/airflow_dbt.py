@@ -10,6 +10,7 @@ from dq_location.readers.jobs.python.values import Term, Value, items, last_name
 from dq_location.readers.jobs.scope import Scope
 
 _OPERATOR = re.compile(r"Dbt(Run(?!Operation)|Test|Build|Seed|Snapshot|Source)\w*Operator")
+_RENDERED = ("resource_type:model", "resource_type:seed", "resource_type:snapshot")
 _FLAGS = {
     "--select": ("select", "models"),
     "--exclude": ("exclude",),
@@ -54,11 +55,22 @@ def cosmos_invocations(group: Term, scope: Scope) -> list[Invocation]:
     elif behaviour not in ("after_each", "build"):
         commands = [["build", *flags, "--select", UNKNOWN]]
     else:
-        # Tests hang on the nodes that are rendered, and by default sources are not.
-        commands = [["build", *flags, *([] if with_sources else ["--exclude", "source:*"])]]
+        commands = [["build", *(flags if with_sources else _flags(_without_sources(settings)))]]
     if with_sources:
         commands.append(["source", "freshness", *flags])
     return [found for argv in commands for found in run_tool(scope, Tool.DBT, argv, group)]
+
+
+def _without_sources(settings: Term) -> Term:
+    """Tests hang on the nodes that are rendered, and by default sources are not."""
+    if settings.given("selector"):
+        return settings
+    written = [term for leaf in leaves(settings.given("select") or []) for term in text(leaf).split()]
+    terms = [] if written else list(_RENDERED)
+    for term in written:
+        # Only a step to the parents reaches a source.
+        terms += [f"{term},{kind}" for kind in _RENDERED] if re.match(r"\d*\+|@", term) else [term]
+    return Term(keywords=settings.keywords | {"select": terms})
 
 
 def _settings(operator: Term, *holders: str) -> Term:

@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -111,23 +111,29 @@ def _link(tasks: dict[Term, Task], trace: Sequence[Term]) -> None:
             if group.name in ("TaskGroup", "task_group"):
                 groups[group].append(task)
 
-    def named(value: Value) -> list[Task | None]:
+    def named(value: Value, ends: Callable[[list[Task]], list[Task]]) -> list[Task | None]:
         found: list[Task | None] = []
         for leaf in leaves(value):
             lineage = leaf.lineage() if isinstance(leaf, Term) else ()
             known = next((term for term in lineage if term in tasks or term in groups), None)
-            found += [None] if known is None else [tasks[known]] if known in tasks else groups[known]
+            found += [None] if known is None else [tasks[known]] if known in tasks else ends(groups[known])
         return found
 
     for before, after in _edges(tasks, trace):
-        sources, targets = named(before), named(after)
-        # In a group, only the last tasks lead out and only the first are led to.
-        followers = {later for task in targets if task for later in task.downstream}
-        first = [task for task in targets if task and task not in followers]
-        for task in filter(None, sources):
-            if not set(task.downstream) & set(sources):
-                task.downstream += first
-                task.loose |= None in targets
+        targets = named(after, _first)
+        for task in filter(None, named(before, _last)):
+            task.downstream += filter(None, targets)
+            task.loose |= None in targets
+
+
+def _first(group: list[Task]) -> list[Task]:
+    followers = {later for task in group for later in task.downstream}
+    return [task for task in group if task not in followers]
+
+
+def _last(group: list[Task]) -> list[Task]:
+    members = set(group)
+    return [task for task in group if members.isdisjoint(task.downstream)]
 
 
 def masking(task: Task) -> tuple[Location | None, Location | None]:

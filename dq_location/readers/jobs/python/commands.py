@@ -9,6 +9,7 @@ from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.methods import optional_words
 from dq_location.readers.jobs.python.operators import after, join_path
 from dq_location.readers.jobs.python.sources import sources_of
+from dq_location.readers.jobs.python.statements import REPORTING
 from dq_location.readers.jobs.python.values import (
     ROOT,
     Default,
@@ -32,9 +33,13 @@ _PROCESSES = frozenset(
     + ["os.system", "os.popen"]
 )
 _SODA_FILES = ("add_sodacl_yaml_file", "add_sodacl_yaml_files")
-_EVALUATES = frozenset({"builtins.exec", "runpy.run_path", "runpy.run_module"})
-_LOOKS_UP = frozenset({"builtins.globals", "builtins.getattr", "importlib.import_module"})
+_EVALUATES = frozenset({"builtins.exec", "builtins.globals", "runpy.run_path", "runpy.run_module"})
+_LOOKS_UP = frozenset({"builtins.getattr", "importlib.import_module"})
 _TEST_VERBS = re.compile(r"dbt\W+(test|build)|dbtRunner|soda\W+scan|checkpoint|sqlmesh\W+(run|plan|audit)")
+_TEST_COMMAND = re.compile(
+    r"(cd \S+ && )?(dbt (test|build|source)|soda (scan|contract)|sqlmesh (run|plan|audit))\b"
+)
+_RUNS = re.compile(r"run|exec|shell|spawn|call|command|cmd|Operator", re.IGNORECASE)
 _DBT_CLOUD = re.compile(r"getdbt\.com|\.dbt\.com|/api/v2/accounts/.*/jobs/")
 
 
@@ -81,6 +86,23 @@ def command_of(reader: Interpreter, call: Term) -> Command | None:
         return Command(
             lambda scope: [scope.opaque(call.span, "what this calls is chosen at run time")], lambda _: Term()
         )
+    return _handed_over(reader, call)
+
+
+def _handed_over(reader: Interpreter, call: Term) -> Command | None:
+    """A test command that is given to a library whose way of failing is not known."""
+    for value in (*(call.arguments or ()), *call.keywords.values()):
+        line = " ".join(map(text, value[:9])) if isinstance(value, list) else value
+        if isinstance(line, str) and _TEST_COMMAND.match(line) and _RUNS.search(call.name):
+            if REPORTING.search(call.dotted):
+                return None
+
+            def answer(result: Result) -> Value:
+                reader.escapes += [call.span] * result.traced
+                return Term()
+
+            keywords = {"args": value, "shell": isinstance(value, str)}
+            return Command(_process(reader, replace(call, keywords=keywords)).reach, answer)
     return None
 
 

@@ -91,6 +91,7 @@ def _python_steps(
         key = (
             term.span,
             term.name,
+            bool(term.wrapped),
             repr([leaf for leaf in leaves(term.keywords) if known(leaf)]),
             _captured(term),
         )

@@ -36,7 +36,7 @@ MAX_CALL_DEPTH = 24
 # A file with none of these words, and that imports none that has one, runs no data test.
 TOOLS = re.compile(
     r"dbtRunner|\.cli\(|great_expectations|from soda|import soda|sqlmesh|[sS]ubprocess|os\.system|os\.popen"
-    r"|prefect_(dbt|shell|soda)|dbt\.com|/v2/accounts/"
+    r"|[\"']dbt[\"', ]+(test|build|source)|soda scan|prefect_(dbt|shell|soda)|dbt\.com|/v2/accounts/"
 )
 
 Library = Callable[["Interpreter", Term], Value]

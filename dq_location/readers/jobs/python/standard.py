@@ -58,6 +58,10 @@ def standard(reader: Interpreter, call: Term) -> Value:
     name, arguments = call.dotted, call.arguments or []
     if name in _EXITS:
         reader.throw("SystemExit", *arguments)
+    if name == "pytest.fail" or (call.package == "argparse" and call.name == "error"):
+        reader.throw("AssertionError")
+    if call.name == "assertTrue" and arguments:
+        return reader.decide(arguments[0], lambda: None, lambda: reader.throw("AssertionError"))
     if name in _SAME and arguments:
         return arguments[-1]
     if name in _LISTS:

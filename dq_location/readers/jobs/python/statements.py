@@ -29,10 +29,9 @@ from dq_location.readers.jobs.python.values import (
 MAX_TURNS = 12
 # Calls that tell somebody, or nobody, and decide nothing.
 REPORTING = re.compile(
-    r"print|log|warn|info\b|debug|\berror|critical|exception|echo|notif|alert|slack|teams|mail|send|\bpost\b"
-    r"|std(out|err)|console|dumps|format|docs|metadata|metric|sleep|\bnow\b|close|(Error|Exit|Failure)$"
-    r"|CheckResult|MaterializeResult|\bOutput$",
-    re.IGNORECASE,
+    r"(?i:print|notif|alert|slack|mail|exception|(?<![a-z])(log|warn|info\b|debug|error|critical|echo|teams"
+    r"|send|post\b|std(out|err)|console|dumps|format|docs|metadata|metric|sleep|now\b|close))"
+    r"|(Error|Exit|Failure|CheckResult|MaterializeResult|Output)$"
 )
 _PARENTS = {"CalledProcessError": "SubprocessError", "DagsterDbtCliRuntimeError": "Failure"}
 

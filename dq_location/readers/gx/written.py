@@ -1,0 +1,111 @@
+"""Expectations as Python writes them: classes, `expect_` methods and configurations."""
+
+import re
+from collections.abc import Iterator
+
+from dq_location.model.job import UNKNOWN
+from dq_location.model.span import Span
+from dq_location.readers.gx.suite import Expectation
+from dq_location.readers.jobs.python.expressions import OPERATOR
+from dq_location.readers.jobs.python.values import (
+    Class,
+    Term,
+    Value,
+    known,
+    options,
+    surely,
+    text,
+)
+
+CLASS = re.compile(r"Expect(?!ation)[A-Z]\w+|UnexpectedRowsExpectation")
+METHOD = re.compile(r"expect_(column|table|compound|multicolumn|select)_\w+")
+_OPERATORS = {"Eq": "==", "NotEq": "!=", "Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">="}
+# The positional parameters of the 0.x methods, by the first pattern that fits.
+_POSITIONAL = {
+    r"table_row_count_to_be": "min_value max_value",
+    r"table_\w+_count_to_equal": "value",
+    r"ordered_list|compound|multicolumn|select": "column_list",
+    r"match_set": "column_set",
+    r"pair": "column_A column_B",
+    r"between": "column min_value max_value",
+    r"_set$": "column value_set",
+    r"regex_list": "column regex_list",
+    r"regex": "column regex",
+    r"of_type": "column type_",
+    r"type_list": "column type_list",
+    r"": "column value",
+}
+
+
+def expectations_in(value: Value, span: Span) -> Iterator[Expectation]:
+    for item in map(surely, value) if isinstance(value, list | tuple) else options(value):
+        if isinstance(item, list | tuple):
+            yield from expectations_in([one for one in item if not isinstance(one, list | tuple)], span)
+            continue
+        term = Term("ExpectationConfiguration", keywords=item, span=span) if isinstance(item, dict) else item
+        if isinstance(term, Term) and term.name == "ExpectationConfiguration":
+            kind, given = text(term.given("expectation_type", "type", at=0)), term.given("kwargs", at=1)
+            yield Expectation(
+                kind, _plain(given if isinstance(given, dict) else {UNKNOWN: UNKNOWN}), term.span
+            )
+        elif isinstance(term, Term) and (CLASS.fullmatch(term.name) or METHOD.fullmatch(term.name)):
+            kind = re.sub(r"(?<!^)(?=[A-Z])", "_", term.name).lower()
+            names = next(names for pattern, names in _POSITIONAL.items() if re.search(pattern, kind)).split()
+            ancestry = reversed(term.kind.ancestry()) if term.kind else ()
+            presets = {
+                k: v for one in ancestry if isinstance(one, Class) for k, v in one.members.items() if known(v)
+            }
+            given = (
+                presets
+                | dict(zip(names, term.arguments or (), strict=False))
+                | term.keywords
+                | term.attributes
+            )
+            yield Expectation(kind, _plain(given), term.span, term.lines)
+        else:
+            yield Expectation(UNKNOWN, {}, span)
+
+
+def _plain(value: Value, depth: int = 0) -> Value:
+    """The value as a stored suite would hold it."""
+    if depth > 8:
+        return UNKNOWN
+    if isinstance(value, dict):
+        return {key: _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, depth + 1) for item in value]
+    if isinstance(value, Term):
+        return _plain(_condition(value), depth + 1)
+    return str(value) if isinstance(value, str) else value if known(value) else UNKNOWN
+
+
+def _condition(term: Term) -> Value:
+    """`Column("a") > 1` and its kin, and the constants that GX arguments are written with."""
+    arguments = term.arguments or []
+    if term.name == "Column":
+        return {"name": term.given("name", at=0)}
+    if term.package == OPERATOR and term.name in ("BitAnd", "BitOr"):
+        return {"type": term.name.removeprefix("Bit").lower(), "conditions": arguments}
+    if term.package == OPERATOR and term.name in _OPERATORS:
+        return {
+            "type": "comparison",
+            "column": arguments[0],
+            "operator": _OPERATORS[term.name],
+            "parameter": arguments[1],
+        }
+    if term.name in ("is_in", "is_not_in"):
+        return {
+            "type": "comparison",
+            "column": term.owner,
+            "operator": term.name[3:].upper(),
+            "parameter": term.given(at=0),
+        }
+    if term.name in ("is_null", "is_not_null"):
+        return {"type": "nullity", "column": term.owner, "is_null": term.name == "is_null"}
+    if (
+        term.name in ("date", "datetime")
+        and len(arguments) == 3
+        and all(isinstance(part, int) for part in arguments)
+    ):
+        return "{:04}-{:02}-{:02}".format(*arguments)
+    return term.name if term.name == "BOOLEAN_ONLY" else UNKNOWN
