@@ -1,8 +1,8 @@
 """`dq-scan audit`."""
 
 import shlex
-import sys
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -38,10 +38,25 @@ def _any_of(choices: type[StrEnum]) -> Callable[[click.Context, click.Parameter,
     return convert
 
 
+def _further_reports(
+    ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> list[tuple[Format, Path]]:
+    reports = []
+    for form, _, name in (value.partition("=") for value in values):
+        file = console.in_existing_folder(ctx, parameter, Path(name)) if name else None
+        if form.lower() not in list(Format) or file is None:
+            raise click.BadParameter(f"write FORMAT=FILE, where FORMAT is one of {', '.join(Format)}")
+        reports.append((Format(form.lower()), file))
+    return reports
+
+
 @click.command()
 @console.path_argument
 @console.format_option(*Format)
 @console.output_option
+@click.option(
+    "--also", metavar="FORMAT=FILE", multiple=True, callback=_further_reports, help="Write this report too."
+)
 @console.static_option
 @click.option("--confirm", is_flag=True, help="Have real dbt repeat the experiments behind the findings.")
 @console.target_option
@@ -82,6 +97,7 @@ def audit(
     path: Path,
     form: str,
     output: Path | None,
+    also: list[tuple[Format, Path]],
     static: bool,
     confirm: bool,
     target: str | None,
@@ -110,11 +126,10 @@ def audit(
         else:
             result = _audit_change(path, options, base)
         result = narrow(result, Filters(**filters), Tree(path, policy.exclude))
-    command = (
-        shlex.join(["dq-scan", *sys.argv[1:]]) if not output else shlex.join(["dq-scan", "audit", str(path)])
-    )
-    view = View(frozenset(statuses), everything, console.wants_colour(output), command, _prefix(path))
-    console.emit(render(result, Format(form), view), output)
+    view = View(frozenset(statuses), everything, False, _command(click.get_current_context()), _prefix(path))
+    for other, file in also:
+        console.emit(render(result, other, view), file)
+    console.emit(render(result, Format(form), replace(view, colour=console.wants_colour(output))), output)
     if output:
         click.echo(gate_sentence(result), err=True)
     return Exit[result.gate.name]
@@ -126,6 +141,17 @@ def _audit_change(path: Path, options: Options, base: str) -> Audit:
 
     with console.refusing(GitError):
         return audit_change(path, options, base, today=date.today())
+
+
+def _command(ctx: click.Context) -> str:
+    """This audit again as text, without the options that only say where and how much to write."""
+    words = ["dq-scan", "audit", str(ctx.params["path"])]
+    for option in ctx.command.params:
+        value = ctx.params.get(option.name or "")
+        if value and option.name not in ("path", "form", "output", "also", "everything"):
+            for each in value if isinstance(value, tuple) else [value]:
+                words += [option.opts[-1]] if each is True else [option.opts[-1], each]
+    return shlex.join(words)
 
 
 def _prefix(path: Path) -> str:

@@ -29,7 +29,7 @@ def format_option(*formats: str) -> Callable[[Callable[..., Any]], Callable[...,
     return click.option("--format", "form", type=choice, default=str(formats[0]), show_default=True)
 
 
-def _in_existing_folder(ctx: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+def in_existing_folder(ctx: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     if path and not path.parent.is_dir():
         raise click.BadParameter(f"the folder {path.parent} does not exist")
     return None if path == Path("-") else path
@@ -39,7 +39,7 @@ output_option = click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    callback=_in_existing_folder,
+    callback=in_existing_folder,
     help="Write to this file and not to standard output.",
 )
 

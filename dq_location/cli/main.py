@@ -46,6 +46,12 @@ def cli() -> None:
     """
 
 
+@cli.result_callback()
+def _exit_with(code: int | None) -> None:
+    """A command returns its exit code."""
+    click.get_current_context().exit(code or Exit.PASSED)
+
+
 def main() -> None:
     # An audit builds millions of small objects that live to the end, so frequent collections find nothing.
     gc.set_threshold(200_000, 50, 100)
@@ -57,7 +63,7 @@ def main() -> None:
 
 def _run() -> int:
     try:
-        return int(cli.main(prog_name="dq-scan", standalone_mode=False) or 0)
+        return int(cli.main(prog_name="dq-scan", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         return error.exit_code

@@ -14,6 +14,7 @@ from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding
 from dq_location.model.protection import Hazard
 from dq_location.report import summary
+from dq_location.report.encoding import json_text
 from dq_location.report.entries import (
     finding_entry,
     job_sentence,
@@ -34,7 +35,7 @@ _SCRIPTS = ("dom.js", "findings.js", "layout.js", "lineage.js", "grid.js", "page
 def render(audit: Audit, view: View) -> str:
     style, script = _asset("page.css"), '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
     # Inside a script element, only "<" can start the text that would end it.
-    data = msgspec.json.encode(_data(audit, view)).decode().replace("<", "\\u003c")
+    data = json_text(_data(audit, view), indent=-1).replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en">
 <head>

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import msgspec
-
 from dq_location import __version__
 from dq_location.model.audit import Audit, Comparison, WaiverUse
 from dq_location.model.data_test import DataTest
@@ -11,6 +9,7 @@ from dq_location.model.dataset import Dataset
 from dq_location.model.proof import Oracle, Outcome, Verdict, not_run
 from dq_location.model.span import Setting
 from dq_location.report import schema
+from dq_location.report.encoding import json_text
 from dq_location.report.entries import finding_entry, name_of, proof_entry
 from dq_location.report.jobs import job_rows
 from dq_location.report.score import Protection, Score, protection_of
@@ -21,7 +20,7 @@ _NO_REASON = not_run(Oracle.ROW, "no experiment gave a verdict")
 
 
 def render(audit: Audit, view: View) -> str:
-    return msgspec.json.format(msgspec.json.encode(document(audit, view)), indent=1).decode() + "\n"
+    return json_text(document(audit, view))
 
 
 def document(audit: Audit, view: View) -> schema.Report:
@@ -91,7 +90,7 @@ def _test(test: DataTest, audit: Audit) -> schema.Test:
         settings=schema.Settings(
             _setting(settings.enabled),
             _setting(settings.severity),
-            _setting(settings.where),
+            _setting(settings.written_where or settings.where),
             _setting(settings.error_if),
         ),
         verdict=trial.verdict,

@@ -3,13 +3,12 @@
 from typing import Any
 from urllib.parse import quote
 
-import msgspec
-
 from dq_location import __version__
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Status
 from dq_location.model.repository import Problem
 from dq_location.report import schema, summary
+from dq_location.report.encoding import json_text
 from dq_location.report.entries import finding_entry, finding_lines
 from dq_location.report.plain import printable
 from dq_location.report.view import View
@@ -45,7 +44,7 @@ def render(audit: Audit, view: View) -> str:
         },
     }
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
-    return msgspec.json.format(msgspec.json.encode(log), indent=1).decode() + "\n"
+    return json_text(log)
 
 
 def _rule(entry: schema.Finding) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The JSON report's types. `docs/report.schema.json` is generated from them."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +12,7 @@ from dq_location.model.finding import DefectClass, Severity, Status
 from dq_location.model.job import Runs, Trigger
 from dq_location.model.proof import Oracle, Outcome, Verdict
 from dq_location.model.protection import Hazard
+from dq_location.report.encoding import json_text
 from dq_location.report.score import Result
 
 # Keys may be added within a version. Removing a key or changing its meaning raises it.
@@ -254,5 +255,11 @@ class Report(Struct):
     comparison: Comparison | None
 
 
-def json_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}
+def json_schema() -> str:
+    return json_text(
+        {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}
+    )
+
+
+if __name__ == "__main__":
+    print(json_schema(), end="")

@@ -7,6 +7,7 @@ import msgspec
 
 from dq_location.model.audit import Ending
 from dq_location.model.trend import Point, Streak, Trend
+from dq_location.report.encoding import json_text
 from dq_location.report.plain import clipped, percent
 from dq_location.report.terminal import Style, Terminal
 
@@ -17,7 +18,7 @@ _LATEST_COUNTS = 5
 
 def trend_json(trend: Trend) -> str:
     document = {"schema_version": TREND_VERSION, **msgspec.to_builtins(trend)}
-    return msgspec.json.format(msgspec.json.encode(document), indent=1).decode() + "\n"
+    return json_text(document)
 
 
 def trend_text(trend: Trend, *, colour: bool) -> str:

@@ -26,17 +26,17 @@ It is no finding if its model or column went with it, or if another test does th
 if a new test may have taken its place.
 
 Fix: restore the test, or waive the finding with the reason.""",
-    NO_LONGER_RUN: """A job stopped for a test's failure before the change, and no job of its kind does now.
+    NO_LONGER_RUN: """A job used to stop for a test's failure, and no job of its kind does now.
 
-Production jobs and pull-request jobs are compared apart. It is flagged if a job that cannot be followed may
-still run the test, or if only the pull-request job lost it.
+Production jobs and pull-request jobs are compared apart. It is flagged if a job that cannot be followed
+may still run the test, or if only the pull-request job lost it.
 
 Fix: run the tests again, or declare the job that does in `dq-scan.toml`.""",
 }
 _FIXES = {
     WEAKENED: "Restore the test's strictness, or waive this finding with the reason for relaxing it.",
     DELETED: "Restore the test, or waive this finding with the reason that it is no longer needed.",
-    NO_LONGER_RUN: "Have the job run these tests again and stop when they fail, or declare the job that does.",
+    NO_LONGER_RUN: "Have the job run these tests and stop when they fail, or declare the job that does.",
 }
 
 

@@ -1,0 +1,43 @@
+import re
+
+import pytest
+
+from dq_location.audit.topics import articles
+from tests.shop import SHOP, audit, dq_scan
+
+
+@pytest.mark.parametrize(
+    ("topic", "words"),
+    [
+        ("dq2", "`warn-only-key-test`"),
+        ("v557", "this product's own"),
+        ("V553", "core"),
+        ("test-deleted", "Fix:"),
+    ],
+)
+def test_a_class_an_oracle_and_a_rule_need_no_repository(write_repo, topic, words):
+    assert words in dq_scan("explain", topic, write_repo({})).stdout
+
+
+def test_the_list_names_every_topic():
+    assert [line.split()[0] for line in dq_scan("explain").stdout.splitlines()] == list(articles())
+
+
+def test_a_model_shows_what_protects_it_and_what_gets_through(write_repo):
+    text = dq_scan("explain", "ORDERS", write_repo(SHOP)).stdout
+    assert re.search(r"duplicate row +stops a job \(unique at models/marts/schema.yml:7", text)
+    assert re.search(r"empty load +GETS THROUGH", text)
+
+
+def test_a_finding_is_shown_with_its_rule(write_repo):
+    root = write_repo(SHOP)
+    finding = audit(root).new[0]
+    text = dq_scan("explain", finding["id"], root).stdout
+    assert finding["id"] in text
+    assert articles()[finding["rule"]] in text
+
+
+def test_an_unknown_topic_gets_a_suggestion(write_repo):
+    result = dq_scan("explain", "ordrs", write_repo(SHOP), "--static")
+    assert result.exit_code == 2
+    assert "did you mean orders?" in result.stderr
