@@ -39,7 +39,7 @@ _TEST_VERBS = re.compile(r"dbt\W+(test|build)|dbtRunner|soda\W+scan|checkpoint|s
 _TEST_COMMAND = re.compile(
     r"(cd \S+ && )?(dbt (test|build|source)|soda (scan|contract)|sqlmesh (run|plan|audit))\b"
 )
-_RUNS = re.compile(r"run|exec|shell|spawn|call|command|cmd|Operator", re.IGNORECASE)
+_RUNS = re.compile(r"run|exec|shell|spawn|call|command|cmd")
 _DBT_CLOUD = re.compile(r"getdbt\.com|\.dbt\.com|/api/v2/accounts/.*/jobs/")
 
 
@@ -81,12 +81,18 @@ def command_of(reader: Interpreter, call: Term) -> Command | None:
     if call.name in ("post", "Request") and _DBT_CLOUD.search(
         text(next(leaves(call.given("url", at=0)), None))
     ):
-        return Command(lambda scope: [scope.opaque(call.span, "it starts a dbt Cloud job")], lambda _: Term())
+        return opaque(call, "it starts a dbt Cloud job")
     if _is_dynamic(call) and _TEST_VERBS.search(reader.sources.text(call.span.file)):
-        return Command(
-            lambda scope: [scope.opaque(call.span, "what this calls is chosen at run time")], lambda _: Term()
-        )
+        return opaque(call, "what this calls is chosen at run time")
+    if call.name == "execute" and owner.name.endswith("Operator") and not owner.kind:
+        described = " ".join(map(text, leaves([owner.name, owner.keywords])))
+        if _TEST_VERBS.search(described) or re.match("Dbt|GreatExpectations|GX", described):
+            return opaque(call, "one task runs another operator")
     return _handed_over(reader, call)
+
+
+def opaque(call: Term, why: str) -> Command:
+    return Command(lambda scope: [scope.opaque(call.span, why)], lambda _: Term())
 
 
 def _handed_over(reader: Interpreter, call: Term) -> Command | None:

@@ -1,7 +1,15 @@
 """The commands of prefect-dbt, prefect-shell and prefect-soda-core."""
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
-from dq_location.readers.jobs.python.commands import Command, exported, moved, run_soda, run_tool, within
+from dq_location.readers.jobs.python.commands import (
+    Command,
+    exported,
+    moved,
+    opaque,
+    run_soda,
+    run_tool,
+    within,
+)
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.values import Level, Result, Term, Value, leaves, text
 from dq_location.readers.jobs.scope import Scope
@@ -29,7 +37,7 @@ def prefect_command(reader: Interpreter, call: Term) -> Command | None:
         # It catches the exit code of failed checks and returns the log.
         return Command(lambda scope: [run_soda(scope, ("scan",), path, call)])
     if "cloud" in call.dotted and call.name.startswith(("trigger", "run_")):
-        return Command(lambda scope: [scope.opaque(call.span, "it starts a dbt Cloud job")], answer)
+        return opaque(call, "it starts a dbt Cloud job")
     if call.name in ("run", "trigger") and owner.name.endswith("Operation"):
         options, commands = owner, list(map(text, leaves(owner.given("commands", at=0))))
     elif call.name in ("trigger_dbt_cli_command", "shell_run_command"):
