@@ -143,14 +143,13 @@ def _statistic(aggregate: str) -> Callable[[Arguments], Meaning]:
 
 
 def _has_type(column: str, declared: list[Any]) -> Meaning:
-    types: list[str] = []
-    for name in declared:
-        found = next(
-            (names for pattern, names in _TYPES.items() if re.search(pattern, str(name).lower())), None
-        )
-        if found is None:
-            raise Untranslatable(f"the type {name} has no equivalent in DuckDB")
-        types += found
+    # Profilers list every backend's name for one type, so the names that are known speak for the rest.
+    found = (
+        next((_TYPES[key] for key in _TYPES if re.search(key, str(name).lower())), ()) for name in declared
+    )
+    types = [name for names in found for name in names]
+    if not types:
+        raise Untranslatable("its type has no equivalent in DuckDB")
     return Meaning(rules.HasType(column, tuple(dict.fromkeys(types))))
 
 

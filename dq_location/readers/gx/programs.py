@@ -1,19 +1,18 @@
 """Finds the suites and checkpoints that Python files build, whether or not any job runs those files."""
 
 import re
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
 from dq_location.readers.gx.calls import record
 from dq_location.readers.gx.suite import Store
+from dq_location.readers.jobs.python.definitions import unread_functions
 from dq_location.readers.jobs.python.flow import why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter
-from dq_location.readers.jobs.python.library import Libraries, function_of
+from dq_location.readers.jobs.python.library import Libraries
 from dq_location.readers.jobs.python.scripts import pytest_entries
 from dq_location.readers.jobs.python.sources import Sources
-from dq_location.readers.jobs.python.values import Class, Function, Term
 
 _BUILDS = re.compile(
     r"\.expect_(column|table|compound|multicolumn|select)_|Expectation(Suite|Configuration)\(|\bExpect(Col|Tab|Com|Mul)|Checkpoint\(|_checkpoint\("
@@ -44,17 +43,6 @@ def _read_everything(reader: Interpreter, file: str) -> None:
     for entry in pytest_entries(reader.sources, file):
         reader.restart()
         reader.attempt(partial(entry.work, reader))
-    functions = []
-    for value in reader.module(file).variables.values():
-        if isinstance(value, Class):
-            instance = Term(value.name, kind=value)
-            functions += [
-                replace(m, arguments=(instance,)) for m in value.members.values() if isinstance(m, Function)
-            ]
-        else:
-            functions.append(function_of(value) if isinstance(value, Term) else value)
-    # A caller usually comes after the functions that it calls, and gives them their arguments.
-    for function in reversed(functions):
-        if isinstance(function, Function) and function.node not in reader.entered:
-            reader.restart()
-            reader.attempt(partial(reader.call, function, [], {}, {}))
+    for function in unread_functions(reader, file):
+        reader.restart()
+        reader.attempt(partial(reader.call, function, [], {}, {}))

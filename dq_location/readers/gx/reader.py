@@ -23,7 +23,9 @@ from dq_location.readers.tree import Tree, folder_of
 from dq_location.sql.rules import failing_rows
 
 _REQUIREMENTS = re.compile(r"(^|/)(requirements[\w-]*\.txt|pyproject\.toml|Pipfile)$")
-_PIN = re.compile(r"great[-_]expectations(?:\[[^\]]*\])?[\s\"]*=?[\s\"]*([<>=~^!]*\s*\d[\w.,<>=*]*)")
+_PIN = re.compile(
+    r"(?<![\w-])great[-_]expectations(?:\[[^\]]*\])?[\s\"]*=?[\s\"]*([<>=~^!]*\s*\d[\w.,<>=*]*)"
+)
 _DECORATION = re.compile(r"[._ -]+(suite|expectations?|warning|critical|error|basic|checks?|data)$")
 
 

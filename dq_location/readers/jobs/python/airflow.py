@@ -16,7 +16,7 @@ from dq_location.readers.jobs.python.definitions import deployed, explore_file
 from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
 from dq_location.readers.jobs.python.library import Libraries, function_of
 from dq_location.readers.jobs.python.sources import Sources
-from dq_location.readers.jobs.python.values import Function, Term, text, truth
+from dq_location.readers.jobs.python.values import Class, Function, Term, text, truth
 from dq_location.readers.jobs.scope import Scope
 from dq_location.readers.tree import Unreadable, folder_of
 
@@ -30,7 +30,8 @@ def airflow_jobs(sources: Sources, scope: Scope) -> list[Job]:
     ignored = set(_ignored(files, scope))
     relevant = [file for file in files if file not in ignored and sources.reaches(file, _WORK)]
     reader = Interpreter(sources, Libraries({}))
-    jobs = [job for file in relevant for job in _jobs(file, reader, scope)]
+    idle: set[Class] = set()
+    jobs = [job for file in relevant for job in _jobs(file, reader, scope, idle)]
     triggered = {
         name for file in files for name in re.findall(r"trigger_dag_id=[\"']([\w.-]+)", sources.text(file))
     }
@@ -61,7 +62,7 @@ def _ignored(files: list[str], scope: Scope) -> Iterator[str]:
                         yield file
 
 
-def _jobs(file: str, reader: Interpreter, scope: Scope) -> Iterator[Job]:
+def _jobs(file: str, reader: Interpreter, scope: Scope, idle: set[Class]) -> Iterator[Job]:
     reader.trace, reader.library = [], Libraries({})
     if not explore_file(reader, file, scope):
         unread = scope.opaque(Span(file), "this DAG file could not be read")
@@ -79,7 +80,9 @@ def _jobs(file: str, reader: Interpreter, scope: Scope) -> Iterator[Job]:
         start = replace(scope, directory=None).via(dag.span, f"DAG {name}")
         invocations = []
         for task in tasks:
-            found = invocations_of_task(task, reader, start.via(task.operator.span, f"task {task.name}"))
+            found = invocations_of_task(
+                task, reader, start.via(task.operator.span, f"task {task.name}"), idle
+            )
             mask, doubt = masking(task) if found else (None, None)
             invocations += [
                 replace(one, tolerated=one.tolerated or mask, doubt=one.doubt or doubt) for one in found

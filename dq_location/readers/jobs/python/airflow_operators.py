@@ -16,6 +16,7 @@ from dq_location.readers.jobs.python.great_expectations import validating
 from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
 from dq_location.readers.jobs.python.reactions import Entry, invocations_of
 from dq_location.readers.jobs.python.values import (
+    Class,
     Default,
     Function,
     Term,
@@ -36,7 +37,8 @@ _RUNS_ELSEWHERE = re.compile(
 _DATA_TESTS = re.compile(r"dbt|soda|sqlmesh|expectation|data.?quality", re.IGNORECASE)
 
 
-def invocations_of_task(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
+def invocations_of_task(task: Task, reader: Interpreter, scope: Scope, idle: set[Class]) -> list[Invocation]:
+    """`idle` gathers the repository's own operator classes in which no test command was found."""
     operator = task.operator
     if operator.name in ("DbtDag", "DbtTaskGroup"):
         return cosmos_invocations(operator, scope)
@@ -44,7 +46,7 @@ def invocations_of_task(task: Task, reader: Interpreter, scope: Scope) -> list[I
         return found
     if operator.name.startswith(("GreatExpectations", "GXValidate")):
         return _validation(operator, reader, scope)
-    found = _python(task, reader, scope) or _shell(task, reader, scope) or _container(task, scope)
+    found = _python(task, reader, scope, idle) or _shell(task, reader, scope) or _container(task, scope)
     labels = [
         operator.name,
         task.name,
@@ -97,12 +99,16 @@ def _call_task(task: Task, reader: Interpreter, function: Value) -> Value:
     return reader.call(function, items(task.operator.given("op_args", default=[])), context | keywords, {})
 
 
-def _python(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
+def _python(task: Task, reader: Interpreter, scope: Scope, idle: set[Class]) -> list[Invocation]:
     operator = task.operator
     own = reader.attribute(task.handle, "execute") if task.handle.kind else None
     function = own if isinstance(own, Function) else operator.given("python_callable")
     files = [one.closure.file for one in options(function) if isinstance(one, Function)]
     if not any(reader.sources.reaches(file, TOOLS) for file in files):
+        return []
+    # Large DAG folders use one operator class hundreds of times, with arguments that say nothing of tests.
+    arguments = " ".join(map(text, leaves(operator.keywords)))
+    if task.handle.kind in idle and not re.search(f"{_DATA_TESTS.pattern}|test|check|valid", arguments):
         return []
     branches = re.search("branch|short_?circuit|sensor", operator.name, re.IGNORECASE)
     read_later = task.downstream and (
@@ -112,7 +118,10 @@ def _python(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
     entry = Entry(
         operator.span, lambda _: reader, lambda _: _call_task(task, reader, function), consumer=consumer
     )
-    return invocations_of(entry, scope)
+    found = invocations_of(entry, scope)
+    if not found and task.handle.kind and function is own:
+        idle.add(task.handle.kind)
+    return found
 
 
 def _shell(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:

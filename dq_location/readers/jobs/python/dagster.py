@@ -10,14 +10,13 @@ from dq_location.model.job import UNKNOWN, Invocation, Job, Tool, Trigger
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.python.commands import moved, run_tool
 from dq_location.readers.jobs.python.dagster_dbt import project_folder, selection_of
-from dq_location.readers.jobs.python.definitions import deployed, explore, explore_file
+from dq_location.readers.jobs.python.definitions import deployed, explore, explore_file, unread_functions
 from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
 from dq_location.readers.jobs.python.library import Libraries, call_wrapped, function_of
 from dq_location.readers.jobs.python.reactions import Entry, invocations_of
 from dq_location.readers.jobs.python.sources import Sources
 from dq_location.readers.jobs.python.values import (
     ROOT,
-    Class,
     Function,
     Term,
     Value,
@@ -85,7 +84,8 @@ def _python_steps(
     ]:
         explore(reader, partial(call_wrapped, reader, lazy, [], {}), lazy.span, scope)
     for file in [file for file in files if sources.syntax(file)]:
-        _call_factories(reader, file, scope)
+        for factory in filter(_defines_steps, unread_functions(reader, file)):
+            explore(reader, partial(reader.call, factory, [], {}, {}), factory.span, scope)
     seen = set()
     for term in list(reader.trace):
         key = (
@@ -110,25 +110,6 @@ def _captured(step: Term) -> str:
     function = function_of(step)
     inner = isinstance(function, Function) and function.closure.parent
     return repr([value for value in function.closure.variables.values() if known(value)]) if inner else ""
-
-
-def _call_factories(reader: Interpreter, file: str, scope: Scope) -> None:
-    """Calls each function that defines steps and whose caller was not found."""
-    for value in list(reader.module(file).variables.values()):
-        members = [value]
-        if isinstance(value, Class):
-            instance = Term(value.name, kind=value)
-            members = [
-                replace(m, arguments=(instance,)) for m in value.members.values() if isinstance(m, Function)
-            ]
-        for member in members:
-            function = function_of(member) if isinstance(member, Term) else member
-            if (
-                isinstance(function, Function)
-                and function.node not in reader.entered
-                and _defines_steps(function)
-            ):
-                explore(reader, partial(reader.call, function, [], {}, {}), function.span, scope)
 
 
 def _defines_steps(function: Function) -> bool:
