@@ -33,7 +33,7 @@ class _Evaluation:
 def data_tests(check: Check, test_id: str, dialect: str) -> tuple[DataTest, DataTest | None]:
     """The test; and, if it can warn, the test as a caller sees it for whom a warning is a failure."""
     metric = check.metric
-    own = isinstance(metric, OwnQuery)
+    own = metric.query if isinstance(metric, OwnQuery) else None
     warn_only = check.warn if check.fail is None else None
     test = DataTest(
         id=test_id,
@@ -41,7 +41,7 @@ def data_tests(check: Check, test_id: str, dialect: str) -> tuple[DataTest, Data
         framework=Framework.SODA,
         kind=Kind.FRESHNESS if isinstance(metric, Age) else Kind.CHECK,
         span=check.span,
-        dataset=check.dataset or (next(iter(metric.query.datasets), None) if own else None),
+        dataset=check.dataset or (next(iter(own.datasets), None) if own else None),
         columns=check.columns,
         settings=Settings(
             severity=Setting("warn", check.level or warn_only.origin) if warn_only else Setting("error"),
@@ -61,8 +61,10 @@ def data_tests(check: Check, test_id: str, dialect: str) -> tuple[DataTest, Data
 
 
 def _where(filters: tuple[Setting[str], ...], dialect: str) -> Setting[str | None]:
-    if len(filters) < 2:
-        return filters[0] if filters else Setting(None)
+    if not filters:
+        return Setting(None)
+    if len(filters) == 1:
+        return filters[0]
     deciding = next((each for each in filters if reads_clock(each.value, dialect)), filters[-1])
     text = " and ".join(f"({each.value})" for each in filters)
     return Setting(text, deciding.origin, known=all(each.known for each in filters))

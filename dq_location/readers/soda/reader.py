@@ -79,9 +79,9 @@ def _discover(tree: Tree) -> tuple[list[str], dict[str, str]]:
             content = tree.head(path, MAX_FILE_BYTES)
         except Unreadable:
             continue
-        if b"checks" in content or b"filter " in content or b"configurations for" in content:
-            if _SODACL.search(content) or (_CONTRACT.search(content) and _CHECKS.search(content)):
-                paths.append(path)
+        hinted = any(word in content for word in (b"checks", b"where:", b"configurations for"))
+        if hinted and (_SODACL.search(content) or (_CONTRACT.search(content) and _CHECKS.search(content))):
+            paths.append(path)
         if b"data_source " in content or b"connection:" in content:
             found = _DATA_SOURCE.search(content) or _CONTRACT_SOURCE.search(content)
             if found and found[1].decode().lower() in _DIALECTS:

@@ -13,28 +13,10 @@ from dq_location.readers.context import Context, name_parts
 _IGNORES_WARNINGS = "--ignore-warnings"
 _VARIABLE_OPTIONS = ("-v", "--variable", "--set")
 _WITH_VALUE = frozenset(
-    [
-        "-c",
-        "--configuration",
-        "--contract",
-        "-d",
-        "--dataset",
-        "-ds",
-        "--data-source",
-        "-s",
-        "--scan-definition",
-        "-sc",
-        "--soda-cloud",
-        "-srf",
-        "--scan-results-file",
-        "-t",
-        "--data-timestamp",
-        "-T",
-        "--template",
-        "-btm",
-        "--blocking-timeout-in-minutes",
-    ]
-) | frozenset(_VARIABLE_OPTIONS)
+    {"-c", "--configuration", "--contract", "-d", "--dataset", "-ds", "--data-source", *_VARIABLE_OPTIONS}
+    | {"-s", "--scan-definition", "-sc", "--soda-cloud", "-srf", "--scan-results-file"}
+    | {"-t", "--data-timestamp", "-T", "--template", "-btm", "--blocking-timeout-in-minutes"}
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,99 @@
+"""Reads every SQLMesh project of a repository together."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from dq_location.model.data_test import DataTest
+from dq_location.model.dataset import Consumer, ConsumerKind, Framework
+from dq_location.model.job import Tool
+from dq_location.model.repository import Lane, Problem, Repository
+from dq_location.model.span import Span
+from dq_location.readers.context import Context
+from dq_location.readers.sqlmesh.audits import Audits
+from dq_location.readers.sqlmesh.models import Model, dataset_of
+from dq_location.readers.sqlmesh.project import Project, open_project
+from dq_location.readers.sqlmesh.queries import Tables
+from dq_location.readers.sqlmesh.runs import Runner
+from dq_location.readers.sqlmesh.syntax import piece
+from dq_location.readers.sqlmesh.unit_tests import unit_tests
+from dq_location.readers.tree import Unreadable, folder_of, join
+from dq_location.sql.parse import Untranslatable
+
+_PINNED = re.compile(r"""\bsqlmesh(?:\[[^\]\n]*\])?(?: ?[=~>]= ?|"\s+version = ")(\d[\w.]*)""", re.IGNORECASE)
+_PIN_FILES = ("uv.lock", "poetry.lock", "requirements.txt", "pyproject.toml")
+
+
+def read_projects(context: Context, configs: Sequence[str]) -> Repository:
+    problems: list[Problem] = []
+    projects = [_opened(context, config, problems) for config in configs]
+    tables = Tables()
+    models = {project.folder: _models(project, tables) for project in projects}
+    tests: dict[str, DataTest] = {}
+    windowed: set[str] = set()
+    for project in projects:
+        own = models[project.folder]
+        for model in own.values():
+            tables.datasets[model.id] = dataset_of(model, tables, static=context.static)
+        audits = Audits(project, tables, list(own.values()))
+        audits.read()
+        tests |= audits.tests | {test.id: test for test in unit_tests(project, tables, own)}
+        windowed |= audits.windowed
+    runner = Runner(projects, tables.datasets, tests, frozenset(windowed))
+    return Repository(
+        lanes=tuple(
+            Lane(Framework.SQLMESH, p.folder, version=_version(p), adapter=p.dialect() or None)
+            for p in projects
+        ),
+        datasets=tables.datasets,
+        tests=tests,
+        consumers=tuple(consumer for project in projects for consumer in _metrics(project, tables)),
+        runs=tuple(run for job, call in context.invocations(Tool.SQLMESH) for run in runner.runs(job, call)),
+        problems=tuple(problems),
+    )
+
+
+def _opened(context: Context, config: str, problems: list[Problem]) -> Project:
+    try:
+        return open_project(context.tree, config, problems)
+    except Unreadable as error:
+        problems.append(error.problem)
+    except Untranslatable as error:
+        problems.append(Problem(Span(config), str(error), blocks=True))
+    return Project(context.tree, folder_of(config), problems)
+
+
+def _models(project: Project, tables: Tables) -> dict[str, Model]:
+    """A name may be declared again, as an external or a disabled model; the real one wins."""
+    models: dict[str, Model] = {}
+    for definition in project.definitions:
+        if not definition.is_audit:
+            model = Model(tables.declare(project, definition.name), definition, project)
+            if model.id not in models or model.enabled.value:
+                models[model.id] = model
+    return models
+
+
+def _metrics(project: Project, tables: Tables) -> Iterator[Consumer]:
+    for path in project.files("metrics", ".sql"):
+        try:
+            statements = piece(project.tree.text(path), Span(path)).split(";")
+        except Unreadable as error:
+            project.problems.append(error.problem)
+            continue
+        for metric in statements:
+            properties = metric.properties()
+            if metric.word == "metric" and {"name", "expression"} <= set(properties):
+                names = re.findall(r"([\w.]+)\.\w+", properties["expression"].text)
+                read = tuple(dict.fromkeys(filter(None, (tables.find(project, name) for name in names))))
+                yield Consumer(ConsumerKind.SEMANTIC_MODEL, properties["name"].value, read, metric.span)
+
+
+def _version(project: Project) -> str | None:
+    paths = [join(folder, name) for folder in (project.folder, ".") for name in _PIN_FILES]
+    for path in paths:
+        try:
+            if found := _PINNED.search(project.tree.text(path)):
+                return found[1]
+        except Unreadable:
+            continue
+    return None
