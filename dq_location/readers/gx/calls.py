@@ -19,6 +19,7 @@ from dq_location.readers.jobs.python.values import (
     options,
     text,
 )
+from dq_location.readers.yaml_nodes import Map
 
 _STORES = frozenset({"suites", "validation_definitions", "checkpoints"})
 _CHECKPOINT = re.compile(r"(Simple)?Checkpoint|add_(or_update_)?checkpoint|CheckpointConfig")
@@ -36,7 +37,7 @@ def gx_reply(reader: Interpreter, call: Term) -> Value:
     """A context's stores hand back the very object that was added. `NotImplemented` for any other call."""
     store = call.owner.name if call.owner else ""
     if store in _STORES and call.name in ("add", "add_or_update"):
-        return next(iter([*(call.arguments or ()), *call.keywords.values()]), Term())
+        return _added(call)
     if store in _STORES and call.name == "get":
         adds = [
             term
@@ -50,10 +51,29 @@ def gx_reply(reader: Interpreter, call: Term) -> Value:
             if isinstance(leaf, Term)
         ]
         return next((term for term in reversed(added) if _name(term) == _name(call)), call)
+    if call.name == "ExpectationSuite":
+        call.attributes["expectations"] = reader.new_list([])
+        _join(reader, call, call.given("expectations", at=1, default=[]))
+    if call.name in _ADDS and call.owner and call.owner.name == "ExpectationSuite":
+        _join(reader, call.owner, _added(call))
     if call.name == "get_asset":
         adds = [term for term in reader.trace if re.fullmatch(r"add_\w+_asset", term.name)]
         return next((term for term in reversed(adds) if _name(term) == _name(call)), call)
     return NotImplemented
+
+
+def _added(call: Term) -> Value:
+    return next(iter([*(call.arguments or ()), *call.keywords.values()]), Term())
+
+
+def _join(reader: Interpreter, suite: Term, added: Value) -> None:
+    """Keeps `suite.expectations` a list that the program can read, and marks each member with its suite."""
+    members = items(added) if isinstance(added, list | tuple) else [] if added is None else [added]
+    if isinstance(listed := suite.attributes.get("expectations"), list):
+        listed += reader.added(listed, members)
+    for member in leaves(members):
+        if isinstance(member, Term):
+            member.within = (suite,)
 
 
 def requests_of(call: Term) -> list[Request]:
@@ -190,21 +210,26 @@ def _is_validator(term: Term | None) -> bool:
 def _suite(value: Value, data: Value) -> Suite | None:
     if isinstance(value, str) and value.endswith(".json"):
         return Suite(posixpath.basename(value).removesuffix(".json"), Span(value), fetched=True)
+    if isinstance(value, Map) and "expectations" in value:
+        return _suite(value.file, data)
     if not isinstance(value, Term):
         return None
     if CLASS.fullmatch(value.name):
-        return Suite(_stand_in_name(data, value.span), value.span, tuple(expectations_in(value, value.span)))
+        homes = [_name(suite) for suite in value.within if suite.name == "ExpectationSuite"]
+        return Suite(
+            homes[0] if homes else _stand_in_name(data, value.span),
+            value.span,
+            tuple(expectations_in(value, value.span)),
+        )
     if not _is_suite(value):
         return None
     if value.owner and _is_validator(value.owner):
         return _validator_suite(value.owner)
     if inner := _suite(value.given("expectation_suite"), data):
         return inner
-    sources = [(value.given("expectations", at=1, default=[]), value.span)]
-    sources += [
-        ([call.arguments, list(call.keywords.values())[:1]][not call.arguments], call.span)
-        for call in value.called(*_ADDS)
-    ]
+    sources = [(value.attributes.get("expectations", value.given("expectations", default=[])), value.span)]
+    if value.name != "ExpectationSuite":
+        sources += [(_added(call), call.span) for call in value.called(*_ADDS)]
     expectations = tuple(one for given, span in sources for one in expectations_in(given, span))
     name = (
         _name(value)

@@ -29,6 +29,7 @@ from dq_location.readers.jobs.python.values import (
     Value,
     derived,
     each,
+    traced,
 )
 from dq_location.readers.tree import join
 
@@ -189,6 +190,9 @@ class Interpreter(Statements):
                 return self._instantiate(callee, arguments, keywords, lines)
             case Method(Result() as result, name):
                 return self.throw(error) if (error := raises(result, name)) else None
+            case Method(str(), "write_text") if traced(arguments):
+                self.escapes.append(self.here)
+                return None
             case Method():
                 return call_method(self, callee, arguments, keywords)
             case Result():

@@ -30,6 +30,8 @@ _ORCHESTRATORS = ("airflow", "cosmos", "dagster", "pytest", "functools", "prefec
 _VARIABLES = frozenset({"os.getenv", "os.environ.get"})
 _RUNS_AT_ONCE = frozenset({"typer.run", "fire.Fire"})
 
+MAX_DESCRIBED = 60
+
 Key = tuple[tuple[Span, ...], int]
 
 
@@ -218,10 +220,15 @@ def _command_name(command: Term) -> str:
 
 
 def _describe(call: Term) -> str:
-    """The plain values that went into a call and into the object on which it is made."""
-    owner = call.owner or Term()
-    terms = [*call.lineage(), *(term for term in owner.calls if term.name.startswith("add_"))]
-    terms += [
-        leaf for term in terms for leaf in leaves([term.arguments, term.keywords]) if isinstance(leaf, Term)
-    ]
-    return repr([leaf for term in terms for leaf in leaves([term.arguments, term.keywords]) if known(leaf)])
+    """What went into a call and into the objects that it was made with."""
+    terms, seen, described = [call], {call}, []
+    for term in terms:
+        added = [other for other in term.calls if other.name.startswith("add_")]
+        for leaf in leaves([term.owner, term.arguments, term.keywords, added]):
+            if known(leaf):
+                described.append(leaf)
+            elif isinstance(leaf, Term) and leaf not in seen and len(terms) < MAX_DESCRIBED:
+                described.append(leaf.name)
+                terms.append(leaf)
+                seen.add(leaf)
+    return repr(described)
