@@ -68,7 +68,7 @@ def _test_meaning(test: DataTest) -> Any:
         test.rules,
         test.query,
         test.unit,
-        [getattr(test.settings, it).value for it in _SETTINGS],
+        [setting.value for it in _SETTINGS if (setting := getattr(test.settings, it))],
     )
 
 

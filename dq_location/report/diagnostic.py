@@ -35,9 +35,10 @@ def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> Non
     names = subject_names(entry)
     _note(out, "affects", some_of(names, len(names) if in_full else MAX_SUBJECTS))
     _note(out, "job", job_sentence(entry.job))
-    for proof in entry.proofs if in_full else telling_proofs(entry):
+    proofs = entry.proofs if in_full else telling_proofs(entry)
+    for proof in proofs:
         _note(out, "proof", proof_sentence(proof))
-        if proof.rows:
+        if proof.rows and (in_full or proof is next(it for it in proofs if it.rows)):
             out.table(row_grid(proof.rows), indent=len(_BLOCK))
     _note(out, "why", entry.reason)
     _write_remedy(out, entry, in_full=in_full)

@@ -9,7 +9,7 @@ from dq_location.report.plain import aligned, printable
 
 WIDTH = 110
 # GitHub Actions and Azure Pipelines obey these when they meet them in a log.
-_LOG_COMMAND = re.compile(r"(?m)^[ \t]*:(?=:\w)|#(?=#(?:vso)?\[)")
+_LOG_COMMAND = re.compile(r"(?m)^(?:[ \t]|\x1b\[[\d;]+m)*:(?=:\w)|#(?=#(?:vso)?\[)")
 
 
 class Style(StrEnum):

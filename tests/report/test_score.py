@@ -72,7 +72,8 @@ def test_deleting_disabling_or_weakening_a_test_never_raises_a_score(write_repo,
     first = before = protection(write_repo(repository(tests)))
     for test in chance.sample(TESTS, len(TESTS)):
         tests[test] = chance.choice(LENIENCIES)
-        if chance.random() < 0.4:
+        # dbt ignores `where` on a singular test.
+        if chance.random() < 0.4 or (test in CUSTOM and "where" in tests[test]):
             del tests[test]
         after = protection(write_repo(repository(tests)))
         assert after.total.planted == before.total.planted

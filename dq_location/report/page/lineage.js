@@ -1,7 +1,7 @@
 // The lineage graph. It is drawn on a canvas, which stays quick with thousands of models.
 
 const SHADES = {
-  strong: "half or more stop a job",
+  strong: "most stop a job",
   some: "some stop a job",
   ungated: "fail a test only",
   none: "none is caught",
@@ -12,7 +12,7 @@ const MOST_DATASETS_WITH_EDGES = 400;
 
 function shade(dataset) {
   if (dataset.notRun === dataset.planted) return "unknown";
-  if (dataset.stopped) return dataset.stopped * 2 >= dataset.planted ? "strong" : "some";
+  if (dataset.stopped) return dataset.stopped * 2 > dataset.planted ? "strong" : "some";
   return dataset.ungated ? "ungated" : "none";
 }
 

@@ -55,13 +55,13 @@ function headlines() {
       [count("confirmed"), "confirmed", "none"],
       [count("flagged"), "flagged", "some"],
     ]),
-    headline("Can the tests fail?", verdicts.effective, `${ofTests} seen to fail`, [
+    headline("Can the tests fail?", verdicts.effective, `${ofTests} fail on one bad row`, [
       [verdicts.effective, "effective", "strong"],
       [verdicts.weakened, "weakened", "some"],
       [verdicts.inert, "inert", "none"],
       [verdicts.unproven, "unproven", "unknown"],
     ]),
-    headline("Do they run?", runs.gating, `${ofTests} can stop a job`, [
+    headline("Do they run?", runs.gating, `${ofTests} run in a gating job`, [
       [runs.gating, "gating", "strong"],
       [runs.ignored, "ignored", "some"],
       [runs.never, "never", "none"],
