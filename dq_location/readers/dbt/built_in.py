@@ -11,13 +11,7 @@ from dq_location.readers.dbt.packages.arguments import column_of
 from dq_location.readers.dbt.templates.relations import Relation
 from dq_location.readers.dbt.templates.unknown import reason_of
 
-# Each with the arguments that it takes.
-BUILT_IN = {
-    "unique": {"column_name"},
-    "not_null": {"column_name"},
-    "accepted_values": {"column_name", "values", "quote"},
-    "relationships": {"column_name", "to", "field"},
-}
+BUILT_IN = ("unique", "not_null", "accepted_values", "relationships")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _NO_MYTH = Setting("")
 

@@ -82,7 +82,9 @@ def name_meant(name: str, names: Iterable[str]) -> str | None:
     """
     wanted = name.lower().removesuffix(".sql")
     near = {known.lower(): known for known in names if abs(len(known) - len(wanted)) <= 4}
-    return next((near[match] for match in get_close_matches(wanted, near, 1, _NAME_LIKENESS)), None)
+    # However long the name, at most four characters may differ.
+    likeness = max(_NAME_LIKENESS, 1 - 2 / max(len(wanted), 1))
+    return next((near[match] for match in get_close_matches(wanted, near, 1, likeness)), None)
 
 
 class Documents:

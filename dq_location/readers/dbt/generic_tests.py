@@ -29,6 +29,7 @@ from dq_location.readers.dbt.templates.scope import Scope, Subject
 from dq_location.readers.dbt.templates.unknown import Unknown, guesses, reason_of, without_marks
 from dq_location.readers.dbt.test_call import Ref, TestCall
 from dq_location.readers.dbt.waivers import waivers_of
+from dq_location.readers.dbt.wrappers import wrapped_test
 
 _SLICER = "get_where_subquery"
 # dbt renders an argument that looks like one of these calls, even without braces.
@@ -104,7 +105,7 @@ class _Use:
                 settings = settings_of(self.config, renderer)
                 if "where" in rendered.layer:
                     rendered = self._render(self.macro, table := self._table(settings))
-        known = None if self.built_in else describe(self._call(table))
+        known = None if self.built_in else describe(self._call(table, rendered))
         rules = known.rules if known else built_in_rules(self.name, self.arguments) if self.built_in else ()
         column = column_of(self.arguments.get("column_name"))
         query, basis, unreadable = self._query(rendered, known, table, static)
@@ -183,18 +184,31 @@ class _Use:
         def invoke(scope: Scope) -> Any:
             return attempt(scope.bound(macro), **{**self.arguments, "model": table.value})
 
-        rendered = self.renderer.call(invoke, self._subject())
+        if (
+            macro.span is None
+            and self.name in ("unique", "not_null")
+            and set(self.arguments) == {"column_name"}
+        ):
+            # Thousands of these differ only in two words, so dbt's macro is rendered once for them all.
+            rendered = self.renderer.form(macro, "model", "column_name")
+            rendered = replace(
+                rendered, value=str(rendered.value).format(table.value, self.arguments["column_name"])
+            )
+        else:
+            rendered = self.renderer.call(invoke, self._subject())
         return replace(
             rendered, guesses=tuple(dict.fromkeys((*self.guessed, *table.guesses, *rendered.guesses)))
         )
 
-    def _call(self, table: _Table) -> TestCall:
+    def _call(self, table: _Table, rendered: Rendered | None) -> TestCall:
         project, warehouse = self.renderer.index.project, self.renderer.warehouse
-        package = self.namespace or (self.macro and self.macro.package) or None
+        package, name = self.namespace or (self.macro and self.macro.package) or None, self.name
+        if rendered and (wrapped := wrapped_test(rendered, {**self.arguments, "model": table.value})):
+            package, name = wrapped.package, wrapped.name
         column = self.arguments.get("column_name")
         return TestCall(
             package,
-            self.name,
+            name,
             {key: _neutral(value) for key, value in self.arguments.items()},
             None if column is None else str(column),
             self.declaration.guarded.id,

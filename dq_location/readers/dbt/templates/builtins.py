@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, NoReturn
+from zoneinfo import ZoneInfo
 
 import yaml
 
@@ -124,7 +125,7 @@ _MODULES = SimpleNamespace(
     itertools=SimpleNamespace(
         **_members(itertools, "accumulate chain combinations permutations product zip_longest", _finite)
     ),
-    pytz=Unknown("time zones are not read"),
+    pytz=SimpleNamespace(timezone=lambda name: ZoneInfo(name), utc=datetime.UTC, UTC=datetime.UTC),
 )
 
 GLOBALS: dict[str, Any] = {

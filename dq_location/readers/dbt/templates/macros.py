@@ -112,6 +112,7 @@ class Library:
     def __init__(self, project: Project, prefixes: tuple[str, ...]) -> None:
         self._root = project.root.name
         self._prefixes = prefixes
+        self._absent = set(project.pins)
         self._orders = {
             str(entry.get("macro_namespace")): [str(name) for name in entry.seq("search_order")]
             for entry in project.root.settings.seq("dispatch").maps()
@@ -143,12 +144,10 @@ class Library:
     def member(self, package: str, name: str) -> Macro | None:
         return self._first([name], [package])
 
-    def dispatch(self, name: str, namespace: str | None, *packages: str) -> Macro | None:
-        order = (
-            self._orders.get(namespace, [self._root, namespace])
-            if namespace
-            else [self._root, *packages, DBT]
-        )
+    def dispatch(self, name: str, namespace: str, *packages: str) -> Macro | None:
+        order = [*packages[:1], self._root, *packages[1:], DBT]
+        if namespace in self._orders or namespace in self.packages or namespace in self._absent:
+            order = self._orders.get(namespace, [self._root, namespace])
         return self._first([f"{prefix}__{name}" for prefix in self._prefixes], order)
 
     def _first(self, names: list[str], packages: Iterable[str]) -> Macro | None:

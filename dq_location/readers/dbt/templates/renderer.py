@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from jinja2 import TemplateSyntaxError, Undefined
+from jinja2 import TemplateSyntaxError
 
 from dq_location.model.query import Query
 from dq_location.model.repository import Problem
@@ -16,11 +16,11 @@ from dq_location.readers.dbt.graph import Conditions
 from dq_location.readers.dbt.index import Index
 from dq_location.readers.dbt.project import Package
 from dq_location.readers.dbt.templates.builtins import Return
-from dq_location.readers.dbt.templates.limits import Refusal, confined
-from dq_location.readers.dbt.templates.macros import Library
+from dq_location.readers.dbt.templates.limits import Refusal, bounded, confined
+from dq_location.readers.dbt.templates.macros import Library, Macro
 from dq_location.readers.dbt.templates.plain import plain_template
 from dq_location.readers.dbt.templates.sandbox import activated, compiled, run
-from dq_location.readers.dbt.templates.scope import Scope, Subject, Trace
+from dq_location.readers.dbt.templates.scope import Forward, Scope, Subject, Trace, as_data
 from dq_location.readers.dbt.templates.unknown import Unknown, guess, guesses, reason_of, to_query
 from dq_location.readers.dbt.warehouse import Warehouse
 
@@ -36,6 +36,7 @@ class Rendered:
     layer: Layer
     # Where it asked whether the run is incremental.
     branch: Span | None
+    forwards: tuple[Forward, ...]
 
     def query(self, dialect: str, *first: str) -> Query | None:
         return (
@@ -58,6 +59,7 @@ class Renderer:
     # Macro calls that passed a limit, so that each is waited for once and not once per model.
     refused: dict[tuple[int, str], Refusal] = field(default_factory=dict, init=False)
     _values: dict[tuple[str, str], tuple[Rendered, Trace]] = field(default_factory=dict, init=False)
+    _forms: dict[Macro, Rendered] = field(default_factory=dict, init=False)
     _depth: int = field(default=0, init=False)
 
     def under(self, conditions: Conditions) -> "Renderer":
@@ -108,7 +110,7 @@ class Renderer:
                 self._values[value, package.name] = known
         self.trace.add(known[1])
         guess(*known[0].guesses)
-        return None if isinstance(known[0].value, Undefined) else known[0].value
+        return known[0].value
 
     def expression(self, text: object, package: Package, span: Span) -> Any:
         """The value of a call such as `ref('orders')`, which YAML may give without braces."""
@@ -116,6 +118,14 @@ class Renderer:
 
     def render(self, source: str, subject: Subject) -> Rendered:
         return self._run(_template(source), subject)
+
+    def form(self, macro: Macro, *parameters: str) -> Rendered:
+        """What one of dbt's own macros writes, with a numbered format field for each parameter."""
+        if macro not in self._forms:
+            root, fields = self.index.project.root, {name: f"{{{at}}}" for at, name in enumerate(parameters)}
+            subject = Subject(root, root.settings.span())
+            self._forms[macro] = self._run(lambda scope: scope.bound(macro)(**fields), subject)
+        return self._forms[macro]
 
     def call(self, action: Callable[[Scope], Any], subject: Subject) -> Rendered:
         return self._run(action, subject)
@@ -127,9 +137,7 @@ class Renderer:
             scope = Scope(self, subject)
             try:
                 with activated(scope), confined() if self._depth == 1 else nullcontext():
-                    value = action(scope)
-            except Return as returned:
-                value = returned.value
+                    value = _outcome(action, scope)
             except (Refusal, Exception) as error:
                 if self._depth > 1 and isinstance(error, Refusal | RecursionError | MemoryError):
                     raise
@@ -138,13 +146,24 @@ class Renderer:
             finally:
                 self._depth -= 1
         self.trace.add(trace if whole else replace(trace, consulted=scope.decisive))
-        return Rendered(value, tuple(dict.fromkeys(guessed)), scope.layer, scope.branch)
+        return Rendered(
+            value, tuple(dict.fromkeys(guessed)), scope.layer, scope.branch, tuple(scope.forwards)
+        )
 
     def variables(self, package: Package) -> Iterator[Mapping[Any, Any]]:
         """The declared variables that a package sees, strongest first."""
         for owner in (self.index.project.root, package):
             declared = owner.settings.map("vars")
             yield from (declared.map(package.name), declared)
+
+
+def _outcome(action: Callable[[Scope], Any], scope: Scope) -> Any:
+    try:
+        return as_data(action(scope))
+    except Return as returned:
+        value = as_data(returned.value)
+    bounded(str(value))
+    return value
 
 
 def _template(source: str) -> Callable[[Scope], str]:

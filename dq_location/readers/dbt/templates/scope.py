@@ -4,12 +4,13 @@ Templates get closures, bound methods and plain data only: the sandbox would let
 public attribute of an object, and ours lead to the file system.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from jinja2 import TemplateSyntaxError
+from jinja2 import TemplateSyntaxError, Undefined
 from jinja2.utils import missing
 
 from dq_location.model.job import UNKNOWN
@@ -72,6 +73,16 @@ class Subject:
     overrides: Mapping[Any, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Forward:
+    """A call to a generic test of a package that is not installed."""
+
+    package: str
+    name: str
+    arguments: tuple[Any, ...]
+    keywords: Mapping[str, Any]
+
+
 class _Lookup:
     """A package of macros, `target` or `config`: an object whose members are found on demand."""
 
@@ -108,6 +119,7 @@ class Scope:
         # The conditions that had been consulted when `config()` set something decisive.
         self.decisive: set[Key] = set()
         self.branch: Span | None = None
+        self.forwards: list[Forward] = []
         self._renderer = renderer
         self._subject = subject
         self._library = renderer.library
@@ -121,7 +133,7 @@ class Scope:
             return provide(self)
         if name in GLOBALS:
             return GLOBALS[name]
-        if name in self._library.packages:
+        if name in self._library.packages or name in self._renderer.index.project.pins:
             return _Lookup(lambda member: self._member(name, member))
         macro = self._library.find(
             name, self._subject.package.name, *(call.package for call in self._calls[-1:])
@@ -165,10 +177,18 @@ class Scope:
         if name == "is_incremental" or (package == "dbt" and name in self._subject.overrides):
             return self.lookup(name)
         macro = self._library.member(package, name)
-        return self.bound(macro) if macro else Unknown(f"{package}.{name} is not defined in the repository")
+        if macro:
+            return self.bound(macro)
+        unknown = Unknown(f"{package}.{name} is not defined in the repository")
+
+        def forward(*arguments: Any, **keywords: Any) -> Unknown:
+            self.forwards.append(Forward(package, name.removeprefix("test_"), arguments, keywords))
+            return unknown
+
+        return forward if name.startswith("test_") else unknown
 
     def _dispatch(self, macro_name: str, macro_namespace: Any = None, packages: Any = None) -> Any:
-        namespace = macro_namespace if isinstance(macro_namespace, str) else None
+        namespace = macro_namespace if isinstance(macro_namespace, str) else ""
         nearby = [self._subject.package.name, *(call.package for call in self._calls[-1:])]
         macro = self._library.dispatch(macro_name, namespace, *nearby)
         return self.bound(macro) if macro else Unknown(f"{macro_name} has no implementation for this adapter")
@@ -229,7 +249,7 @@ class Scope:
                 value = [*listed(self.layer[key].value), *listed(value)]
             origin = self._at(dq_lines.get(key, dq_lines.get("", 1)))
             note = reason_of(value) or (doubt if key in _DECISIVE else "")
-            self.layer[key] = Setting(_data(value), origin, known=not note, note=note)
+            self.layer[key] = Setting(as_data(value), origin, known=not note, note=note)
             if key in _DECISIVE:
                 self.decisive |= self._renderer.trace.consulted
             if key == "enabled":
@@ -263,13 +283,17 @@ def _at_run_time(value: Any, what: str) -> Any:
     return Unknown(f"{what} is only known at run time") if UNKNOWN in str(value) else copied(value)
 
 
-def _data(value: Any) -> Any:
-    """Only plain values may outlive the template."""
+def as_data(value: Any) -> Any:
+    """Only plain values may outlive a template: nothing lazy, and nothing that holds on to its scope."""
     if isinstance(value, dict):
-        return {str(key): _data(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_data(item) for item in value]
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+        return {as_data(key): as_data(item) for key, item in value.items()}
+    if isinstance(value, list | set | Iterator):
+        return [as_data(item) for item in value]
+    if isinstance(value, tuple):
+        return tuple(map(as_data, value))
+    if value is None or isinstance(value, str | int | float | date | timedelta | Relation | Unknown):
+        return value
+    return None if isinstance(value, Undefined) else Unknown("a template gives a value that is not data")
 
 
 _PROVIDED: dict[str, Callable[[Scope], Any]] = {

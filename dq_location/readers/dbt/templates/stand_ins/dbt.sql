@@ -16,10 +16,28 @@
 {% macro default__datediff(first_date, second_date, datepart) -%}
   {%- if adapter.type() == 'bigquery' -%}
     datetime_diff(cast({{ second_date }} as datetime), cast({{ first_date }} as datetime), {{ datepart }})
-  {%- elif adapter.type() in ('trino', 'athena', 'duckdb', 'postgres') -%}
+  {%- elif adapter.type() in ('trino', 'athena', 'duckdb') -%}
     date_diff('{{ datepart }}', cast({{ first_date }} as timestamp), cast({{ second_date }} as timestamp))
   {%- else -%} datediff({{ datepart }}, {{ first_date }}, {{ second_date }})
   {%- endif -%}
+{%- endmacro %}
+
+{# Redshift would inherit this one, and has a function of its own. #}
+{% macro redshift__datediff(first_date, second_date, datepart) %}{{ dbt.default__datediff(first_date, second_date, datepart) }}{% endmacro %}
+
+{# Counts the boundaries crossed, as dbt does; its weeks start on Sunday. #}
+{% macro postgres__datediff(first_date, second_date, datepart) -%}
+  {%- set seconds = {'second': 1, 'minute': 60, 'hour': 3600, 'day': 86400, 'week': 604800} -%}
+  cast(
+  {%- for date in (second_date, first_date) -%}
+    {%- set time = 'cast(' ~ date ~ ' as timestamp)' -%}
+    {%- if datepart in seconds -%}
+      floor((extract(epoch from {{ time }}) + {{ 4 * 86400 if datepart == 'week' else 0 }}) / {{ seconds[datepart] }})
+    {%- else -%}
+      floor((extract(year from {{ time }}) * 12 + extract(month from {{ time }}) - 1) / {{ {'month': 1.0, 'quarter': 3.0, 'year': 12.0}[datepart] }})
+    {%- endif -%}
+    {{ ' - ' if loop.first }}
+  {%- endfor %} as integer)
 {%- endmacro %}
 
 {% macro bigquery__date_trunc(datepart, date) %}timestamp_trunc(cast({{ date }} as timestamp), {{ datepart }}){% endmacro %}
