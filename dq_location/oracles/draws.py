@@ -10,7 +10,7 @@ from dq_location.model.table import Cell, Row
 from dq_location.oracles.cells import nth
 from dq_location.oracles.program import Place, Program
 from dq_location.oracles.solver import candidates, pick
-from dq_location.oracles.tables import Cells, Tables, type_of, values, with_cells, with_rows
+from dq_location.oracles.tables import Cells, Tables, cells_of, type_of, values, with_cells, with_rows
 from dq_location.oracles.world import VALUE_RULES, World, groups
 
 T = TypeVar("T")
@@ -41,16 +41,22 @@ def rounds_of_draws(
     linked = groups(pools, program.equal)
     random = Random(0)
 
+    spare = {d: cells_of(world.tables[d], world.spare[d], program.columns(d)) for d in program.datasets}
+
     def draw(index: int) -> Draw:
+        # Some draws stay close to the spare row, which is known to get past the filters.
+        near = 0.75 if index % 2 else 0
         cells: dict[str, dict[str, Cell]] = {dataset: {} for dataset in program.datasets}
         for group in linked:
             dataset, column = group[0]
             fresh = nth(type_of(world.tables[dataset], column), 10 + index)
             joins = len(group) > 1 and not any(program.uses[place].values for place in group)
             shared = fresh if joins and random.random() < 0.7 else pick(pools[group[0]], random)
+            stays = random.random() < near
             for place in group:
                 allowed = shared is fresh or shared in pools[place]
                 cell = shared if allowed and random.random() < 0.9 else pick(pools[place], random)
+                cell = spare[place[0]][place[1]] if stays else cell
                 cells[place[0]][place[1]] = fresh if place in keys else cell
         for dataset in program.datasets[:1]:
             cells[dataset] |= pinned

@@ -14,7 +14,7 @@ from dq_location.oracles.tables import Tables, project
 from dq_location.sql.blind_spots import BlindSpots, blind_spots
 from dq_location.sql.origins import Origins, Slot
 from dq_location.sql.parse import Untranslatable, to_duckdb
-from dq_location.sql.portable import portable
+from dq_location.sql.portable import portable, qualifiers
 from dq_location.sql.usage import Usage, Use, usage_of
 
 # A dataset's id and one of its columns.
@@ -93,7 +93,7 @@ def compile_query(
         found = [(i, name) for i, dataset in enumerate(query.datasets) for name in known(dataset)]
         slots = frozenset(Slot(i, aliases.get(name, name)) for i, name in found if name in words)
     wanted = tuple(aliases.get(name, name) for name in wanted)
-    compiled = _compile(text, query.dialect, len(query.datasets), slots, wanted)
+    compiled = _compile(text, query.dialect, qualifiers(query), slots, wanted)
     if isinstance(compiled, str):
         raise Untranslatable(compiled)
     return _named(
@@ -125,14 +125,12 @@ def _named(compiled: _Compiled, datasets: tuple[str, ...], real: Mapping[str, st
 
 @lru_cache(maxsize=8192)
 def _compile(
-    text: str, dialect: str, relations: int, known: frozenset[Slot], wanted: tuple[str, ...]
+    text: str, dialect: str, names: tuple[str | None, ...], known: frozenset[Slot], wanted: tuple[str, ...]
 ) -> _Compiled | str:
     try:
-        tree, named_tables, reads_clock = portable(text, dialect, relations)
+        tree, named_tables, reads_clock = portable(text, dialect, names)
         origins = Origins(tree, known)
         usage = usage_of(tree, origins, wanted)
-        if any(slot.relation >= relations + len(named_tables) for slot in usage.columns):
-            return "it names a table with a name that is reserved for scratch data"
         return _Compiled(to_duckdb(tree), usage, named_tables, reads_clock, blind_spots(tree, origins))
     except Untranslatable as error:
         return str(error)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 
 from dq_location.model.proof import Oracle
@@ -17,11 +17,13 @@ from dq_location.oracles.solver import pick
 from dq_location.oracles.tables import (
     Cells,
     Tables,
+    cells_of,
     describe,
     emptied,
     resized,
     type_of,
     with_bulk,
+    with_cells,
     with_column,
 )
 from dq_location.oracles.violation import Violation
@@ -30,6 +32,7 @@ from dq_location.sql.families import NUMERIC, family_of
 
 MAX_ROWS = 200_000_000
 _SINGLE_CHANGES = 30
+_NEAR_MISSES = 64
 _WILD_ROUNDS = 8
 _COUNT = re.compile(r"\bCOUNT\(|\bROW_NUMBER\(")
 _WHOLE_NUMBER = re.compile(r"(?<![\w'.-])\d+(?![\w'.])")
@@ -91,11 +94,23 @@ def find_violation(world: World, program: Program, sees: Judge, pinned: Cells) -
 
 def wild_rows(world: World, program: Program, objects: Judge, pinned: Cells) -> Violation | None:
     """Adds many random rows at once, and if that does it, keeps the few that matter."""
-    for draws in islice(rounds_of_draws(world, program, pinned), _WILD_ROUNDS):
-        if objects(with_draws(world, draws)):
+    rounds = islice(rounds_of_draws(world, program, pinned), _WILD_ROUNDS)
+    for draws in chain([_near_misses(world, program, pinned)], rounds):
+        if draws and objects(with_draws(world, draws)):
             needed = fewest(draws, lambda some: objects(with_draws(world, some)))
             return _as_violation(world, program, needed)
     return None
+
+
+def _near_misses(world: World, program: Program, pinned: Cells) -> list[Draw]:
+    """The first table's spare row, each time with one cell changed."""
+    pools = {
+        place: pool for place, pool in pools_of(world, program).items() if place[0] == program.datasets[0]
+    }
+    return [
+        {dataset: with_cells(world.tables[dataset], world.spare[dataset], {column: cell, **pinned})}
+        for (dataset, column), cell in islice(_single_changes(pools), _NEAR_MISSES)
+    ]
 
 
 def _row_changes(world: World, program: Program) -> Iterator[Violation | None]:
@@ -149,7 +164,9 @@ def _filled(world: World, cells: dict[Place, Cell]) -> World:
 def _as_violation(world: World, program: Program, draws: list[Draw]) -> Violation:
     rows = [(dataset, row) for draw in draws for dataset, row in draw.items()]
     dataset, row = rows[0]
-    columns = tuple(program.columns(dataset))
+    table, read = world.tables[dataset], program.columns(dataset)
+    usual = cells_of(table, world.spare[dataset], read)
+    columns = tuple([c for c, cell in cells_of(table, row, read).items() if cell != usual[c]] or read)
     others = f", and {len(rows) - 1} related" if len(rows) > 1 else ""
     planted = f"a row with {describe(world.tables[dataset], row, columns) or 'new values'}{others}"
     changed = {d: table for d, table in with_draws(world, draws).items() if table != world.tables[d]}

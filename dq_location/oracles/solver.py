@@ -79,7 +79,10 @@ def contradictory(condition: str) -> bool:
         program = _program(condition)
         uses = list(program.uses.values())
         # A column compared with whole numbers may still hold fractions.
-        types = [Family.NUMBER if use.family in NUMERIC else use.family or Family.TEXT for use in uses]
+        types = [
+            Family.NUMBER if use.family in NUMERIC else use.family or use.likely or Family.TEXT
+            for use in uses
+        ]
         pools = [candidates(type_name, [use]) for type_name, use in zip(types, uses, strict=True)]
         if prod(map(len, pools)) > MAX_EXHAUSTED_ROWS or any(len(u.values) >= MAX_CONSTANTS for u in uses):
             return False

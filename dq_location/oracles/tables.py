@@ -8,7 +8,7 @@ from functools import partial
 from itertools import groupby
 
 from dq_location.model.table import Bulk, Cell, Row, Table
-from dq_location.oracles.cells import older, show, varying_sql
+from dq_location.oracles.cells import cast_sql, older, show, varying_sql
 from dq_location.sql.families import TEMPORAL, family_of
 from dq_location.sql.text import identifier, literal
 
@@ -148,7 +148,7 @@ def table_sql(table: Table) -> str:
 
 
 def _typed(table: Table, cells: Sequence[str]) -> str:
-    casts = [f"cast({cell} as {type_name})" for cell, type_name in zip(cells, table.types, strict=True)]
+    casts = list(map(cast_sql, cells, table.types))
     fields = [(column.split("."), cast) for column, cast in zip(table.columns, casts, strict=True)]
     return ", ".join(f"{value} as {identifier(name)}" for name, value in _nested(fields))
 

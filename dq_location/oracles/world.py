@@ -17,7 +17,7 @@ from dq_location.model.rule import (
     rule_columns,
 )
 from dq_location.model.table import Cell, Row, Table
-from dq_location.oracles.cells import nth
+from dq_location.oracles.cells import nth, time_as_text
 from dq_location.oracles.program import Place, Program
 from dq_location.oracles.solver import condition_columns, solve
 from dq_location.oracles.tables import ROW_MARKER, Cells, Tables, cells_of, with_cells
@@ -85,8 +85,10 @@ def synthesize(
     types: dict[Place, str] = {}
     required = dict(filter(None, (_required_type(dataset, rule) for dataset, rule in rules)))
     for group in groups(uses, [*equal, *(pair for program in programs for pair in program.alike)]):
-        family = _family(group, [use for place in group for use in uses[place]], declared) or fallback
-        shared = next((required[place] for place in group if place in required), family.value)
+        used = [use for place in group for use in uses[place]]
+        as_text = next((time_as_text(use.time_format) for use in used if use.time_format), None)
+        inferred = as_text or (_family(group, used, declared) or fallback).value
+        shared = next((required[place] for place in group if place in required), inferred)
         types |= {place: required.get(place, shared) for place in group}
 
     datasets = dict.fromkeys(

@@ -88,9 +88,20 @@ def decidable_part(whole: exp.Expr) -> str:
         count.replace(exp.column(count.sql(), quoted=True))
     for column in list(condition.find_all(exp.Column)):
         column.replace(exp.column("_".join(part.name for part in column.parts), quoted=True))
-    kept = [f"({to_duckdb(term)})" for term in _terms(condition) if _decidable(term)]
+    terms = _terms(condition)
+    # A column that must be NULL has one value, which settles any term about that column alone.
+    nulls = [{t.this.sql()} for t in terms if isinstance(t, exp.Is) and t.sql().endswith("IS NULL")]
+    kept = [
+        f"({to_duckdb(t)})"
+        for t in terms
+        if _decidable(t) or (_columns(t) in nulls and not t.find(exp.Query))
+    ]
     never_negative = [f"{to_duckdb(exp.column(count.sql(), quoted=True))} >= 0" for count in counts]
     return " and ".join(kept + never_negative) if kept else "true"
+
+
+def _columns(term: exp.Expr) -> set[str]:
+    return {column.sql() for column in term.find_all(exp.Column)}
 
 
 def _terms(condition: exp.Expr) -> list[exp.Expr]:

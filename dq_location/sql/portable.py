@@ -1,10 +1,11 @@
 """Prepares a warehouse's query for scratch DuckDB: one spelling, a fixed clock, only stand-in tables."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlglot import exp
 
-from dq_location.model.query import RELATION, relation
+from dq_location.model.query import RELATION, Query, relation
 from dq_location.sql.clock import is_clock
 from dq_location.sql.parse import Untranslatable, parse
 
@@ -15,10 +16,20 @@ _DATES = frozenset({"current_date", "curdate", "utc_date", "today"})
 _WIDEST_INTEGERS = frozenset({exp.DType.UINT256, exp.DType.INT256})
 
 
-def portable(text: str, dialect: str, relations: int) -> tuple[exp.Expr, tuple[str, ...], bool]:
-    """The query's tree, the tables that it names outright, and whether it reads the clock."""
+def qualifiers(query: Query) -> tuple[str | None, ...]:
+    """For each relation, its own name if the SQL may use that to qualify columns, as in `orders.id`."""
+    lowered = query.text.lower()
+    names = (dataset.rpartition(".")[2].lower() for dataset in query.datasets)
+    return tuple(name if f"{name}." in lowered or f'{name}".' in lowered else None for name in names)
+
+
+def portable(text: str, dialect: str, names: Sequence[str | None]) -> tuple[exp.Expr, tuple[str, ...], bool]:
+    """The query's tree, the tables that it names outright, and whether it reads the clock.
+
+    `names` are its `qualifiers`.
+    """
     tree = parse(text, dialect)
-    return tree, _localize(tree, dialect, relations), fix_clock(tree)
+    return tree, _localize(tree, dialect, names), fix_clock(tree)
 
 
 def fix_clock(tree: exp.Expr) -> bool:
@@ -34,8 +45,8 @@ def fix_clock(tree: exp.Expr) -> bool:
     return bool(readings)
 
 
-def _localize(tree: exp.Expr, dialect: str, relations: int) -> tuple[str, ...]:
-    """Rewrites the tree in place. Tables named outright are numbered after the `relations`, and returned."""
+def _localize(tree: exp.Expr, dialect: str, names: Sequence[str | None]) -> tuple[str, ...]:
+    """Rewrites the tree in place. Tables named outright are numbered after the relations, and returned."""
     if not isinstance(tree, exp.Query):
         raise Untranslatable("the SQL is not a query")
     tables, ctes = [], set()
@@ -54,13 +65,19 @@ def _localize(tree: exp.Expr, dialect: str, relations: int) -> tuple[str, ...]:
             raise Untranslatable("it reads a random sample")
     named: dict[str, int] = {}
     for table in tables:
-        if not isinstance(table.this, exp.Identifier) or RELATION.fullmatch(table.name):
+        if not isinstance(table.this, exp.Identifier):
+            continue
+        if numbered := RELATION.fullmatch(table.name):
+            if int(numbered[1]) >= len(names):
+                raise Untranslatable(f"the name {table.name} is reserved for scratch data")
+            if not table.alias and (own := names[int(numbered[1])]):
+                table.set("alias", exp.TableAlias(this=exp.to_identifier(own)))
             continue
         if table.db == "information_schema":
             raise Untranslatable("it reads the warehouse's catalog")
         if table.db or table.name not in ctes:
             name = ".".join(part.name for part in table.parts)
-            _renumber(table, named.setdefault(name, relations + len(named)))
+            _renumber(table, named.setdefault(name, len(names) + len(named)))
     return tuple(named)
 
 

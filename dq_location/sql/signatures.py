@@ -42,7 +42,15 @@ _TIME_TO_NUMBER: _Kinds = (
 )
 _TIME_SPANS: _Kinds = (exp.DateDiff, exp.TimestampDiff, exp.DatetimeDiff, exp.TsOrDsDiff, exp.MonthsBetween)
 _JSON_READS: _Kinds = (exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar)
-_LIST_READS: _Kinds = (exp.ArraySize, exp.ArrayContains, exp.ArrayToString, exp.Explode, exp.ArrayFilter)
+_LIST_READS: _Kinds = (
+    exp.ArraySize,
+    exp.ArrayContains,
+    exp.ArrayToString,
+    exp.Explode,
+    exp.ArrayFilter,
+    exp.ArrayExcept,
+    exp.ArrayDistinct,
+)
 
 _TAKES: tuple[tuple[_Kinds, tuple[str, ...], Family], ...] = (
     (_ARITHMETIC, ("this", "expression"), Family.INTEGER),

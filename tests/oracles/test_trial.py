@@ -86,6 +86,8 @@ ROLLING = "created_at > current_date - interval 7 day"
         (check(KEY, where="1=0"), "inert", [Weakness.EMPTY_SLICE]),
         (check(KEY, where="kind = 'a' and kind = 'b'"), "inert", [Weakness.EMPTY_SLICE]),
         (check(r.NotNull("id"), where="id is not null"), "inert", [Weakness.EMPTY_SLICE]),
+        (check(r.NotNull("day"), where="cast(day as int) > 7 and open"), "inert", [Weakness.EMPTY_SLICE]),
+        (check(r.NotNull("day"), where="coalesce(day, 9) > 7"), "effective", []),
         (check(KEY, where="is_current"), "effective", []),
         (check(KEY, where="size > 1 and size < 2"), "unproven", []),
         (check(KEY, where="created_at >= '2031-01-01' and kind in ('a', 'b')"), "effective", []),
@@ -117,6 +119,8 @@ def test_a_threshold_is_measured_in_rows(error_if, rows):
     [
         ("select * from {t} where amount < 0 and kind = 'refund' and not is_test", "duckdb"),
         ("select * from {t} where note is not null", "duckdb"),
+        ("select * from {orders} where orders.total < 0", "snowflake"),
+        ("select * from {t} where date_parse(seen, '%d/%m/%Y') > current_date", "trino"),
         ("select * from {t} where length(pin) > 14", "athena"),
         ("select * from {t} where datediff(day, opened_at, closed_at) < 0", "snowflake"),
         ("select * from {t} where payload.user.id is null", "bigquery"),

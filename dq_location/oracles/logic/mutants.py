@@ -11,7 +11,7 @@ from sqlglot import exp
 from dq_location.model.query import RELATION, Query
 from dq_location.oracles.logic.operators import OPERATORS
 from dq_location.sql.parse import to_duckdb
-from dq_location.sql.portable import portable
+from dq_location.sql.portable import portable, qualifiers
 
 INCREMENTAL_FILTER = "incremental filter"
 _SHOWN = 90
@@ -41,7 +41,7 @@ class Mutants:
 
     def __init__(self, query: Query) -> None:
         self._query = query
-        tree = portable(query.text, query.dialect, len(query.datasets))[0]
+        tree = portable(query.text, query.dialect, qualifiers(query))[0]
         # A parent for the root, so that it too can be replaced.
         self._holder = exp.Paren(this=tree)
         self._sites: dict[Mutation, _Site] = {}

@@ -10,7 +10,7 @@ EXAMPLES = [(operator.name, *example) for operator in OPERATORS for example in o
 
 
 def runnable(sql):
-    return to_duckdb(portable(sql, "duckdb", 0)[0])
+    return to_duckdb(portable(sql, "duckdb", ())[0])
 
 
 @pytest.mark.parametrize(("name", "sql", "mutant"), EXAMPLES)
