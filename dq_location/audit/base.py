@@ -32,7 +32,9 @@ def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audi
     earlier, links = waived(earlier, old_policy, today), successors(before, after)
 
     def compared(audit: Audit) -> Audit:
-        return replace(audit, comparison=against_audit(audit, earlier, links, f"{ref} ({sha[:7]})"))
+        comparison = against_audit(audit, earlier, links, f"{ref} ({sha[:7]})")
+        limit = None if options.static else len(scope & after.datasets.keys())
+        return replace(audit, comparison=replace(comparison, scope=limit))
 
     # The first comparison tells which findings are new, and so may already report a regression.
     later = with_regressions(compared(later), earlier, links)

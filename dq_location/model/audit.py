@@ -90,6 +90,8 @@ class Comparison:
     ended: tuple[tuple[Debt, Ending], ...] = ()
     # Classes that were blocked before too, and for the same reasons.
     already_blocked: frozenset[DefectClass] = frozenset()
+    # How many datasets the experiments were limited to, where they were.
+    scope: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """One finding, written the way a compiler writes an error."""
 
+from itertools import accumulate
+
 from dq_location.model.finding import Status
 from dq_location.report import schema
 from dq_location.report.entries import (
@@ -39,10 +41,17 @@ def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> Non
     for proof in proofs:
         _note(out, "proof", proof_sentence(proof))
         if proof.rows and (in_full or proof is next(it for it in proofs if it.rows)):
-            out.table(row_grid(proof.rows), indent=len(_BLOCK))
+            out.table(_fitted(row_grid(proof.rows)), indent=len(_BLOCK))
     _note(out, "why", entry.reason)
     _write_remedy(out, entry, in_full=in_full)
     out.line((f"{_NOTE}id: {entry.id} ({entry.rule})", Style.DIM))
+
+
+def _fitted(grid: list[list[str]]) -> list[list[str]]:
+    """As many of the first columns as fit on a line."""
+    ends = accumulate(max(map(len, column)) + 2 for column in zip(*grid, strict=True))
+    fitting = sum(end <= WIDTH - len(_BLOCK) for end in ends)
+    return [row[: max(fitting, 1)] for row in grid]
 
 
 def _write_excerpt(out: Terminal, location: schema.Location, style: Style, *, primary: bool) -> None:

@@ -66,11 +66,11 @@ def _finding(entry: schema.Finding, under: Sequence[str]) -> str:
     facts = [*finding_facts(entry), ("id", entry.id)]
     parts = [
         f"### {escaped(heading)}",
-        _fenced(list(map(printable, places)), "text"),
+        fenced(list(map(printable, places)), "text"),
         "\n".join(f"- **{label}:** {escaped(text)}" for label, text in facts),
         *(_table(row_grid(proof.rows)) for proof in telling_proofs(entry)[:1] if proof.rows),
-        entry.patch and _folded("Patch", _fenced(printable_lines(entry.patch), "diff")),
-        entry.settle and _folded("Settle it in dq-scan.toml", _fenced(printable_lines(entry.settle), "toml")),
+        entry.patch and _folded("Patch", fenced(printable_lines(entry.patch), "diff")),
+        entry.settle and _folded("Settle it in dq-scan.toml", fenced(printable_lines(entry.settle), "toml")),
         _folded(f"{counted(len(under), 'finding')} under it", _list(under)) if under else "",
     ]
     return "\n\n".join(filter(None, parts))
@@ -118,7 +118,7 @@ def _list(lines: Sequence[str]) -> str:
     return "\n".join(f"- {escaped(line)}" for line in (*lines[:MAX_LISTED], *rest))
 
 
-def _fenced(lines: Sequence[str], language: str) -> str:
+def fenced(lines: Sequence[str], language: str) -> str:
     rest = ["..."] if len(lines) > MAX_BLOCK_LINES else []
     body = "\n".join(clipped(line, _MAX_TEXT) for line in (*lines[:MAX_BLOCK_LINES], *rest))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])

@@ -135,10 +135,13 @@ def comparison_sentence(audit: Audit) -> str:
     new = sum(map(audit.is_new, shown))
     endings = Counter(how for _, how in audit.comparison.ended)
     ended = tally({how: endings[how] for how in Ending if endings[how]})
-    return (
-        f"Compared with {audit.comparison.against}: {counted(new, 'new finding')}, "
-        f"{len(shown) - new:,} already known" + (f"; subjects no longer reported: {ended}." if ended else ".")
+    scope = audit.comparison.scope
+    sentences = (
+        f"Compared with {audit.comparison.against}: {counted(new, 'new finding')}, {len(shown) - new:,} known.",
+        ended and f"Subjects no longer reported: {ended}.",
+        "" if scope is None else f"Experiments cover only the {counted(scope, 'dataset')} near the change.",
     )
+    return " ".join(filter(None, sentences))
 
 
 def _debt_sentence(debt: Debt) -> str:

@@ -182,3 +182,38 @@ def test_a_folder_outside_git_is_bad_usage(write_repo):
     result = dq_scan("audit", write_repo(SHOP), "--base", "main")
     assert result.exit_code == 2
     assert "not a git repository" in result.stderr
+
+
+def test_another_framework_may_take_over_a_test(shop):
+    checks = "checks for orders:\n  - duplicate_count(order_id) = 0\n"
+    scan = ("dbt build", "dbt build && soda scan -d shop -c configuration.yml checks.yml")
+    assert after(shop, {SCHEMA: (UNIQUE, ""), "checks.yml": checks, WORKFLOW: scan}).code == 0
+
+
+def test_a_custom_test_that_may_take_over_is_only_flagged(shop):
+    custom = "select * from {{ ref('orders') }} where status not in ('open', 'paid')"
+    result = after(shop, {SCHEMA: (VALUES, ""), "tests/known_status.sql": custom})
+    assert (result.code, [(it["rule"], it["status"]) for it in result.new]) == (
+        0,
+        [("test-deleted", "flagged")],
+    )
+
+
+def test_a_loosened_soda_check_fails_the_gate(write_repo):
+    root = write_repo({"checks.yml": "checks for orders:\n  - missing_count(note) = 0\n"})
+    commit(root)
+    change(root, {"checks.yml": ("= 0", "< 100")})
+    assert audit(root, "--base", "HEAD").code == 1
+
+
+def test_production_that_stops_testing_fails_though_pull_requests_still_test(shop):
+    checks = "on: pull_request\njobs: {check: {runs-on: ubuntu-latest, steps: [{run: dbt build}]}}"
+    commit(shop, {".github/workflows/check.yml": checks})
+    change(shop, {WORKFLOW: ("dbt build", "dbt run")})
+    assert audit(shop, "--base", "HEAD").code == 1
+
+
+def test_a_declared_job_that_stops_testing_fails_the_gate(shop):
+    commit(shop, {WORKFLOW: None, "dq-scan.toml": '[[jobs]]\nname = "cloud"\ncommand = "dbt build"'})
+    change(shop, {"dq-scan.toml": ("dbt build", "dbt run")})
+    assert audit(shop, "--base", "HEAD").code == 1
