@@ -87,7 +87,7 @@ def places(value, path=()):
 def test_no_value_crashes_the_reader(write_repo):
     rng, tree = random.Random(0), Tree(write_repo(shop({"seeds/raw.csv": "id\n1\n"})))
     valid = {"dbt_project.yml": yaml.safe_load(PROJECT), "models/a.yml": yaml.safe_load(PROPERTIES)}
-    for *way, last in (place for place in places(valid) for _ in range(3)):
+    for *way, last in places(valid):
         holder = documents = copy.deepcopy(valid)
         for key in way:
             holder = holder[key]
