@@ -42,13 +42,13 @@ def _try(case: Case, bench: Bench) -> Trial:
     if promised and (trial := _try_unseen(case, promised)):
         return trial
     program = case.probe.program
-    if any(map(contradictory, program.blind_spots.filters)):
-        return _blind(case, promised, "no row can pass the filter in the test's SQL")
     row = promised and promised.row
     pinned = cells_of(case.clean[case.dataset], row, promised.columns) if promised and row else {}
     found = find_violation(case.world, program, case.probe.sees, pinned)
     nothing_else_matters = promised and _reads_only_its_rule(case)
     if found is None:
+        if any(map(contradictory, program.blind_spots.filters)):
+            return _blind(case, promised, "no row can pass the filter in the test's SQL")
         if nothing_else_matters:
             return _blind(case, promised, "")
         return unproven("no data was found that its SQL objects to")

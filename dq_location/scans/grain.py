@@ -127,7 +127,7 @@ def invented_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         )
         candidate = replace(
             _needing_key(candidate, dataset, natural, facts),
-            violation=Fault(FaultKind.DUPLICATE_INPUT, dataset.id, key),
+            violation=Fault(FaultKind.DUPLICATE_INPUT, dataset.id, key), faults=(),
             also=(DefectClass.CANNOT_FAIL,),
         )
         yield candidate if grain else _guessing(candidate, dataset, guess)

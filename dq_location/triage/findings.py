@@ -37,12 +37,10 @@ def findings_of(
         causes[candidate.rule, candidate.cause][ruling.status].append(ruling)
     findings = []
     for cause, by_status in causes.items():
-        first: Finding | None = None
-        for status in (status for status in Status if status in by_status):
-            # The cause's gravest finding keeps its id when a doubt about it is settled.
-            finding = _finding((*cause, status) if first else cause, by_status[status], facts)
-            findings.append(replace(finding, under=first.id) if first and finding.shown else finding)
-            first = first or finding
+        gravest, *others = (status for status in Status if status in by_status)
+        # The gravest finding is named by its cause alone, so its id outlasts a doubt that gets settled.
+        findings.append(_finding(cause, by_status[gravest], facts))
+        findings += [_finding((*cause, status), by_status[status], facts) for status in others]
     return ranked(findings, facts)
 
 

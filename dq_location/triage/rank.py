@@ -55,7 +55,7 @@ def _nested(findings: Sequence[Finding]) -> Iterator[Finding]:
     idle.pop("", None)
     for finding in findings:
         parents = {idle.get(subject.test or "") for subject in finding.subjects}
-        nests = finding.shown and not finding.under and not _says_idle(finding) and len(parents) == 1
+        nests = finding.shown and not _says_idle(finding) and len(parents) == 1
         yield replace(finding, under=parents.pop()) if nests else finding
 
 

@@ -37,6 +37,7 @@ MAX_MUTANTS = 300
 # An audit needs a survivor to show, and not all of them.
 AUDIT_MUTANTS = 10
 AUDIT_SURVIVORS = 2
+UNIT_TEST_MUTANTS = 20
 
 SourceOf = Callable[[str], str]
 
@@ -167,7 +168,7 @@ def try_unit_test(test: DataTest, bench: Bench) -> Trial:
     """A unit test is effective if some mistake in the model fails it."""
     try:
         run = unit_run(test, bench)
-        for mutation in run.mutants.varied()[:MAX_MUTANTS]:
+        for mutation in run.mutants.varied()[:UNIT_TEST_MUTANTS]:
             with suppress(SqlFailed, Untranslatable):
                 if run.fails(mutation):
                     proof = Proof(
@@ -177,7 +178,7 @@ def try_unit_test(test: DataTest, bench: Bench) -> Trial:
                         return Trial(Verdict.EFFECTIVE, (proof,))
                     off = replace(proof, outcome=Outcome.SURVIVED, reason=leniency(test), caught_by=())
                     return Trial(Verdict.INERT, (off,), (Weakness.DISABLED,))
-        reason = "none of the model's mutants fails it"
+        reason = "none of the mutants that were tried fails it"
     except (Unbuildable, Untranslatable) as error:
         reason = str(error)
     return Trial(Verdict.UNPROVEN, (not_run(Oracle.LOGIC, reason),))

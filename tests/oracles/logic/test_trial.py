@@ -98,5 +98,5 @@ def test_a_unit_test_has_a_verdict_of_its_own():
         )
 
     assert verdict("twice", "8").verdict == "effective"
-    assert verdict("id", None).proofs[0].reason == "none of the model's mutants fails it"
+    assert verdict("id", None).proofs[0].reason == "none of the mutants that were tried fails it"
     assert verdict("twice", "9").proofs[0].reason == "it does not pass on DuckDB"

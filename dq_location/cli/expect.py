@@ -1,0 +1,112 @@
+"""`dq-scan expect`."""
+
+from pathlib import Path
+
+import click
+
+from dq_location.cli.exits import Exit, Refusal
+from dq_location.expect import report, run
+from dq_location.expect.checks import State
+from dq_location.expect.database import Database, DatabaseError, connect, engine_of
+from dq_location.expect.links import Links
+from dq_location.expect.profile import profile
+from dq_location.readers.expectations.schema import json_schema
+from dq_location.readers.tree import Unreadable
+from dq_location.report.plain import printable, printable_lines
+
+REPORT_NAME = "validation_report.md"
+
+
+def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(json_schema(), nl=False)
+        ctx.exit()
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--db", envvar="DATABASE_URL", metavar="URL", help="A DuckDB file or a postgresql:// URL.")
+@click.option(
+    "--report",
+    "report_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=f"Where to write the report.  [default: {REPORT_NAME} beside FILE]",
+)
+@click.option("--dry-run", is_flag=True, help="Print the SQL, and connect to nothing.")
+@click.option("--lock", is_flag=True, help="Write the observed counts into FILE's snapshots.")
+@click.option(
+    "--check-urls", multiple=True, metavar="COLUMN", help="List missing and dead links. Never fails."
+)
+@click.option(
+    "--schema",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_schema,
+    help="Print the JSON Schema of expectations files.",
+)
+def expect(
+    file: Path,
+    db: str | None,
+    report_path: Path | None,
+    dry_run: bool,
+    lock: bool,
+    check_urls: tuple[str, ...],
+) -> None:
+    """Check a DuckDB or Postgres database against an expectations FILE.
+
+    The database comes from --db or DATABASE_URL, and is only read. Exits 0 if every check passes, 1 if one
+    fails or cannot be run, and 2 if the file, the arguments or the connection are bad.
+    """
+    if dry_run and (lock or check_urls):
+        raise click.UsageError("--dry-run reads no data, so it cannot go with --lock or --check-urls")
+    try:
+        suite = run.open_suite(file)
+        if dry_run:
+            click.echo("\n".join(printable_lines("\n".join(run.statements(suite, engine_of(db or ""))))))
+            return
+        if not db:
+            raise click.UsageError("name the database with --db or DATABASE_URL")
+        with connect(db) as database:
+            passed = _check(suite, database, report_path or file.with_name(REPORT_NAME), lock, check_urls)
+    except Unreadable as error:
+        raise Refusal(printable(f"{error.problem.span}: {error.problem.message}")) from error
+    except DatabaseError as error:
+        raise Refusal(printable(str(error))) from error
+    except OSError as error:
+        raise Refusal(printable(f"{error.filename}: {error.strerror}")) from error
+    click.get_current_context().exit(Exit.PASSED if passed else Exit.FAILED)
+
+
+def _check(suite: run.Suite, database: Database, path: Path, lock: bool, urls: tuple[str, ...]) -> bool:
+    results = run.results_of(suite, database)
+    if lock and run.lockable(results):
+        results = run.results_of(run.lock(suite, database), database)
+        _say(f"Locked the snapshots in {suite.path}.")
+    elif lock:
+        _say("Nothing was locked, because a structural check or an invariant fails.")
+    failed = [result for result in results if result.state is not State.PASSED]
+    for result in failed:
+        _say(f"{result.expectation.span}: {result.state} {result.table}: {result.title}: {result.detail}")
+    links = [each for column in urls for each in _links(suite, database, column)]
+    profiles = [profile(database, entry.name) for entry in suite.entries]
+    path.write_text(report.markdown(results, profiles, links), encoding="utf-8")
+    _say(f"{report.summary(results)} Report: {path}")
+    return not failed
+
+
+def _links(suite: run.Suite, database: Database, column: str) -> list[Links]:
+    try:
+        found = run.links_of(suite, database, column)
+    except DatabaseError as error:
+        click.echo(printable(str(error)), err=True)
+        return []
+    for links in found:
+        _say(report.link_summary(links))
+        for url, why in links.dead:
+            _say(f"  {url}: {why}")
+    return found
+
+
+def _say(line: str) -> None:
+    click.echo(printable(line))

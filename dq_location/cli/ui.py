@@ -1,0 +1,161 @@
+"""`dq-scan ui`. Dagster runs in processes of its own, and none of it is imported here."""
+
+import hashlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+import webbrowser
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import click
+from platformdirs import user_state_path
+
+from dq_location.cli import console
+from dq_location.cli.exits import Refusal
+
+HOST = "127.0.0.1"
+MAX_STOP_SECONDS = 20
+
+_INSTANCE = """\
+telemetry: {enabled: false}
+nux: {enabled: false}
+run_monitoring: {enabled: true}
+concurrency:
+  runs:
+    max_concurrent_runs: 2
+    tag_concurrency_limits: [{key: dq-scan/repository, value: {applyLimitPerUniqueValue: true}, limit: 1}]
+"""
+
+
+@click.command()
+@click.argument("paths", metavar="[PATH]...", type=console.FOLDER, nargs=-1)
+@click.option("--port", type=click.IntRange(1, 65534), default=3000, show_default=True)
+@click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where to keep the runs and reports.  [default: a folder in your user state folder]",
+)
+@click.option("--no-browser", is_flag=True, help="Print the address without opening it.")
+def ui(paths: Sequence[Path], port: int, home: Path | None, no_browser: bool) -> None:
+    """Audit each PATH as a Dagster run, then serve the Dagster UI until interrupted."""
+    roots = _named(paths or [Path()])
+    for root in roots.values():
+        console.policy_of(root)
+    if _is_listening(port):
+        raise Refusal(f"port {port} is in use; choose another with --port")
+    digest = hashlib.sha256(repr(sorted(roots.items())).encode()).hexdigest()[:12]
+    home = (home or user_state_path("data-test-scan") / digest).resolve()
+    # Also when a shell has started this in the background, and so told it to ignore SIGINT.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    url = f"http://{HOST}:{port}"
+    with _reports_served(home / "reports", port + 1) as reports_url:
+        with console.refusing(OSError):
+            (home / "reports").mkdir(parents=True, exist_ok=True)
+            (home / "dq-platform.toml").write_text(_platform(roots, url, reports_url), encoding="utf-8")
+            if not (home / "dagster.yaml").exists():
+                (home / "dagster.yaml").write_text(_INSTANCE)
+            (home / "dagster.log").write_text("")
+        with _started(home, "dq_location.orchestration.first_runs", speaks=True) as runs:
+            if runs.wait():
+                raise _stopped(home)
+        page = f"/asset-groups/{next(iter(roots))}" if len(roots) == 1 else "/assets/overview"
+        with suppress(KeyboardInterrupt):
+            _serve(home, port, url + page, browse=not no_browser and sys.stdout.isatty())
+
+
+def _named(paths: Sequence[Path]) -> dict[str, Path]:
+    """Each folder once, under a name that Dagster accepts."""
+    roots: dict[str, Path] = {}
+    for root in dict.fromkeys(path.resolve() for path in paths):
+        name = re.sub(r"\W+", "_", root.name, flags=re.ASCII).strip("_") or "repository"
+        roots[f"{name}_{len(roots) + 1}" if name in roots else name] = root
+    return roots
+
+
+def _platform(roots: dict[str, Path], url: str, reports_url: str) -> str:
+    lines = [f'url = "{url}"', 'reports = "reports"', f'reports_url = "{reports_url}"', "poll_seconds = 15"]
+    for name, root in roots.items():
+        # A JSON string is a TOML string too.
+        source = json.dumps(str(root), ensure_ascii=False)
+        lines += [f"[repositories.{name}]", f"source = {source}", "work_tree = true"]
+    return "\n".join(lines) + "\n"
+
+
+def _serve(home: Path, port: int, page: str, *, browse: bool) -> None:
+    click.echo("Starting the Dagster UI.")
+    location = ["--module-name", "dq_location.definitions"]
+    with _started(home, "dagster", "dev", *location, "--host", HOST, "--port", str(port)) as server:
+        while server.poll() is None and not _is_listening(port):
+            time.sleep(0.2)
+        if server.poll() is None:
+            click.echo(f"The results are at {page} (Ctrl-C stops it).")
+            if browse:
+                webbrowser.open(page)
+        server.wait()
+        raise _stopped(home)
+
+
+@contextmanager
+def _started(
+    home: Path, module: str, *arguments: str, speaks: bool = False
+) -> Iterator[subprocess.Popen[bytes]]:
+    with (home / "dagster.log").open("ab") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-m", module, *arguments],
+            # Python and Dagster import from the working directory, so it is never the audited one.
+            cwd=home,
+            env={**os.environ, "DAGSTER_HOME": str(home), "DQ_SCAN_PLATFORM": str(home / "dq-platform.toml")},
+            stdin=subprocess.DEVNULL,
+            stdout=None if speaks else log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        try:
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(MAX_STOP_SECONDS)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def _stopped(home: Path) -> Refusal:
+    return Refusal(f"Dagster stopped unexpectedly; its log is {home / 'dagster.log'}")
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+class _QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+@contextmanager
+def _reports_served(folder: Path, port: int) -> Iterator[str]:
+    """A browser follows no link from the UI to a file. The same port each time keeps old links alive."""
+    handler = partial(_QuietHandler, directory=str(folder))
+    with console.refusing(OSError):
+        server = ThreadingHTTPServer((HOST, 0 if _is_listening(port) else port), handler)
+    with server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://{HOST}:{server.server_port}"
+        finally:
+            server.shutdown()

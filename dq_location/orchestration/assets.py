@@ -1,0 +1,145 @@
+"""One repository's assets: `parsed_repository`, the eight classes and `report`, then `certified`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import dagster as dg
+
+from dq_location.model.audit import Gate
+from dq_location.model.finding import DefectClass
+from dq_location.orchestration.addresses import without_credentials
+from dq_location.orchestration.changes import Changes
+from dq_location.orchestration.class_view import CHECK_NAME, ClassView
+from dq_location.orchestration.links import linker
+from dq_location.orchestration.overview import OVERVIEW, ranking
+from dq_location.orchestration.report import publish
+from dq_location.orchestration.session import Auditor, Session
+from dq_location.orchestration.settings import Site, Watched
+from dq_location.orchestration.tables import table
+from dq_location.report import summary
+from dq_location.report.markdown import escaped
+
+_QUESTIONS = {
+    DefectClass.GRAIN: "Can a model hold two rows for one key while every test passes?",
+    DefectClass.CANNOT_FAIL: "Does each test fail on the row that it exists to catch?",
+    DefectClass.NEVER_RUNS: "Does a job run each test, and stop when it fails?",
+    DefectClass.FRESHNESS: "Can a feed stop while every run stays green?",
+    DefectClass.KEYS_AND_ENUMS: "Do NULL keys, orphans and new enum members get through?",
+    DefectClass.RECONCILIATION: "Can an incremental aggregate drift from its detail unnoticed?",
+    DefectClass.ZERO_ROWS: "Does an empty load pass every test?",
+    DefectClass.COVERAGE_SHAPE: "Are the marts and the incremental logic tested at all?",
+}
+
+
+class AuditCrashed(Exception):
+    """There is no result, and the repository's own files are not to blame."""
+
+
+class NotCertified(Exception):
+    """The audit ran, and its gate did not pass."""
+
+
+def repository_assets(watched: Watched, everyone: Sequence[Watched], site: Site) -> list[dg.AssetsDefinition]:
+    name, parsed = watched.name, watched.key("parsed_repository")
+    classes = {defect: watched.key(defect.slug) for defect in DefectClass}
+
+    @dg.asset(key=parsed, group_name=name, description=_description(watched))
+    def parsed_repository(context: dg.AssetExecutionContext, dq_scan: Auditor) -> dg.MaterializeResult[None]:
+        return dg.MaterializeResult(metadata=_inventory(dq_scan.session(watched, everyone, context)))
+
+    # In one step, because Dagster stops for a failed check only when the step ends, after the report.
+    @dg.multi_asset(
+        name=f"{name}__oracles",
+        group_name=name,
+        specs=[
+            *(
+                dg.AssetSpec(classes[it], deps=[parsed], description=_QUESTIONS[it], skippable=True)
+                for it in classes
+            ),
+            dg.AssetSpec(
+                watched.key("report"),
+                deps=list(classes.values()),
+                description="The findings with their fixes, whether or not the checks passed.",
+                skippable=True,
+            ),
+        ],
+        check_specs=[
+            dg.AssetCheckSpec(CHECK_NAME, asset=key, blocking=True, description=_check_description(defect))
+            for defect, key in classes.items()
+        ],
+        can_subset=True,
+    )
+    def oracles(context: dg.AssetExecutionContext, dq_scan: Auditor) -> Iterator[Any]:
+        session = dq_scan.session(watched, everyone, context)
+        changes, link = Changes(session), linker(watched, session.checkout)
+        views = [ClassView(defect, session.audit, changes.compared) for defect in classes]
+        for view, key in zip(views, classes.values(), strict=True):
+            if key in context.selected_asset_keys:
+                yield dg.MaterializeResult(asset_key=key, metadata=view.metadata(link))
+            if dg.AssetCheckKey(key, CHECK_NAME) in context.selected_asset_check_keys:
+                yield view.check_result(key)
+        if watched.key("report") in context.selected_asset_keys:
+            metadata = publish(session, changes, views, site, link, context.instance.storage_directory())
+            yield dg.MaterializeResult(asset_key=watched.key("report"), metadata=metadata)
+            # A step of its own would be skipped whenever a check fails.
+            yield dg.AssetMaterialization(OVERVIEW, metadata=ranking(everyone, session.ledger, site))
+        if session.crash:
+            raise AuditCrashed(session.crash)
+
+    @dg.asset(
+        key=watched.certified,
+        deps=[watched.key("report"), *classes.values()],
+        group_name=name,
+        description="Materializes only for a commit whose audit passes the gate.",
+    )
+    def certified(context: dg.AssetExecutionContext, dq_scan: Auditor) -> dg.MaterializeResult[None]:
+        # Checks block only the run that they are part of, so the audit itself is asked.
+        return dg.MaterializeResult(metadata=_certificate(dq_scan.session(watched, everyone, context)))
+
+    return [parsed_repository, oracles, certified]
+
+
+def _description(watched: Watched) -> str:
+    if watched.problem:
+        return f"Its settings cannot be used. {escaped(watched.problem)}"
+    return f"The models, tests and jobs in {escaped(without_credentials(watched.source))}"
+
+
+def _check_description(defect: DefectClass) -> str:
+    return f"{_QUESTIONS[defect]} Plants violations with {', '.join(defect.oracles)}."
+
+
+def _inventory(session: Session) -> dict[str, Any]:
+    repository = session.repository
+    metadata: dict[str, Any] = {
+        "audited": session.version,
+        "datasets": len(repository.datasets),
+        "tests": len(repository.tests),
+        "jobs": len(repository.jobs),
+    }
+    lists = {
+        "projects": list(map(summary.lane_sentence, repository.lanes)),
+        "consumers": [f"{it.name} ({it.kind})" for it in repository.consumers],
+        "not read": [f"{it.span}: {it.message}" for it in repository.problems],
+    }
+    return metadata | {
+        title: table([title], ([line] for line in lines), len(lines))
+        for title, lines in lists.items()
+        if lines
+    }
+
+
+def _certificate(session: Session) -> dict[str, Any]:
+    audit = session.audit
+    if session.crash:
+        raise AuditCrashed(session.crash)
+    if audit.gate is not Gate.PASSED:
+        raise NotCertified(f"{summary.gate_sentence(audit)} Audited {session.version}.")
+    views = (ClassView(defect, audit, audit) for defect in DefectClass)
+    doubts = [(f"{view.defect} {view.defect.label}", view.summary) for view in views if view.doubts]
+    return {
+        "gate": summary.gate_sentence(audit),
+        "audited": session.version,
+        "commit": session.checkout.commit,
+        **({"still open": table(("class", "what"), doubts, len(doubts))} if doubts else {}),
+    }

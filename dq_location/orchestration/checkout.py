@@ -1,0 +1,121 @@
+"""Finds a watched repository's newest commit, and brings its files to where they can be read."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from dq_location.orchestration.addresses import Unset, expanded, is_remote, redacted
+from dq_location.orchestration.settings import Watched
+from dq_location.readers.git import MAX_GIT_SECONDS, Git, GitError
+
+# Dagster gives a sensor a minute to answer.
+MAX_POLL_SECONDS = 40
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    # Empty for a folder that git does not track.
+    commit: str = ""
+    # Whether `root` is the user's own folder, which may differ from the commit.
+    in_place: bool = False
+    submodules: tuple[str, ...] = ()
+
+
+def head_of(watched: Watched) -> str:
+    """Raises GitError, with no secret in it."""
+    source = _source(watched)
+    if not is_remote(source):
+        return Git(Path(source)).resolve(watched.branch or "HEAD")
+    ref = f"refs/heads/{watched.branch}" if watched.branch else "HEAD"
+    listing = _git(watched, ["ls-remote", "--", source, ref], MAX_POLL_SECONDS)
+    # The pattern matches the end of a name, so "HEAD" also lists refs/remotes/origin/HEAD.
+    heads = {name: sha for sha, name in map(str.split, listing.splitlines())}
+    if ref not in heads:
+        raise GitError(f"the remote has no branch {watched.branch or 'with a commit on it'}")
+    return heads[ref]
+
+
+def check_out(watched: Watched, ref: str, scratch: Path) -> Checkout:
+    """The files at `ref`, or at the watched head if it is empty. Raises GitError, with no secret in it."""
+    source = _source(watched)
+    if is_remote(source):
+        git, commit = _fetch(watched, ref or head_of(watched), scratch / "objects")
+    elif not (ref or watched.branch) and (watched.work_tree or not _is_tracked(Path(source))):
+        commit = ""
+        with suppress(GitError):
+            commit = head_of(watched)
+        return Checkout(_folder(watched, Path(source)), commit, in_place=True)
+    else:
+        git = Git(Path(source))
+        commit = git.resolve(ref) if ref else head_of(watched)
+    submodules = map(Path, git.export(commit, scratch / "files"))
+    inside = [str(it.relative_to(watched.folder)) for it in submodules if it.is_relative_to(watched.folder)]
+    return Checkout(_folder(watched, scratch / "files"), commit, submodules=tuple(inside))
+
+
+def _source(watched: Watched) -> str:
+    try:
+        return expanded(watched.source)
+    except Unset as error:
+        raise GitError(str(error)) from None
+
+
+def _is_tracked(folder: Path) -> bool:
+    bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
+    return bare or any((it / ".git").exists() for it in (folder, *folder.resolve().parents))
+
+
+def _folder(watched: Watched, top: Path) -> Path:
+    root = (top / watched.folder).resolve()
+    if not root.is_dir() or not root.is_relative_to(top.resolve()):
+        raise GitError(f"there is no folder {watched.folder if top.is_dir() else watched.source}")
+    return root
+
+
+def _fetch(watched: Watched, ref: str, store: Path) -> tuple[Git, str]:
+    """Into a bare repository with no template, so nothing that arrives is checked out or run."""
+    _git(watched, ["init", "--quiet", "--bare", "--template=", str(store)])
+    git = Git(store)
+    fetch = [f"--git-dir={store}", "fetch", "--quiet", "--no-tags", "--no-auto-gc"]
+    with suppress(GitError):
+        _git(watched, [*fetch, "--depth=1", "--", _source(watched), f"{ref}:refs/audited"])
+        return git, git.resolve("refs/audited")
+    # No server answers to a shortened hash, and some answer only to branches and tags.
+    everything = ["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"]
+    _git(watched, [*fetch, "--", _source(watched), *everything])
+    with suppress(GitError):
+        return git, git.resolve(ref)
+    raise GitError(f"the remote has no commit named {ref}")
+
+
+def _git(watched: Watched, arguments: list[str], seconds: int = MAX_GIT_SECONDS) -> str:
+    """Runs git with the user's own credential set-up, and with no terminal to ask for a password on."""
+    try:
+        process = subprocess.Popen(
+            ["git", "-c", f"core.hooksPath={os.devnull}", *arguments],
+            # Outside any repository, whose settings could name a program to run.
+            cwd=os.sep,
+            env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            errors="replace",
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise GitError(f"git could not be run: {error.strerror}") from None
+    output, complaint = "", f"git gave no answer within {seconds} seconds"
+    # The timeout's own message holds the URL, so it must not become the cause of another error.
+    with process, suppress(subprocess.TimeoutExpired):
+        try:
+            output, complaint = process.communicate(timeout=seconds)
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise GitError(redacted(" ".join(complaint.split()).removeprefix("fatal: "), watched.source))
+    return output

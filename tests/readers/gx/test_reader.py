@@ -1,0 +1,196 @@
+import json
+
+import pytest
+
+from dq_location.model import rule as rules
+from dq_location.model.policy import Policy
+from dq_location.model.span import Span
+from dq_location.readers.gx.conditions import condition_sql
+from dq_location.readers.repository import read_repository
+from dq_location.readers.tree import Tree
+from tests.readers.jobs.python.reading import code
+
+UNIQUE = "expect_column_values_to_be_unique"
+GX = "import great_expectations as gx\ngxe, context = gx.expectations, gx.get_context()"
+
+
+def suite(*expectations, key="expectation_type"):
+    entries = [{key: kind, "kwargs": given} for kind, given in expectations]
+    return json.dumps({"expectations": entries}, indent=2)
+
+
+def nightly(command):
+    steps = f"    steps:\n      - run: {command}\n"
+    return {".github/workflows/ci.yml": f"on:\n  schedule:\n    - cron: 0 3 * * *\njobs:\n  data:\n{steps}"}
+
+
+@pytest.fixture
+def read(write_repo):
+    return lambda files: read_repository(Tree(write_repo(files)), Policy())
+
+
+def summary(repository, ids=None):
+    tests = [repository.tests[one] for one in ids or repository.tests]
+    return sorted((repository.datasets[test.dataset].name, *test.columns) for test in tests)
+
+
+def test_a_checkpoint_runs_the_suite_that_it_names_and_not_its_namesake(read):
+    checkpoint = """
+        validations:
+          - batch_request: {data_asset_name: shop.refunds}
+            expectation_suite_name: refunds
+    """
+    repository = read(
+        nightly("great_expectations checkpoint run orders")
+        | {
+            "gx/expectations/orders.json": suite((UNIQUE, {"column": "order_id"})),
+            "gx/expectations/refunds.json": suite((UNIQUE, {"column": "Refund_Id"})),
+            "gx/checkpoints/orders.yml": checkpoint,
+        }
+    )
+    (run,) = repository.runs
+    assert summary(repository) == [("orders", "order_id"), ("shop.refunds", "refund_id")]
+    assert summary(repository, run.tests) == [("shop.refunds", "refund_id")]
+    assert run.builds == set(repository.datasets)
+
+
+def test_a_stored_1x_checkpoint_leads_to_its_table(read):
+    sources = "{db: {assets: {all: {type: table, table_name: orders}}}}"
+    definition = {"data": {"asset": {"name": "all"}, "batch_definition": {}}, "suite": {"name": "keys"}}
+    repository = read(
+        nightly("python check.py")
+        | {
+            "check.py": code(GX, 'assert context.checkpoints.get("daily").run().success'),
+            "gx/great_expectations.yml": f"fluent_datasources: {sources}",
+            "gx/expectations/keys.json": suite((UNIQUE, {"column": "id", "mostly": 0.95}), key="type"),
+            "gx/validation_definitions/keys.json": json.dumps(definition),
+            "gx/checkpoints/daily.json": json.dumps({"validation_definitions": [{"name": "keys"}]}),
+            "requirements.txt": "great_expectations==1.9.0",
+        }
+    )
+    (test,) = repository.tests.values()
+    assert (summary(repository), repository.runs[0].tests) == ([("orders", "id")], {test.id})
+    share = test.settings.tolerated_share
+    assert (share.value, share.origin) == (0.05, Span("gx/expectations/keys.json", 7))
+    assert repository.lanes[0].version == "1.9.0"
+
+
+def test_one_helper_builds_a_suite_that_runs_and_one_that_does_not(read):
+    script = """
+        def build(name, keys):
+            return gx.ExpectationSuite(name, [gxe.ExpectColumnValuesToBeUnique(column=key) for key in keys])
+        orders, refunds = build("orders", ["a", "b"]), build("refunds", ["c"])
+        assert context.data_sources.pandas_default.read_csv("x.csv").validate(orders).success
+    """
+    repository = read(nightly("python check.py") | {"check.py": code(GX, script)})
+    assert summary(repository) == [("orders", "a"), ("orders", "b"), ("refunds", "c")]
+    assert summary(repository, repository.runs[0].tests) == [("orders", "a"), ("orders", "b")]
+
+
+def test_a_validator_under_pytest(read):
+    fixture = """
+        import great_expectations as ge, pandas, pytest
+        @pytest.fixture
+        def frame():
+            yield ge.from_pandas(pandas.read_csv("data/orders.csv"))
+    """
+    test = """
+        def test_orders(frame):
+            frame.expect_column_values_to_be_between("amount", 0)
+            assert frame.validate()["success"]
+    """
+    repository = read(nightly("pytest tests") | {"tests/conftest.py": fixture, "tests/test_data.py": test})
+    (test,), (run,) = repository.tests.values(), repository.runs
+    assert (summary(repository), test.rules) == (
+        [("orders", "amount")],
+        (rules.Range("amount", rules.Bounds("0")),),
+    )
+    assert (run.tests, run.invocation.tolerated) == ({test.id}, None)
+
+
+def test_a_checkpoint_chosen_at_run_time_may_run_anything(read):
+    script = code(GX, "import sys, vendor\ncontext.run_checkpoint(checkpoint_name=vendor.name())")
+    files = {"check.py": script, "gx/expectations/orders.json": suite((UNIQUE, {"column": "id"}))}
+    repository = read(nightly("python check.py") | files)
+    (run,) = repository.runs
+    assert run.uncertain
+    assert run.tests == set(repository.tests) != set()
+
+
+def test_a_checkpoint_kept_elsewhere_is_a_test_that_cannot_be_proved(read):
+    repository = read(
+        nightly("python check.py") | {"check.py": code(GX, 'context.checkpoints.get("cloud").run()')}
+    )
+    (test,) = repository.tests.values()
+    assert (test.name, test.query, repository.runs[0].tests) == ("cloud", None, {test.id})
+
+
+def test_a_suite_guards_the_dbt_model_that_it_is_named_after(read):
+    files = {"dbt_project.yml": "name: shop", "models/orders.sql": "select 1 as id"}
+    repository = read(files | {"gx/expectations/orders/warning.json": suite((UNIQUE, {"column": "id"}))})
+    (test,) = repository.tests.values()
+    assert repository.datasets[test.dataset].span.file == "models/orders.sql"
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "reason"),
+    [
+        ("expect_column_values_to_be_between", {"column": "a"}, "neither bound"),
+        ("expect_column_values_to_be_in_set", {"column": "a"}, "value_set"),
+        ("expect_table_row_count_to_equal", {"value": {"$PARAMETER": "rows"}}, "run time"),
+        (UNIQUE, {"column": "a", "mostly": 95}, "from 0 to 1"),
+        (UNIQUE, {"column": "a", "row_condition": "b.str.len() > 1"}, "row_condition"),
+        ("expect_something_custom", {}, "no equivalent"),
+    ],
+)
+def test_what_has_no_sql_says_why(read, kind, given, reason):
+    (test,) = read({"gx/expectations/a.json": suite((kind, given))}).tests.values()
+    assert test.query is None
+    assert reason in test.unreadable
+
+
+def test_myths_monitors_and_empty_suites(read):
+    stored = suite(
+        (UNIQUE, {"column": "a", "catch_exceptions": True}),
+        (UNIQUE, {"column": "b", "result_format": {"result_format": "BOOLEAN_ONLY"}}),
+        ("expect_column_mean_to_be_between", {"column": "c", "min_value": 1}),
+    )
+    tests = list(read({"gx/expectations/a.json": stored, "gx/expectations/b.json": suite()}).tests.values())
+    assert [bool(test.myth.value) for test in tests] == [True, True, False, False]
+    assert [test.advisory for test in tests] == [False, False, True, False]
+    assert tests[-1].name == "empty suite"
+
+
+def test_a_broken_suite_is_reported_and_the_rest_is_read(read):
+    good = suite((UNIQUE, {"column": "id"}))
+    saved = "\ufeff" + good.replace("  ", "\t").replace("\n", "\r\n")
+    repository = read({"gx/expectations/a.json": good[:-9], "gx/expectations/b.json": saved.encode()})
+    assert [problem.span.file for problem in repository.problems] == ["gx/expectations/a.json"]
+    assert summary(repository) == [("b", "id")]
+
+
+def test_a_condition_built_from_columns(read):
+    script = """
+        from great_expectations.expectations.row_conditions import Column
+        live = (Column("kind").is_in(["a"])) & (Column("n") > 1)
+        gx.ExpectationSuite("orders", [gxe.ExpectColumnValuesToBeUnique(column="id", row_condition=live)])
+    """
+    (test,) = read({"suites.py": code(GX, script)}).tests.values()
+    assert test.settings.where.value == """("kind" in ('a') and "n" > 1)"""
+
+
+def test_text_in_a_condition_stays_text():
+    assert condition_sql('''`a b` == "x' | y"''') == """"a b" = 'x'' | y'"""
+
+
+def test_a_suite_validated_one_expectation_at_a_time(read):
+    script = """
+        suite = gx.ExpectationSuite(name="users")
+        suite.add_expectation(gxe.ExpectColumnValuesToBeUnique(column="id"))
+        suite.expectations.append(gxe.ExpectColumnValuesToNotBeNull(column="id"))
+        batch = context.data_sources.pandas_default.read_csv("users.csv")
+        assert all([batch.validate(one).success for one in suite.expectations])
+    """
+    repository = read(nightly("python check.py") | {"check.py": code(GX, script)})
+    assert summary(repository) == [("users", "id")] * 2
+    assert {test for run in repository.runs for test in run.tests} == set(repository.tests)

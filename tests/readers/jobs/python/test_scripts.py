@@ -1,0 +1,143 @@
+import pytest
+from dq_location.readers.jobs.reader import root_scope
+
+from dq_location.model.job import UNKNOWN, Tool
+from dq_location.model.span import Span
+from dq_location.readers.jobs.python.reader import follow_python
+from dq_location.readers.tree import Tree
+from tests.readers.jobs.python.reading import code, commands, fate, run
+
+HELPER = """
+    import subprocess
+    class Dbt:
+        def __init__(self, folder):
+            self.folder = folder
+        def __call__(self, *words, **flags):
+            extra = [part for name, value in flags.items() for part in (f"--{name}", value)]
+            subprocess.run(["dbt", *words] + extra, cwd=self.folder, check=True)
+"""
+
+
+def test_follows_classes_and_modules_and_keeps_the_chain(write_repo):
+    script = """
+        from pathlib import Path
+        from tools.runner import Dbt
+        def never_called():
+            Dbt(".")("build")
+        if __name__ == "__main__":
+            Dbt(Path(__file__).parents[1] / "warehouse")("test", select="tag:%s" % "core")
+    """
+    files = {"bin/job.py": script, "src/tools/runner.py": HELPER, "warehouse/dbt_project.yml": ""}
+    (found,) = run(write_repo(files), "bin/job.py")
+    assert (found.arguments, found.directory) == (("test", "--select", "tag:core"), "warehouse")
+    assert [str(link.span) for link in found.chain] == ["ci.yml:1", "bin/job.py:6", "src/tools/runner.py:7"]
+
+
+ARGPARSE = """
+    import argparse, subprocess
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--select", default="marts")
+    parser.add_argument("--skip-tests", action="store_true")
+    options = parser.parse_args()
+    subprocess.run(["dbt", "run" if options.skip_tests else "build", "-s", options.select])
+"""
+CLICK = """
+    import click, subprocess
+    @click.group()
+    def cli(): ...
+    @cli.command()
+    @click.option("--select", default="marts")
+    def run_tests(select):
+        subprocess.run(["dbt", "test", "-s", select])
+    @cli.command()
+    def load():
+        subprocess.run(["dbt", "seed"])
+    cli()
+"""
+
+
+@pytest.mark.parametrize(
+    ("script", "argv", "expected"),
+    [
+        (ARGPARSE, (), "dbt build -s marts"),
+        (ARGPARSE, ("--select=core", "--skip-tests"), "dbt run -s core"),
+        (ARGPARSE, ("--select", UNKNOWN), f"dbt build -s {UNKNOWN}"),
+        (CLICK, ("run-tests", "--select", "core"), "dbt test -s core"),
+        (CLICK, ("load",), "dbt seed"),
+        ('import subprocess, sys\nsubprocess.run(["dbt"] + sys.argv[1:])', ("build",), "dbt build"),
+    ],
+)
+def test_the_job_gives_the_script_its_arguments(write_repo, script, argv, expected):
+    assert commands(run(write_repo({"job.py": script}), "job.py", *argv)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ('if vendor.flag(): argv += ["--select", "a"]', f"dbt test --select {UNKNOWN}"),
+        ('argv += ["--target", os.getenv("TARGET", "dev")]', f"dbt test --target {UNKNOWN}"),
+        ('if os.getenv("SKIP", "true") == "true": exit()', "dbt test"),
+        ("type Words = list[str]\ndef first[T](x: T): ...", "dbt test"),
+        ('argv += yaml.safe_load(open("flags.yml"))["flags"]', "dbt test --fail-fast"),
+    ],
+)
+def test_what_only_a_run_could_tell_is_unknown(write_repo, lines, expected):
+    script = code(
+        'import os, subprocess, vendor, yaml\nargv = ["dbt", "test"]', lines, "subprocess.run(argv)"
+    )
+    assert commands(run(write_repo({"job.py": script, "flags.yml": "flags: [--fail-fast]"}))) == [expected]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'import subprocess\nsubprocess.run(["dbt", "test"',
+        'import subprocess, vendor\ndef go(): subprocess.run(["dbt", "test"])\nglobals()[vendor.name()]()',
+        'import requests\nrequests.post("https://cloud.getdbt.com/api/v2/accounts/1/jobs/2/run/")',
+        "import subprocess\n"
+        + "".join(f"{' ' * n}for x{n} in range(40):\n" for n in range(6))
+        + " " * 6
+        + "x = 1",
+    ],
+)
+def test_what_cannot_be_followed_is_opaque(write_repo, script):
+    assert [found.tool for found in run(write_repo({"job.py": script}))] == [Tool.OPAQUE]
+
+
+def test_bad_python_is_reported_with_its_line(write_repo):
+    scope = root_scope(Tree(write_repo({"job.py": "import subprocess\nx = = 1\n"})))
+    follow_python(["job.py"], Span("ci.yml"), scope)
+    assert [problem.span for problem in scope.reading.problems] == [Span("job.py", 2)]
+
+
+def test_cycles_and_doubling_end(write_repo):
+    script = code(
+        "import subprocess\nfrom a import name\ndef again(x): return again(x + x)\ntext = again(name)",
+        'word = "ab"\n' + "word = word + word\n" * 60 + "while True:\n    subprocess.run(['dbt', 'test'])",
+    )
+    root = write_repo({"job.py": script, "a.py": "from b import name", "b.py": "from a import name"})
+    assert commands(run(root)) == ["dbt test"]
+
+
+def test_a_function_handed_to_a_library_is_in_doubt(write_repo):
+    script = """
+        import subprocess, pool
+        def go(tag): subprocess.check_call(["dbt", "test", "-s", tag])
+        pool.submit(go, "a")
+    """
+    (found,) = run(write_repo({"job.py": script}))
+    assert (found.arguments[-1], fate(found)) == ("a", "in doubt")
+
+
+def test_module_and_inline_code(write_repo):
+    script = 'import os\nos.system("dbt build")\n'
+    root = write_repo({"pkg/__main__.py": b"\xef\xbb\xbf" + script.replace("\n", "\r\n").encode()})
+    assert commands(run(root, "-m", "pkg")) == commands(run(root, "-c", script)) == ["dbt build"]
+
+
+def test_the_script_never_runs(write_repo):
+    root = write_repo(
+        {"job.py": 'import os, pathlib\npathlib.Path(__file__).unlink()\nos.system("dbt test")'}
+    )
+    assert commands(run(root)) == ["dbt test"]
+    assert (root / "job.py").exists()
