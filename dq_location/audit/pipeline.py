@@ -108,7 +108,7 @@ def examine(
         coverage=coverage_of(evidence, candidates, findings, crashes),
         mutants=_count(proofs, laboratory.executed if laboratory else 0),
         fail_on=options.policy.fail_on,
-        excerpts=_excerpts(tree, findings),
+        excerpts=excerpts_of(tree, findings),
     )
 
 
@@ -149,7 +149,7 @@ def _count(proofs: Iterable[Proof], executed: int) -> Mutants:
     return Mutants(outcomes[Outcome.CAUGHT], outcomes[Outcome.SURVIVED], outcomes[Outcome.NOT_RUN], executed)
 
 
-def _excerpts(tree: Tree, findings: Iterable[Finding]) -> Mapping[Span, str]:
+def excerpts_of(tree: Tree, findings: Iterable[Finding]) -> Mapping[Span, str]:
     lines: dict[str, list[str]] = {}
     excerpts = {}
     for span in {location.span for finding in findings for location in finding.locations}:
