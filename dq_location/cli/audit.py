@@ -126,7 +126,13 @@ def audit(
         else:
             result = _audit_change(path, options, base)
         result = narrow(result, Filters(**filters), Tree(path, policy.exclude))
-    view = View(frozenset(statuses), everything, False, _command(click.get_current_context()), _prefix(path))
+    view = View(
+        frozenset(statuses),
+        everything,
+        command=_command(click.get_current_context()),
+        path=shlex.quote(str(path)),
+        prefix=_prefix(path),
+    )
     for other, file in also:
         console.emit(render(result, other, view), file)
     console.emit(render(result, Format(form), replace(view, colour=console.wants_colour(output))), output)

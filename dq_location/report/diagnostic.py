@@ -1,11 +1,10 @@
 """One finding, written the way a compiler writes an error."""
 
-from itertools import accumulate
+from collections.abc import Sequence
 
 from dq_location.model.finding import Status
 from dq_location.report import schema
 from dq_location.report.entries import (
-    MAX_SUBJECTS,
     STATUS_LABELS,
     job_sentence,
     proof_sentence,
@@ -16,75 +15,97 @@ from dq_location.report.entries import (
 from dq_location.report.plain import clipped, counted, printable, printable_lines, some_of
 from dq_location.report.terminal import WIDTH, Style, Terminal
 
-MAX_LOCATIONS = 4
-MAX_PATCH_LINES = 24
-_GUTTER = 5
-_NOTE = " " * _GUTTER + " = "
+# What a report shows of each; `dq-scan explain` shows all.
+MAX_LOCATIONS = 3
+MAX_SUBJECTS = 3
+MAX_CELLS = 4
+MAX_PATCH_LINES = 8
+MAX_SETTLE_ENTRIES = 2
+_NOTE = "    = "
 _BLOCK = " " * (len(_NOTE) + 2)
 _STYLES = {Status.CONFIRMED: Style.RED, Status.FLAGGED: Style.YELLOW}
 
 
 def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> None:
-    style = _STYLES.get(entry.status, Style.BOLD)
-    classes = "+".join((entry.defect, *entry.also))
     out.line()
-    out.labelled(f"{STATUS_LABELS[entry.status]} {classes} {entry.severity}: ", entry.title, style, indent=2)
+    _write_title(out, entry, "")
     locations = entry.locations if in_full else entry.locations[:MAX_LOCATIONS]
     for index, location in enumerate(locations):
-        _write_excerpt(out, location, style if index == 0 else Style.BLUE, primary=index == 0)
-    if hidden := len(entry.locations) - len(locations):
-        out.line((f"{':::':>{_GUTTER + 2}} and {counted(hidden, 'more place')}", Style.DIM))
+        note = "" if location.note in entry.title and not index else location.note
+        out.labelled(
+            f"  {':::' if index else '-->'} {location.file}:{location.line}  ", note, Style.BLUE, len(_BLOCK)
+        )
+        if in_full or not index:
+            _write_excerpt(out, location)
     names = subject_names(entry)
-    _note(out, "affects", some_of(names, len(names) if in_full else MAX_SUBJECTS))
+    if in_full or len(names) > 1 or not all(name.rpartition(".")[2] in entry.title for name in names):
+        _note(out, "affects", some_of(names, len(names) if in_full else MAX_SUBJECTS))
     _note(out, "job", job_sentence(entry.job))
-    proofs = entry.proofs if in_full else telling_proofs(entry)
-    for proof in proofs:
-        _note(out, "proof", proof_sentence(proof))
-        if proof.rows and (in_full or proof is next(it for it in proofs if it.rows)):
-            out.table(_fitted(row_grid(proof.rows)), indent=len(_BLOCK))
+    _write_proofs(out, entry.proofs if in_full else telling_proofs(entry), in_full=in_full)
     _note(out, "why", entry.reason)
-    _write_remedy(out, entry, in_full=in_full)
-    out.line((f"{_NOTE}id: {entry.id} ({entry.rule})", Style.DIM))
-
-
-def _fitted(grid: list[list[str]]) -> list[list[str]]:
-    """As many of the first columns as fit on a line."""
-    ends = accumulate(max(map(len, column)) + 2 for column in zip(*grid, strict=True))
-    fitting = sum(end <= WIDTH - len(_BLOCK) for end in ends)
-    return [row[: max(fitting, 1)] for row in grid]
-
-
-def _write_excerpt(out: Terminal, location: schema.Location, style: Style, *, primary: bool) -> None:
-    arrow = (f"{'-->' if primary else ':::':>{_GUTTER + 2}} ", Style.BLUE)
-    place = f"{location.file}:{location.line}"
-    code = clipped(printable((location.excerpt or "").expandtabs(4).strip()), WIDTH - _GUTTER - 3)
-    if not code:
-        out.line(arrow, place, (f"  {location.note}" if location.note else "", style))
-        return
-    margin = (" " * _GUTTER + " | ", Style.BLUE)
-    marks = ("^" if primary else "-") * len(code)
-    out.line(arrow, place)
-    out.line((f"{location.line:>{_GUTTER}} | ", Style.BLUE), code)
-    if len(margin[0]) + len(marks) + len(location.note) < WIDTH:
-        out.line(margin, (f"{marks} {location.note}".rstrip(), style))
-    else:
-        out.line(margin, (marks, style))
-        out.line(margin, (location.note, style))
-
-
-def _write_remedy(out: Terminal, entry: schema.Finding, *, in_full: bool) -> None:
     _note(out, "fix", entry.fix)
-    patch = printable_lines(entry.patch) if entry.patch else []
-    for line in patch if in_full else patch[:MAX_PATCH_LINES]:
-        out.line(_BLOCK, (line, {"+": Style.GREEN, "-": Style.RED}.get(line[:1], Style.DIM)))
-    if not in_full and len(patch) > MAX_PATCH_LINES:
-        out.line(_BLOCK, (f"... and {counted(len(patch) - MAX_PATCH_LINES, 'more line')}", Style.DIM))
+    _write_patch(out, printable_lines(entry.patch) if entry.patch else [], in_full=in_full)
     for caution in entry.cautions:
         _note(out, "caution", caution)
     if entry.settle:
-        _note(out, "settle", "say what is true in dq-scan.toml:")
-        for line in printable_lines(entry.settle):
-            out.line(_BLOCK, line)
+        _write_settlement(out, entry.settle, in_full=in_full)
+    out.line((f"{_NOTE}id: {entry.id} ({entry.rule})", Style.DIM))
+
+
+def write_headline(out: Terminal, entry: schema.Finding, margin: str = "") -> None:
+    """Only what it is, where, and the id that leads to the rest."""
+    _write_title(out, entry, margin)
+    place = "".join(f"{it.file}:{it.line}  " for it in entry.locations[:1])
+    out.line(margin, ("  --> ", Style.BLUE), place, (f"id: {entry.id}", Style.DIM))
+
+
+def _write_title(out: Terminal, entry: schema.Finding, margin: str) -> None:
+    label = (
+        f"{margin}{STATUS_LABELS[entry.status]} {'+'.join((entry.defect, *entry.also))} {entry.severity}: "
+    )
+    out.labelled(label, entry.title, _STYLES.get(entry.status, Style.BOLD), indent=len(margin + _NOTE))
+
+
+def _write_excerpt(out: Terminal, location: schema.Location) -> None:
+    # Line 1 mostly stands for a whole file, and a lone `with` or `/*` there says nothing.
+    code = printable((location.excerpt or "").expandtabs(4).strip())
+    if code and (location.line > 1 or " " in code):
+        out.line(("    | ", Style.BLUE), clipped(code, WIDTH - len(_NOTE)))
+
+
+def _write_proofs(out: Terminal, proofs: Sequence[schema.Proof], *, in_full: bool) -> None:
+    with_rows = [proof for proof in proofs if proof.rows]
+    for proof in proofs:
+        _note(out, "proof", proof_sentence(proof))
+        if proof.rows and (in_full or proof is with_rows[0]):
+            columns, *rows = row_grid(proof.rows)
+            for row in rows if in_full else rows[:1]:
+                cells = [f"{column} = {cell}" for column, cell in zip(columns, row, strict=True)]
+                _note(out, "row", ", ".join(cells if in_full else cells[:MAX_CELLS]))
+
+
+def _write_patch(out: Terminal, patch: list[str], *, in_full: bool) -> None:
+    changed = [
+        line for line in patch if line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- "))
+    ]
+    for line in patch if in_full else changed[:MAX_PATCH_LINES]:
+        out.line(_BLOCK, (line, {"+": Style.GREEN, "-": Style.RED}.get(line[:1], Style.DIM)))
+    if not in_full:
+        _write_rest(out, len(changed) - MAX_PATCH_LINES, "more line")
+
+
+def _write_settlement(out: Terminal, settle: str, *, in_full: bool) -> None:
+    entries = settle.split("\n\n")
+    _note(out, "settle", "if this is true, say so in dq-scan.toml:")
+    for line in printable_lines("\n".join(entries if in_full else entries[:MAX_SETTLE_ENTRIES])):
+        out.line(_BLOCK, line)
+    if not in_full:
+        _write_rest(out, len(entries) - MAX_SETTLE_ENTRIES, "more table")
+
+
+def _write_rest(out: Terminal, rest: int, noun: str) -> None:
+    if rest > 0:
+        out.line(_BLOCK, (f"... and {counted(rest, noun)}", Style.DIM))
 
 
 def _note(out: Terminal, label: str, text: str) -> None:

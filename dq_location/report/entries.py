@@ -29,6 +29,7 @@ OUTCOME_LABELS = {Outcome.CAUGHT: "caught", Outcome.SURVIVED: "survived", Outcom
 def finding_entry(finding: Finding, audit: Audit) -> schema.Finding:
     introduced = set(audit.new_subjects(finding))
     columns = {subject.column for subject in finding.subjects if subject.column}
+    columns.update(column for fault in finding.faults for column in fault.columns)
     run = _run_concerned(finding, audit)
     return schema.Finding(
         id=finding.id,
@@ -95,10 +96,10 @@ def proof_sentence(proof: schema.Proof) -> str:
 
 
 def telling_proofs(entry: schema.Finding) -> list[schema.Proof]:
-    """One proof for each oracle and outcome, survivors first."""
-    first: dict[tuple[str, str], schema.Proof] = {}
+    """One proof for each oracle, a survivor where there is one."""
+    first: dict[str, schema.Proof] = {}
     for proof in sorted(entry.proofs, key=lambda proof: proof.outcome is not Outcome.SURVIVED):
-        first.setdefault((proof.oracle, proof.outcome), proof)
+        first.setdefault(proof.oracle, proof)
     return list(first.values())
 
 

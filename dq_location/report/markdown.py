@@ -81,7 +81,7 @@ def _closing(audit: Audit) -> list[str]:
     facts = {
         "Funnel": summary.funnel_sentence(audit),
         "Mutants": summary.mutant_sentence(audit),
-        "Protection": str(protection.total),
+        "Protection": summary.protection_sentence(audit),
     }
     lanes = list(map(summary.lane_sentence, audit.evidence.repository.lanes))
     grids = [

@@ -30,6 +30,15 @@ def lane_sentence(lane: Lane) -> str:
     return f"{lane.framework} {version}{adapter}{folder}" + (f": {lane.name}" if lane.name else "")
 
 
+def headline(audit: Audit) -> str:
+    if not audit.evidence.repository.lanes:
+        return "nothing to audit"
+    statuses = Counter(finding.status for finding in audit.findings if audit.is_new(finding))
+    confirmed = counted(statuses[Status.CONFIRMED], f"{'new ' if audit.comparison else ''}confirmed finding")
+    blocked = f", {counted(len(audit.blocked), 'class', 'classes')} blocked" if audit.blocked else ""
+    return f"{confirmed}, {statuses[Status.FLAGGED]:,} flagged{blocked}"
+
+
 def layer_grid(audit: Audit) -> Grid:
     repository = audit.evidence.repository
     datasets = Counter(dataset.layer for dataset in repository.datasets.values() if dataset.enabled)
@@ -102,7 +111,8 @@ def coverage_sentence(entry: Coverage) -> str:
 
 
 def protection_sentence(audit: Audit) -> str:
-    return str(protection_of(audit).total)
+    total = protection_of(audit).total
+    return "no score: a static audit plants no faults" if audit.evidence.static else str(total)
 
 
 def remarks(audit: Audit) -> dict[str, list[str]]:
@@ -133,11 +143,12 @@ def comparison_sentence(audit: Audit) -> str:
         return ""
     shown = [finding for finding in audit.findings if finding.shown]
     new = sum(map(audit.is_new, shown))
+    known = len(shown) - new
     endings = Counter(how for _, how in audit.comparison.ended)
     ended = tally({how: endings[how] for how in Ending if endings[how]})
     scope = audit.comparison.scope
     sentences = (
-        f"Compared with {audit.comparison.against}: {counted(new, 'new finding')}, {len(shown) - new:,} known.",
+        f"Compared with {audit.comparison.against}: {counted(new, 'new finding')}, {known:,} known.",
         ended and f"Subjects no longer reported: {ended}.",
         "" if scope is None else f"Experiments cover only the {counted(scope, 'dataset')} near the change.",
     )

@@ -46,7 +46,7 @@ class Terminal:
             break_long_words=False,
             break_on_hyphens=False,
         )
-        self.line((label, style), lines[0][len(label) :] if lines else "")
+        self.line((label if lines else label.rstrip(), style), lines[0][len(label) :] if lines else "")
         for line in lines[1:]:
             self.line(line)
 

@@ -1,17 +1,22 @@
 """The report for a terminal."""
 
+from collections.abc import Sequence
+
 from dq_location import __version__
 from dq_location.model.audit import Audit, Gate, State
+from dq_location.model.finding import Finding
 from dq_location.report import summary
-from dq_location.report.diagnostic import write_finding
-from dq_location.report.entries import finding_entry, finding_headline
+from dq_location.report.diagnostic import write_finding, write_headline
+from dq_location.report.entries import finding_entry
 from dq_location.report.plain import clipped, counted, tally
 from dq_location.report.score import NO_OWNER, protection_of
 from dq_location.report.terminal import Style, Terminal
 from dq_location.report.view import LISTED_BY_DEFAULT, TOP_GROUPS, View
 
 # The most lines that a side list takes, unless everything is asked for.
-MAX_LISTED = 10
+MAX_LISTED = 5
+# The groups past these get two lines each.
+MAX_DETAILED = 10
 _MAX_CELL = 60
 _GATE_STYLES = {Gate.PASSED: Style.BOLD, Gate.FAILED: Style.RED, Gate.INCOMPLETE: Style.YELLOW}
 _STATE_STYLES = {State.BLOCKED: Style.RED, State.PARTIAL: Style.YELLOW}
@@ -19,7 +24,7 @@ _STATE_STYLES = {State.BLOCKED: Style.RED, State.PARTIAL: Style.YELLOW}
 
 def render(audit: Audit, view: View) -> str:
     out = Terminal(colour=view.colour)
-    out.line((f"dq-scan {__version__}: {audit.name}", Style.BOLD))
+    out.line((f"dq-scan {__version__}: {audit.name}: {summary.headline(audit)}", Style.BOLD))
     _write_list(out, list(map(summary.lane_sentence, audit.evidence.repository.lanes)), view)
     if audit.evidence.repository.lanes:
         _write_tests(out, audit, view)
@@ -28,7 +33,7 @@ def render(audit: Audit, view: View) -> str:
         out.heading(title)
         _write_list(out, lines, view)
     _write_funnel(out, audit, view)
-    out.heading("Mutants", summary.mutant_sentence(audit))
+    out.labelled("Mutants: ", summary.mutant_sentence(audit), Style.BOLD, indent=2)
     _write_protection(out, audit, view)
     out.heading("Classes")
     width = max(len(defect.label) for defect in audit.coverage)
@@ -37,6 +42,7 @@ def render(audit: Audit, view: View) -> str:
         out.labelled(f"  {defect} {defect.label:<{width}}  ", summary.coverage_sentence(entry), style)
     out.line()
     out.line((summary.gate_sentence(audit), _GATE_STYLES[audit.gate]))
+    _write_next_steps(out, audit, view)
     return out.text()
 
 
@@ -59,17 +65,42 @@ def _write_findings(out: Terminal, audit: Audit, view: View) -> None:
     if audit.comparison:
         out.labelled("  ", summary.comparison_sentence(audit))
     shown = groups if view.everything else groups[:TOP_GROUPS]
-    for finding, beneath in shown:
+    detailed = shown if view.everything else shown[:MAX_DETAILED]
+    for finding, beneath in detailed:
         write_finding(out, finding_entry(finding, audit), in_full=False)
-        if view.everything:
-            for other in beneath:
-                write_finding(out, finding_entry(other, audit), in_full=False)
-        elif beneath:
-            out.line(("  Under it:", Style.BOLD))
-            _write_list(out, list(map(finding_headline, beneath)), view, indent=4)
+        _write_beneath(out, beneath, audit, view)
+    if len(shown) > len(detailed):
+        out.line()
+    for finding, beneath in shown[len(detailed) :]:
+        write_headline(out, finding_entry(finding, audit))
+        _write_beneath(out, beneath, audit, view)
     if rest := len(groups) - len(shown):
         out.line()
         out.line(f"{counted(rest, 'more group')} not shown. To see all: {view.command} --all")
+
+
+def _write_beneath(out: Terminal, findings: Sequence[Finding], audit: Audit, view: View) -> None:
+    if view.everything:
+        for finding in findings:
+            write_finding(out, finding_entry(finding, audit), in_full=False)
+    elif findings:
+        out.line(("  Under it:", Style.BOLD))
+        for finding in findings[:MAX_LISTED]:
+            write_headline(out, finding_entry(finding, audit), "    ")
+        _write_rest(out, len(findings[MAX_LISTED:]), indent=4)
+
+
+def _write_next_steps(out: Terminal, audit: Audit, view: View) -> None:
+    """`explain` and `fix` audit without a base, so they know nothing of a rule about a change."""
+    listed = [finding for finding, _ in view.groups(audit) if finding.shown]
+    if listed and not audit.comparison:
+        steps = {
+            "One finding in full": f"dq-scan explain {listed[0].id} {view.path}",
+            "The patches": f"dq-scan fix {view.path}",
+            "Gate only on new ones": f"dq-scan audit {view.path} --base origin/main",
+        }
+        for purpose, command in steps.items():
+            out.line((f"  {purpose + ':':<23}{command}", Style.DIM))
 
 
 def _write_funnel(out: Terminal, audit: Audit, view: View) -> None:
@@ -81,8 +112,8 @@ def _write_funnel(out: Terminal, audit: Audit, view: View) -> None:
 
 def _write_protection(out: Terminal, audit: Audit, view: View) -> None:
     protection = protection_of(audit)
-    out.heading("Protection", str(protection.total))
-    if protection.total.planted > protection.total.not_run:
+    out.labelled("Protection: ", summary.protection_sentence(audit), Style.BOLD, indent=2)
+    if view.everything and protection.total.planted > protection.total.not_run:
         out.table(summary.score_grid("layer", protection.by_layer))
         if set(protection.by_owner) != {NO_OWNER}:
             _write_grid(out, summary.score_grid("owner", protection.by_owner), view)
@@ -94,11 +125,11 @@ def _write_grid(out: Terminal, grid: summary.Grid, view: View) -> None:
     _write_rest(out, len(grid) - len(shown), indent=2)
 
 
-def _write_list(out: Terminal, lines: list[str], view: View, indent: int = 2) -> None:
+def _write_list(out: Terminal, lines: list[str], view: View) -> None:
     shown = lines if view.everything else lines[:MAX_LISTED]
     for line in shown:
-        out.labelled(" " * indent, line, indent=indent + 2)
-    _write_rest(out, len(lines) - len(shown), indent)
+        out.labelled("  ", line, indent=4)
+    _write_rest(out, len(lines) - len(shown), indent=2)
 
 
 def _write_rest(out: Terminal, rest: int, indent: int) -> None:

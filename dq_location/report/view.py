@@ -1,5 +1,6 @@
 """How much of an audit a report lists."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -28,6 +29,8 @@ class View:
     colour: bool = False
     # The command that made the report, for hints on how to see more.
     command: str = "dq-scan audit ."
+    # The audited folder as it is written in a command.
+    path: str = "."
     # The audited folder as seen from the top of its git repository, which is how code hosts name files.
     prefix: str = ""
 
@@ -43,13 +46,16 @@ class View:
         ]
 
     def groups(self, audit: Audit) -> list[tuple[Finding, list[Finding]]]:
-        """Each listed finding with those that sit under it."""
+        """Each listed finding with those that sit under it. A certainty is never tucked under a doubt."""
         listed = self.listed(audit)
-        heads: dict[str, list[Finding]] = {finding.id: [] for finding in listed if not finding.under}
-        groups = []
+        heads = {finding.id: finding for finding in listed if not finding.under}
+        groups: dict[str, list[Finding]] = defaultdict(list)
+        tops = []
         for finding in listed:
-            if finding.under in heads:
-                heads[finding.under].append(finding)
+            head = heads.get(finding.under or "")
+            if head and (head.status is Status.CONFIRMED or finding.status is not Status.CONFIRMED):
+                groups[head.id].append(finding)
             else:
-                groups.append((finding, heads.get(finding.id, [])))
-        return groups
+                tops.append(finding)
+        tops.sort(key=lambda finding: (not audit.fails(finding), finding.status is not Status.CONFIRMED))
+        return [(finding, groups[finding.id]) for finding in tops]
