@@ -26,7 +26,7 @@ class Replay:
 
     @property
     def agrees(self) -> bool:
-        return self.clean.ran and not self.clean.failed and self.planted.agrees
+        return self.clean.green and self.planted.agrees
 
 
 def replay(audit: Audit, finding: Finding, keep: Path | None) -> Replay:
@@ -37,7 +37,8 @@ def replay(audit: Audit, finding: Finding, keep: Path | None) -> Replay:
     referee = Referee(proofs[:1], audit.evidence)
     if keep:
         referee.write(keep)
-    return Replay(referee.rule(planted=False)[0], referee.rule()[0], referee.commands())
+    ((clean, planted),) = referee.rule_before_and_after()
+    return Replay(clean, planted, referee.commands())
 
 
 def confirm(findings: Sequence[Finding], evidence: Evidence) -> tuple[Finding, ...]:
@@ -46,9 +47,16 @@ def confirm(findings: Sequence[Finding], evidence: Evidence) -> tuple[Finding, .
     proofs = list({id(proof): proof for proof in chosen}.values())
     try:
         rulings = Referee(proofs, evidence).rule() if proofs else []
-        objections = {id(ruling.proof): "" if ruling.agrees else _objection(ruling) for ruling in rulings}
     except DbtFailed as error:
-        objections = dict.fromkeys(map(id, proofs), f"real dbt could not confirm it: {error}")
+        # That is no disagreement. Flagging every finding for it would let a broken dbt open the gate.
+        note = f"real dbt could not be asked: {error}"
+        return tuple(
+            replace(f, reason="; ".join(filter(None, (f.reason, note))))
+            if f.shown and _worth_replaying(f)
+            else f
+            for f in findings
+        )
+    objections = {id(ruling.proof): "" if ruling.agrees else _objection(ruling) for ruling in rulings}
     return tuple(_ruled(finding, objections) for finding in findings)
 
 
@@ -57,8 +65,7 @@ def _worth_replaying(finding: Finding) -> list[Proof]:
 
 
 def _objection(ruling: Ruling) -> str:
-    said = "; ".join(f"{test.name}: {status}" for test, status in ruling.statuses if status != "pass")
-    return f"real dbt disagrees about {ruling.proof.planted} ({said or 'every test passes'})"
+    return f"real dbt disagrees about {ruling.proof.planted} ({ruling})"
 
 
 def _ruled(finding: Finding, objections: dict[int, str]) -> Finding:

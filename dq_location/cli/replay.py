@@ -59,6 +59,7 @@ def _lines(finding: Finding, result: Replay, keep: Path | None) -> list[str]:
     lines = [f"{finding.id} {finding.title}", f"{proof.oracle} plants {proof.planted}", ""]
     for (test, before), (_, after) in zip(result.clean.statuses, result.planted.statuses, strict=True):
         lines.append(f"  {test.name} ({test.span}): {before} on clean rows, {after} with the violation")
+    lines += [f"  {error}" for error in dict.fromkeys((*result.clean.errors, *result.planted.errors))]
     lines += [
         "",
         f"Real dbt {'agrees' if result.agrees else 'DISAGREES'} with the outcome in process: {proof.outcome}.",

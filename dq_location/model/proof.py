@@ -107,6 +107,8 @@ class Experiment:
     # Models that are built from those tables before the tests run, and the same with a mutation.
     steps: tuple[Step, ...] = ()
     mutated_steps: tuple[Step, ...] | None = None
+    # Where the one test is a unit test, the rows that it expects of the one step.
+    expected: Table | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,12 @@
 """Logic mutants that were asked for and survived. Outside DQ-8's definition they are only hardening."""
 
 from collections.abc import Iterable, Mapping
-from hashlib import sha256
 
 from dq_location.model.finding import DefectClass, Finding, Severity, Status, Subject
 from dq_location.model.proof import Fault, FaultKind, Outcome, Proof
 from dq_location.model.remedy import AddUnitTest, Fix
 from dq_location.model.repository import Repository
+from dq_location.triage.findings import finding_id
 
 RULE = "surviving-logic-mutants"
 
@@ -22,7 +22,7 @@ def survivor_findings(
             mistakes = "a mistake" if len(survivors) == 1 else f"{len(survivors)} mistakes"
             findings.append(
                 Finding(
-                    id=f"dq8-{sha256(f'{RULE} {model}'.encode(errors='replace')).hexdigest()[:10]}",
+                    id=finding_id(DefectClass.COVERAGE_SHAPE, (RULE, model)),
                     defect=DefectClass.COVERAGE_SHAPE,
                     rule=RULE,
                     status=Status.HARDENING,

@@ -1,6 +1,6 @@
 """Judges a model's mutants by its data tests, its descendants' and its unit tests."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
@@ -92,8 +92,8 @@ class ModelTrial:
         return None if steps == list(scene.model_steps) else tuple(steps)
 
     def _judge(self, mutation: Mutation) -> Proof:
-        if failed := tuple(unit.test.id for unit in self.units if unit.fails(mutation)):
-            return Proof(Oracle.LOGIC, Outcome.CAUGHT, Basis.OWN_SQL, caught_by=failed)
+        if failures := [failure for unit in self.units if (failure := unit.failure(mutation))]:
+            return _caught_by_unit_tests(failures)
         survivor = None
         for proof in self._data_tests(mutation):
             if proof.outcome is Outcome.CAUGHT:
@@ -170,10 +170,8 @@ def try_unit_test(test: DataTest, bench: Bench) -> Trial:
         run = unit_run(test, bench)
         for mutation in run.mutants.varied()[:UNIT_TEST_MUTANTS]:
             with suppress(SqlFailed, Untranslatable):
-                if run.fails(mutation):
-                    proof = Proof(
-                        Oracle.LOGIC, Outcome.CAUGHT, Basis.OWN_SQL, str(mutation), caught_by=(test.id,)
-                    )
+                if failure := run.failure(mutation):
+                    proof = replace(_caught_by_unit_tests([failure]), planted=str(mutation))
                     if test.enabled:
                         return Trial(Verdict.EFFECTIVE, (proof,))
                     off = replace(proof, outcome=Outcome.SURVIVED, reason=leniency(test), caught_by=())
@@ -182,6 +180,11 @@ def try_unit_test(test: DataTest, bench: Bench) -> Trial:
     except (Unbuildable, Untranslatable) as error:
         reason = str(error)
     return Trial(Verdict.UNPROVEN, (not_run(Oracle.LOGIC, reason),))
+
+
+def _caught_by_unit_tests(failures: Sequence[Experiment]) -> Proof:
+    tests = tuple(test for failure in failures for test in failure.tests)
+    return Proof(Oracle.LOGIC, Outcome.CAUGHT, Basis.OWN_SQL, caught_by=tests, experiment=failures[0])
 
 
 def _source_span(dataset: Dataset, query: Query, line: int, source_of: SourceOf) -> Span:

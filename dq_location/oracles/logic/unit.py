@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dq_location.model.data_test import DataTest, Fixture, UnitCase
-from dq_location.model.proof import Step
+from dq_location.model.proof import Experiment, Step
 from dq_location.model.query import relation
 from dq_location.model.table import Table
 from dq_location.oracles import scratch
@@ -46,13 +46,15 @@ class UnitRun:
         assert self.case.model is not None
         return Mutants(self.case.model)
 
-    def fails(self, mutation: Mutation) -> bool:
-        """Raises `SqlFailed` and `Untranslatable`."""
+    def failure(self, mutation: Mutation) -> Experiment | None:
+        """The experiment in which the mutant fails the test, if it does. Raises `SqlFailed` and `Untranslatable`."""
         if mutation not in self.mutants:
-            return False
+            return None
         step = replace(self.step, sql=self.mutants.sql(mutation))
         executed.add(hash((step.sql, self.expected)))
-        return not self.matches(step)
+        if self.matches(step):
+            return None
+        return Experiment((self.test.id,), self.given, {}, (self.step,), (step,), self.expected)
 
     def matches(self, step: Step) -> bool:
         result = run_steps([step], self.given)[_RESULT]

@@ -48,33 +48,63 @@ _BUILT_IN = {
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 
 
+@dataclass(frozen=True, slots=True)
+class Nodes:
+    """What dbt calls the parts of one experiment."""
+
+    models: tuple[str, ...]
+    # A freshness test has the name of its source table.
+    tests: Mapping[str, DataTest]
+
+
 @dataclass
 class Project:
     """With the variable `planted` false, every table is as it was before the violation."""
 
     # Tables that a person can look at, and not only CTEs, which dbt gets through faster.
     materialized: bool
-    # For each experiment, by the name that dbt gives a test or a source table, the test that it stands for.
-    tests: list[dict[str, DataTest]] = field(default_factory=list)
     _files: dict[str, str] = field(default_factory=dict)
     _declared: dict[str, list[Any]] = field(default_factory=dict)
     _reserved: list[str] = field(default_factory=list)
     _sources: list[dict[str, Any]] = field(default_factory=list)
+    _unit_tests: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def has_freshness(self) -> bool:
         return bool(self._sources)
 
-    def add(self, experiment: Experiment, probes: Sequence[Probe], names: Mapping[str, str]) -> None:
+    def add(self, experiment: Experiment, probes: Sequence[Probe], names: Mapping[str, str]) -> Nodes:
         """`names` are what people call the datasets."""
-        steps = experiment.steps
-        read = [d for probe in probes for d in probe.program.datasets] + [d for s in steps for d in s.inputs]
-        datasets = dict.fromkeys(
-            [*read, *(step.dataset for step in steps), *(p.test.reads[0] for p in probes if p.test.reads)]
+        read = [d for probe in probes for d in (*probe.program.datasets, *probe.test.reads[:1])]
+        stored = self.materialized or any(probe.test.kind is Kind.FRESHNESS for probe in probes)
+        models = self._add_models(experiment, read, names, stored=stored)
+        return Nodes(tuple(models.values()), {self._add_test(probe, models): probe.test for probe in probes})
+
+    def add_unit_test(self, experiment: Experiment, test: DataTest, names: Mapping[str, str]) -> Nodes:
+        assert experiment.expected is not None
+        (step,) = experiment.steps
+        # dbt takes the columns of a unit test's inputs from tables that exist.
+        models = self._add_models(experiment, [], {**names, step.dataset: test.name}, stored=True)
+        name, expected = self._new_name(test.name), experiment.expected
+        given = [
+            {"input": f"ref('{models[d]}')", "format": "sql", "rows": _text(table_sql(experiment.clean[d]))}
+            for d in dict.fromkeys(step.inputs)
+        ]
+        rows = [dict(zip(expected.columns, row, strict=True)) for row in expected.rows]
+        self._unit_tests.append(
+            {"name": name, "model": models[step.dataset], "given": given, "expect": {"rows": rows}}
+            | ({} if test.enabled else {"config": {"enabled": False}})
         )
+        return Nodes(tuple(models.values()), {name: test})
+
+    def _add_models(
+        self, experiment: Experiment, read: Sequence[str], names: Mapping[str, str], *, stored: bool
+    ) -> dict[str, str]:
+        """The model that stands for each dataset which is read or built."""
+        steps = experiment.steps
+        datasets = dict.fromkeys([*read, *(d for step in steps for d in (*step.inputs, step.dataset))])
         models = {dataset: self._new_name(names.get(dataset, dataset)) for dataset in datasets}
         versions = {s.dataset: (s, m) for s, m in zip(steps, experiment.mutated_steps or steps, strict=True)}
-        stored = self.materialized or any(probe.test.kind is Kind.FRESHNESS for probe in probes)
         for dataset, model in models.items():
             if dataset in versions:
                 clean, planted = (_step_sql(step, models) for step in versions[dataset])
@@ -87,7 +117,7 @@ class Project:
             kind = "table" if stored or dataset in versions else "ephemeral"
             header = f"{{{{ config(materialized='{kind}') }}}}"
             self._files[f"models/{model}.sql"] = f"{header}\n{clean if clean == planted else body}\n"
-        self.tests.append({self._add_test(probe, models): probe.test for probe in probes})
+        return models
 
     def files(self) -> dict[str, str]:
         flags = {"send_anonymous_usage_stats": False}
@@ -95,6 +125,8 @@ class Project:
         properties: dict[str, Any] = {
             "models": [{"name": m, "data_tests": t} for m, t in self._declared.items()]
         }
+        if self._unit_tests:
+            properties["unit_tests"] = self._unit_tests
         if self._sources:
             properties["sources"] = [{"name": "feeds", "schema": "main", "tables": self._sources}]
         documents = {
