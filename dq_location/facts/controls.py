@@ -15,6 +15,7 @@ from dq_location.sql.clock import mentions_clock
 _WHOLE_TABLE = (FaultKind.EMPTY, FaultKind.EMPTY_BATCH, FaultKind.PARTIAL_LOAD)
 _ABOUT_TIME = re.compile(r"fresh|recen|stale|late(?:st|ncy)|up_to_date|(?<![a-z])(?:lag|age)(?![a-z])")
 _ABOUT_VOLUME = re.compile(r"empty|row_?count|volume|at_least|has_(?:rows|data)|number_of_rows")
+_TOO_FEW = re.compile(r"count\([*1]\)\s*(?:=\s*0|<=?\s*\d)", re.IGNORECASE)
 _AGGREGATE = re.compile(r"\b(?:count|count_?if|sum|max|min|avg|exists)\s*\(", re.IGNORECASE)
 
 
@@ -47,6 +48,8 @@ def could_catch(test: DataTest, fault: Fault, facts: Facts) -> Catch:
     if fault.kind is FaultKind.LOGIC or test.kind is Kind.UNIT:
         return Catch.MAYBE if fault.kind is FaultKind.LOGIC and test.kind is Kind.UNIT else Catch.NO
     if fault.kind is FaultKind.DRIFT:
+        if not test.fully_read and not test.columns and not test.rules:
+            return Catch.MAYBE
         return Catch.YES if {fault.dataset, fault.other} <= set(test.reads) else Catch.NO
     if not test.rules:
         return Catch.MAYBE if _might_be_about(test, fault) else Catch.NO
@@ -68,6 +71,7 @@ def is_about_time(test: DataTest) -> bool:
 
 def is_about_volume(test: DataTest) -> bool:
     counts = any(isinstance(rule, rules.RowCount) for rule in test.rules)
+    counts = counts or bool(not test.rules and test.query and _TOO_FEW.search(test.query.text))
     return counts or bool(_ABOUT_VOLUME.search(test.name.lower()))
 
 
@@ -110,7 +114,11 @@ def _catches_row(rule: Rule, fault: Fault, facts: Facts) -> Catch:
     match fault.kind, rule:
         case FaultKind.DUPLICATE, rules.Unique(columns):
             repeated = not fault.columns or tested_key(columns, shape) <= tested_key(fault.columns, shape)
-            caught = repeated and not any(column in shape.invented for column in columns)
+            # A key that was invented upstream still repeats when this model's own join fans out.
+            made = facts.invention(fault.dataset, columns)
+            caught = repeated and (
+                not made or (made.dataset != fault.dataset and made.column in fault.columns)
+            )
         case FaultKind.NULL, rules.NotNull(column):
             caught = column in fault.columns
         case FaultKind.ORPHAN | FaultKind.UNKNOWN_VALUE, rules.Reference(columns):

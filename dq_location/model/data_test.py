@@ -131,6 +131,11 @@ class DataTest:
         return self.settings.enabled.value
 
     @property
+    def fully_read(self) -> bool:
+        """Whether all of its SQL is known, and so every dataset that it reads."""
+        return self.query is not None and not self.query.gaps
+
+    @property
     def reads(self) -> tuple[str, ...]:
         """Every dataset that it looks at, the guarded one first."""
         guarded = (self.dataset,) if self.dataset else ()

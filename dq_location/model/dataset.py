@@ -7,6 +7,9 @@ from dq_location.model.query import Query
 from dq_location.model.span import Setting, Span
 from dq_location.model.table import Table
 
+# The note on a `load_column` that names the clock in place of a column.
+CURRENT_TIME = "it is the current time"
+
 
 class Framework(StrEnum):
     DBT = "dbt"
@@ -84,6 +87,8 @@ class Dataset:
     materialization: Setting[Materialization] = Setting(Materialization.TABLE)
     # The columns that an incremental run merges on.
     unique_key: Setting[tuple[str, ...]] = Setting(())
+    # A run deletes every row with an incoming `unique_key` and then inserts, so that key may be a partition.
+    replaces_rows: bool = False
     # The key that the framework or the user's settings declare, enforced or not.
     grain: Setting[tuple[str, ...]] = Setting(())
     # The column that says when a row arrived.

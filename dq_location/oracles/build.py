@@ -85,15 +85,15 @@ def build(
     later: dict[str, Program] = {}
     for name in reversed(descendants):
         with suppress(Unbuildable):
-            later[name] = _compile(bench.repository.datasets[name].query, name, (), readers, bench)
+            later[name] = compile_model(bench.repository.datasets[name].query, name, (), readers, bench)
             readers.append(later[name])
     increment = None
     if whole and dataset.increment.value:
         wanted = [*wanted, *dataset.unique_key.value]
         with suppress(Unbuildable):
-            increment = _compile(dataset.increment.value, model, wanted, readers, bench)
+            increment = compile_model(dataset.increment.value, model, wanted, readers, bench)
             readers.append(increment)
-    program = _compile(dataset.query, model, wanted, readers, bench)
+    program = compile_model(dataset.query, model, wanted, readers, bench)
     rules = (*_input_rules(model, program, bench), *_member_rules(program, members))
     world = _with_rows_out(program.step(model), program, _worlds(model, [program, *readers], rules, bench))
     steps, world = _descend(program.step(model), [p.step(name) for name, p in reversed(later.items())], world)
@@ -108,7 +108,7 @@ def build(
     return Build(model, program, increment, steps, world, rules, passing, left_out)
 
 
-def _compile(
+def compile_model(
     query: Query | None, name: str, wanted: Sequence[str], readers: list[Program], bench: Bench
 ) -> Program:
     assert query is not None

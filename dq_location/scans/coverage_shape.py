@@ -6,10 +6,10 @@ from dataclasses import replace
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Layer, Materialization
-from dq_location.model.finding import COUNT, Candidate, Severity, Subject
+from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddUnitTest
-from dq_location.scans.rule import Suspect, cite, entry_of, folder_of, sql_line
+from dq_location.scans.rule import Suspect, at_most, cite, entry_of, folder_of, sql_line
 
 
 def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -23,25 +23,32 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: start with a test of the mart's grain.
     """
-    tested = [test.dataset for test in facts.tests if test.dataset and test.kind is not Kind.FRESHNESS]
+    tested = {test.dataset: test for test in facts.tests if test.dataset and test.kind is not Kind.FRESHNESS}
     below_tests = facts.repository.descendants(tested)
     for dataset in facts.own(DatasetKind.MODEL):
         if not facts.use(dataset.id).final or dataset.id not in below_tests or facts.reading(dataset.id):
             continue
         if dataset.layer is Layer.STAGING or dataset.materialization.value is Materialization.EPHEMERAL:
             continue
-        yield replace(
+        above = [tested[parent] for parent in dataset.parents if parent in tested]
+        candidate = replace(
             suspect(
                 Subject(dataset.id),
                 folder_of(dataset),
                 f"{dataset.name} has no test, though what feeds it has",
                 entry_of(dataset, f"{dataset.name} has no test"),
+                cite(dataset.span if dataset.properties else None, dataset.name),
+                *(cite(test.span, f"{facts.describe(test)} only sees the input") for test in above[:1]),
             ),
             headline=f"{COUNT} final models in {folder_of(dataset)} have no test, though what feeds them has",
             violation=Fault(FaultKind.DUPLICATE, dataset.id),
             advice="Test what people read, starting with its grain.",
             severity=Severity.LOW,
         )
+        if above and _is_plain_copy(dataset, facts):
+            yield at_most(Status.HARDENING, candidate, f"{dataset.name} only copies a tested dataset")
+        else:
+            yield candidate
 
 
 def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -81,6 +88,12 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
             remedies=(AddUnitTest(dataset.id),),
             severity=Severity.LOW,
         )
+
+
+def _is_plain_copy(dataset: Dataset, facts: Facts) -> bool:
+    shape = facts.shape(dataset.id)
+    reshapes = shape.unreadable or shape.multiplies or shape.details or facts.incremental(dataset.id)
+    return len(dataset.parents) == 1 and not reshapes and set(shape.columns) <= shape.copies.keys()
 
 
 def _has_unit_test(dataset: Dataset, facts: Facts) -> bool:

@@ -3,20 +3,39 @@
 from dq_location.facts.controls import is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
-from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.dataset import Dataset, DatasetKind, Materialization
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
 from dq_location.scans.rule import folder_of
 
 
-def rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
+def is_static(dataset: Dataset, facts: Facts) -> bool:
+    """The user's settings are believed; a switched-off check only if no model waits for new rows."""
+    return dataset.static.value and (dataset.static.known or not _waiting_reader(dataset, facts))
+
+
+def new_rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
+    if dataset.static.value:
+        return _waiting_reader(dataset, facts)
     if column := dataset.load_column.value:
         return Location(dataset.load_column.origin or dataset.span, f"{column} says when rows arrive")
     for test in facts.guarding(dataset.id):
-        if is_about_time(test) or is_about_volume(test):
+        if is_about_time(test):
             return Location(test.span, f"{test.name} shows that rows are expected")
-    if dataset.increment.value:
-        return Location(dataset.increment.origin or dataset.span, "each run looks for new rows")
+    if facts.incremental(dataset.id):
+        origin = dataset.increment.origin or dataset.materialization.origin
+        return Location(origin or dataset.span, "each run looks for new rows")
+    return _waiting_reader(dataset, facts)
+
+
+def rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
+    """A row count shows that the table should hold rows, though not that it should gain any."""
+    counts = (test for test in facts.guarding(dataset.id) if is_about_volume(test))
+    counted = (Location(test.span, f"{test.name} shows that rows are expected") for test in counts)
+    return new_rows_expected(dataset, facts) or next(counted, None)
+
+
+def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
     # A lookup table that an incremental model only joins in may never change, so follow the driving rows.
     for echo in echoes(Fault(FaultKind.STALE, dataset.id), facts):
         if facts.incremental(echo.dataset):
@@ -30,5 +49,6 @@ def feed_of(dataset: Dataset) -> tuple[str, str]:
     source, qualified, _ = dataset.name.rpartition(".")
     if dataset.kind is DatasetKind.SOURCE and qualified:
         return f"{dataset.project} {source}", f"tables of the source {source}"
-    noun = "incremental models" if dataset.kind is DatasetKind.MODEL else "tables"
+    incremental = dataset.materialization.value is Materialization.INCREMENTAL
+    noun = "incremental models" if incremental else "tables"
     return f"{folder_of(dataset)} {noun}", f"{noun} in {folder_of(dataset)}"

@@ -11,7 +11,7 @@ from dq_location.facts.controls import is_about_time
 from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
 from dq_location.model.data_test import DataTest, Kind
-from dq_location.model.dataset import DatasetKind
+from dq_location.model.dataset import CURRENT_TIME, DatasetKind
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Weakness
@@ -19,10 +19,11 @@ from dq_location.model.remedy import AddTest, RunTests
 from dq_location.model.rule import Recency
 from dq_location.model.span import Location
 from dq_location.scans.execution import Production
-from dq_location.scans.feeds import feed_of, rows_expected
-from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of
+from dq_location.scans.feeds import feed_of, is_static, new_rows_expected
+from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 from dq_location.scans.runs import chain_of, declared_job, identity_of
 from dq_location.scans.weakening import weakened
+from dq_location.sql.rules import LAST_MODIFIED
 
 # Only a starting point: how late is too late is for the team to say.
 SUGGESTED_AGE = 24 * 3600
@@ -54,12 +55,13 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         if any(map(_is_declared_check, facts.guarding(dataset.id))) and not dataset.static.value:
             continue
         cause, group = feed_of(dataset)
-        expected, column = rows_expected(dataset, facts), dataset.load_column.value
+        expected, column = new_rows_expected(dataset, facts), dataset.load_column.value
         candidate = replace(
             suspect(
                 Subject(dataset.id),
                 cause,
                 f"{dataset.name} can stop loading and every run stays green",
+                cite(dataset.static.origin, "freshness is switched off"),
                 entry_of(dataset, f"{dataset.name} has no freshness check"),
                 expected,
             ),
@@ -68,7 +70,7 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             advice="Check freshness on a load column, with a threshold that fails.",
             remedies=(AddTest(dataset.id, Recency(column, SUGGESTED_AGE)),),
         )
-        if dataset.static.value:
+        if is_static(dataset, facts):
             yield at_most(Status.REFUTED, candidate, f"{dataset.name} is declared static")
         elif expected:
             yield candidate
@@ -78,7 +80,7 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
 
 def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
-    """A freshness check only warns, has an incomplete threshold, or reads a value that is always fresh.
+    """A freshness check only warns, or has an incomplete threshold.
 
     dbt exits 0 on a freshness warning even under `--warn-error`, and skips a threshold with no `period`.
 
@@ -90,7 +92,8 @@ def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
 
     Fix: give it a complete error threshold, on the time at which rows arrived.
     """
-    for test, weakness, candidate in weakened(facts, suspect, _checks(facts), *_SILENCING):
+    checks = (test for test in _checks(facts) if not _reads_the_clock(test, facts))
+    for test, weakness, candidate in weakened(facts, suspect, checks, *_SILENCING):
         dataset = facts.datasets[test.dataset or ""]
         candidate = replace(candidate, violation=Fault(FaultKind.STALE, dataset.id), faults=(), also=())
         if dataset.kind is DatasetKind.SOURCE:
@@ -122,25 +125,26 @@ def freshness_from_metadata(facts: Facts, suspect: Suspect) -> Iterator[Candidat
     Fix: name the column that says when each row was loaded.
     """
     for test in _checks(facts):
-        by_metadata = [rule for rule in test.rules if isinstance(rule, Recency) and rule.column is None]
-        if not by_metadata or not test.enabled or Weakness.WARN_ONLY in facts.weaknesses(test):
-            continue
-        dataset = facts.datasets[test.dataset or ""]
-        cause, group = feed_of(dataset)
-        survivors = [p for p in facts.evidence.trials[test.id].proofs if p.outcome is Outcome.SURVIVED]
-        planted, reason = "a load that touches the table and adds no row", "the check reads no column"
-        yield replace(
-            suspect(
-                Subject(dataset.id, test=test.id),
-                cause,
-                f"The freshness of {dataset.name} is read from metadata, which any write resets",
-                Location(test.span, "no load column"),
-            ),
-            headline=f"The freshness of {COUNT} {group} is read from metadata, which any write resets",
-            violation=Fault(FaultKind.STALE, dataset.id),
-            advice="Name the column that says when each row was loaded.",
-            proofs=tuple(survivors) or (inferred(Oracle.STALE, planted, reason),),
-        )
+        by_metadata = test.query is not None and LAST_MODIFIED in test.query.text
+        if by_metadata and test.enabled and Weakness.WARN_ONLY not in facts.weaknesses(test):
+            place = Location(test.span, "no load column")
+            yield _wrong_time(test, "metadata, which any write resets", place, facts, suspect)
+
+
+def freshness_from_clock(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A freshness check takes the current time for the time of the last load, so it is always fresh.
+
+    ```yaml
+    loaded_at_field: current_timestamp
+    ```
+
+    Fix: name the column that says when each row was loaded.
+    """
+    for test in _checks(facts):
+        if _reads_the_clock(test, facts):
+            origin = facts.datasets[test.dataset or ""].load_column.origin
+            place = Location(origin or test.span, "this is the current time")
+            yield _wrong_time(test, "the clock, so it is never stale", place, facts, suspect)
 
 
 def freshness_never_checked(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -206,6 +210,25 @@ def no_freshness_step(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             candidate = suspect(Subject(None), identity_of(run), title, *chain_of(run))
             candidate = replace(candidate, advice="Add a freshness step along with the first threshold.")
             yield at_most(Status.ENABLER, candidate, "a new freshness threshold has no effect without it")
+
+
+def _reads_the_clock(test: DataTest, facts: Facts) -> bool:
+    load_time = facts.datasets[test.dataset or ""].load_column
+    return test.kind is Kind.FRESHNESS and not test.columns and load_time.note == CURRENT_TIME
+
+
+def _wrong_time(test: DataTest, source: str, place: Location, facts: Facts, suspect: Suspect) -> Candidate:
+    dataset = facts.datasets[test.dataset or ""]
+    cause, group = feed_of(dataset)
+    survivors = tuple(p for p in facts.evidence.trials[test.id].proofs if p.outcome is Outcome.SURVIVED)
+    title = f"The freshness of {dataset.name} is read from {source}"
+    return replace(
+        suspect(Subject(dataset.id, test=test.id), cause, title, place, Location(test.span, "the check")),
+        headline=f"The freshness of {COUNT} {group} is read from {source}",
+        violation=Fault(FaultKind.STALE, dataset.id),
+        advice="Name the column that says when each row was loaded.",
+        proofs=survivors or (inferred(Oracle.STALE, "loads that add no row", "the check reads no column"),),
+    )
 
 
 def _is_declared_check(test: DataTest) -> bool:

@@ -14,7 +14,7 @@ from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.finding import COUNT, Candidate, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
-from dq_location.model.rule import Reconciles, Reference
+from dq_location.model.rule import NotNull, Reconciles, Reference, Unique
 from dq_location.model.span import Location
 from dq_location.scans.rule import Suspect, at_most, cite
 
@@ -48,6 +48,7 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
                 f"{dataset.name} can drift from {facts.name(detail)} and no test fails",
                 Location(dataset.increment.origin or dataset.span, f"totals {facts.name(detail)}"),
                 cite(dataset.materialization.origin if incremental else None, "built incrementally"),
+                cite(dataset.properties, f"the tests of {dataset.name}"),
             ),
             headline=f"{COUNT} aggregates have no reconciliation",
             violation=Fault(FaultKind.DRIFT, dataset.id, other=detail),
@@ -56,11 +57,36 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
         )
         if not incremental:
             yield at_most(Status.REFUTED, candidate, "an aggregate that is rebuilt in full cannot drift")
+        elif _recomputes_every_total(dataset, facts):
+            yield at_most(
+                Status.HARDENING, candidate, "each run totals all of the detail and merges the result"
+            )
+        elif comparing := _tested_comparison(dataset, details, facts):
+            why = f"the tests of {comparing}, which reads both, may reconcile them and were not tried"
+            yield at_most(Status.FLAGGED, candidate, why)
         elif by_name:
             why = f"only its name says that it is an aggregate: {shape.unreadable}"
             yield at_most(Status.FLAGGED, candidate, why)
         else:
             yield candidate
+
+
+def _recomputes_every_total(dataset: Dataset, facts: Facts) -> bool:
+    """Then a late or corrected row is picked up, and only a group that vanishes stays behind."""
+    shape = facts.shape(dataset.id)
+    whole = not (dataset.increment.value or shape.filters or shape.unreadable)
+    return whole and bool(dataset.unique_key.value)
+
+
+def _tested_comparison(dataset: Dataset, details: list[str], facts: Facts) -> str:
+    """A model that sets the aggregate beside its detail, and has a test of more than its keys."""
+    for child in facts.repository.children(dataset.id):
+        parents = set(facts.datasets[child].parents) - {dataset.id}
+        if parents and parents <= {*details, *facts.repository.ancestors(details)}:
+            on_keys = (Unique, NotNull, Reference)
+            if any(not t.rules or not isinstance(t.rules[0], on_keys) for t in facts.strict(child)):
+                return facts.name(child)
+    return ""
 
 
 def _compared_with(dataset: Dataset, details: list[str], facts: Facts) -> str:

@@ -64,6 +64,7 @@ _CLASSES: dict[DefectClass, tuple[ModuleType, tuple[RuleFunction, ...]]] = {
             freshness.no_freshness,
             freshness.freshness_cannot_fail,
             freshness.freshness_from_metadata,
+            freshness.freshness_from_clock,
             freshness.freshness_never_checked,
             freshness.no_freshness_step,
         ),

@@ -9,17 +9,18 @@ from dataclasses import replace
 
 from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
 from dq_location.facts.index import Facts
+from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
-from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.proof import Fault, FaultKind, Weakness
 from dq_location.model.remedy import AddTest
-from dq_location.model.rule import Bounds, RowCount
-from dq_location.scans.feeds import feed_of, rows_expected
-from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of
+from dq_location.model.rule import Bounds, Recency, RowCount
+from dq_location.scans.feeds import feed_of, is_static, rows_expected
+from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 
 
 def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
-    """A source or an incremental model can be empty and no test fails.
+    """A source, an incremental model or a model with a broken guard can be empty and no test fails.
 
     A failed extract then empties every table built from it, under a green run. Several tests that look
     like guards pass too: a minimum of 0, a grouped count, and `max(loaded_at) < ...`, which is NULL.
@@ -32,8 +33,8 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: add a test that demands at least one row.
     """
     for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL):
-        guarded = any(is_about_time(test) or is_about_volume(test) for test in facts.guarding(dataset.id))
-        if not _is_loaded(dataset, facts) and not guarded:
+        guards = [test for test in facts.guarding(dataset.id) if _is_meant_as_guard(test, facts)]
+        if not (guards or _is_loaded(dataset, facts)) or _should_be_empty(dataset, facts):
             continue
         cause, group = feed_of(dataset)
         expected = rows_expected(dataset, facts)
@@ -44,6 +45,7 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
                 f"{dataset.name} can be empty and no test fails",
                 entry_of(dataset, f"nothing demands a row in {dataset.name}"),
                 expected,
+                cite(dataset.span if dataset.properties else None, dataset.name),
             ),
             headline=f"{COUNT} {group} can be empty and no test fails",
             violation=Fault(FaultKind.EMPTY, dataset.id),
@@ -51,9 +53,12 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             remedies=(AddTest(dataset.id, RowCount(Bounds(low="1"))),),
             severity=Severity.LOW if dataset.optional else Severity.MEDIUM,
         )
-        if not _is_loaded(dataset, facts):
-            candidate = replace(candidate, cause=dataset.id)
-            yield at_most(Status.HARDENING, candidate, "it is rebuilt in full, so its inputs matter more")
+        if is_static(dataset, facts):
+            yield at_most(
+                Status.HARDENING, candidate, f"{dataset.name} is declared static, so it has no loads"
+            )
+        elif not _is_loaded(dataset, facts) and _is_guarded_upstream(dataset, facts):
+            yield at_most(Status.HARDENING, candidate, "it is rebuilt in full from rows that are guarded")
         elif expected:
             yield candidate
         else:
@@ -98,6 +103,30 @@ def partial_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
 def _is_loaded(dataset: Dataset, facts: Facts) -> bool:
     return dataset.kind is not DatasetKind.MODEL or facts.incremental(dataset.id)
+
+
+def _is_meant_as_guard(test: DataTest, facts: Facts) -> bool:
+    """Whether a team would rely on the test to stop a job when the table is empty."""
+    weaknesses = set(facts.weaknesses(test))
+    promises = any(isinstance(rule, RowCount | Recency) for rule in test.rules)
+    blocking = weaknesses.isdisjoint({Weakness.DISABLED, Weakness.WARN_ONLY}) and not test.advisory
+    return blocking and (promises or is_about_volume(test) or Weakness.EMPTY_BLIND in weaknesses)
+
+
+def _should_be_empty(dataset: Dataset, facts: Facts) -> bool:
+    """Such as a table of rejected rows."""
+    rules = (
+        rule for test in facts.guarding(dataset.id) if not test.settings.where.value for rule in test.rules
+    )
+    return any(isinstance(rule, RowCount) and rule.bounds.high == "0" for rule in rules)
+
+
+def _is_guarded_upstream(dataset: Dataset, facts: Facts) -> bool:
+    return any(
+        could_catch(test, Fault(FaultKind.EMPTY, ancestor), facts) is Catch.YES
+        for ancestor in facts.repository.ancestors([dataset.id])
+        for test in facts.strict(ancestor)
+    )
 
 
 def _with_volume_guard(facts: Facts) -> Iterator[Dataset]:

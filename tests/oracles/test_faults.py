@@ -126,7 +126,7 @@ on d.day = s.day where d.n is distinct from s.n"""
 @pytest.mark.parametrize(
     ("test", "expected"),
     [
-        (check(r.Unique(("day",)), "daily"), ["survived", "survived", "survived"]),
+        (check(r.Unique(("day",)), "daily"), ["survived"]),
         (singular(RECONCILE), ["caught", "survived", "survived"]),
         (singular(RECONCILE.replace("JOIN", "full join")), ["caught", "caught", "caught"]),
     ],

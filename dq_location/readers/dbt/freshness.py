@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from dq_location.model.data_test import Basis, DataTest, Discard, Kind, Settings
-from dq_location.model.dataset import Dataset, Framework
+from dq_location.model.dataset import CURRENT_TIME, Dataset, Framework
 from dq_location.model.query import Query, relation
 from dq_location.model.rule import Recency
 from dq_location.model.span import Setting, Span
@@ -53,7 +53,9 @@ def with_freshness(
     loaded_at, is_query = _loaded_at(holders, definition, renderer)
     load_column = _load_column(loaded_at, renderer.warehouse.dialect)
     thresholds, off = _inherited(holders, definition, config, renderer)
-    dataset = replace(dataset, load_column=load_column, static=Setting(off is not None, off))
+    # `freshness: null` is meant for static tables, and is also how a noisy check gets silenced.
+    static = Setting(False) if off is None else Setting(True, off, known=False)
+    dataset = replace(dataset, load_column=load_column, static=static)
     if thresholds is None:
         return dataset, ()
     error, warn = thresholds.error, thresholds.warn
@@ -167,7 +169,7 @@ def _load_column(loaded_at: Setting[Any], dialect: str) -> Setting[str | None]:
             names = [c.name.lower() for c in parse(text, dialect).find_all(exp.Column) if not reads_clock(c)]
     if names and loaded_at.known:
         return replace(loaded_at, value=names[0])
-    return replace(loaded_at, value=None, note="it is the current time" if reads_clock(text, dialect) else "")
+    return replace(loaded_at, value=None, note=CURRENT_TIME if reads_clock(text, dialect) else "")
 
 
 def _query(

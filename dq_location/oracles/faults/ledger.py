@@ -1,0 +1,81 @@
+"""A detail, and the aggregate that its own SQL builds from it, on which a reconciliation passes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+
+from dq_location.model.proof import Step
+from dq_location.model.repository import Repository
+from dq_location.oracles.bench import Bench
+from dq_location.oracles.build import Unbuildable, compile_model, run_steps
+from dq_location.oracles.probe import Probe
+from dq_location.oracles.program import Program
+from dq_location.oracles.scratch import SqlFailed
+from dq_location.oracles.search import sought
+from dq_location.oracles.tables import resized
+from dq_location.oracles.world import World, synthesize
+from dq_location.sql.families import Family
+
+MAX_STEPS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Ledger:
+    # The aggregate and each model that lies between it and what the test reads, parents first.
+    steps: tuple[Step, ...]
+    world: World
+
+    @property
+    def inputs(self) -> list[str]:
+        built = {step.dataset for step in self.steps}
+        return list(dict.fromkeys(d for step in self.steps for d in step.inputs if d not in built))
+
+
+def ledger_for(aggregate: str, keys: Sequence[str], probe: Probe, bench: Bench) -> Ledger:
+    """The aggregate has its `keys` and the columns that the test reads. Raises `Unbuildable`."""
+    programs, steps = [probe.program], []
+    for model in reversed(_models(aggregate, probe, bench.repository)):
+        query = bench.repository.datasets[model].query
+        program = compile_model(query, model, keys if model == aggregate else (), programs, bench)
+        programs += [program, *(_asked_of_inputs(reader, model, program) for reader in programs)]
+        steps.insert(0, program.step(model))
+    for world in _worlds(aggregate, programs, bench):
+        with suppress(SqlFailed):
+            tables = {**world.tables, **run_steps(steps, world.tables)}
+            if tables[aggregate].rows and probe.passes(tables):
+                return Ledger(tuple(steps), replace(world, tables=tables))
+    raise Unbuildable("no stand-in detail was found from which the aggregate is built and the test passes")
+
+
+def _models(aggregate: str, probe: Probe, repository: Repository) -> list[str]:
+    ends = {aggregate, *repository.datasets[aggregate].parents, *probe.program.datasets}
+    between = (ends | repository.ancestors(ends)) & repository.descendants(ends) | {aggregate}
+    if len(between) > MAX_STEPS or not all(repository.datasets[model].query for model in between):
+        raise Unbuildable("the models between the detail and the aggregate cannot be run")
+    parents = {m: [p for p in repository.datasets[m].parents if p in between] for m in sorted(between)}
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        raise Unbuildable("the models read each other") from error
+
+
+def _asked_of_inputs(reader: Program, model: str, program: Program) -> Program:
+    """What a reader needs of the columns that a model only passes on, it needs of the model's inputs."""
+    uses = {
+        place: reader.uses[model, column]
+        for column, place in program.passed_on.items()
+        if (model, column) in reader.uses
+    }
+    return replace(program, uses=uses, alike=(), equal=())
+
+
+def _worlds(aggregate: str, programs: Sequence[Program], bench: Bench) -> Iterator[World]:
+    for fallback in (Family.INTEGER, Family.TEXT, Family.TIMESTAMP):
+        plain = filtered = synthesize(aggregate, programs, (), bench.declared, fallback=fallback)
+        for program in programs:
+            filtered = sought(filtered, program)
+        for world in (plain, filtered):
+            yield world
+            # With one row to a group, even a comparison of row counts passes.
+            yield replace(world, tables={d: resized(table, 1) for d, table in world.tables.items()})
