@@ -4,13 +4,12 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from dq_location.audit.fix_budget import with_patches
 from dq_location.audit.past import past_tree
-from dq_location.audit.pipeline import Options, examine, excerpts_of, read
+from dq_location.audit.pipeline import Options, examine, excerpts_of, read, shapes_that_hold
 from dq_location.audit.run import waived
 from dq_location.audit.touched import touched
 from dq_location.model.audit import Audit
-from dq_location.model.repository import Repository
-from dq_location.model.shape import Shape
 from dq_location.readers.git import Git
 from dq_location.readers.tree import Tree
 from dq_location.triage.compare import against_audit
@@ -28,7 +27,8 @@ def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audi
         before = read(old_tree, old_options)
         scope = touched(before, after)
         later = examine(tree, after, options, only=scope)
-        earlier = examine(old_tree, before, old_options, only=scope, shapes=_shapes_that_hold(later, before))
+        shapes = shapes_that_hold(later.evidence, before)
+        earlier = examine(old_tree, before, old_options, only=scope, shapes=shapes)
     earlier, links = waived(earlier, old_policy, today), successors(before, after)
 
     def compared(audit: Audit) -> Audit:
@@ -38,16 +38,6 @@ def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audi
 
     # The first comparison tells which findings are new, and so may already report a regression.
     later = with_regressions(compared(later), earlier, links)
-    later = compared(waived(later, options.policy, today))
+    later = with_patches(compared(waived(later, options.policy, today)), tree, options)
     uncited = [it for it in later.findings if any(place.span not in later.excerpts for place in it.locations)]
     return replace(later, excerpts={**later.excerpts, **excerpts_of(tree, uncited)})
-
-
-def _shapes_that_hold(later: Audit, before: Repository) -> dict[str, Shape]:
-    after = later.evidence.repository.datasets
-    return {
-        name: shape
-        for name, shape in later.evidence.shapes.items()
-        if (old := before.datasets.get(name))
-        and (old.query, old.increment.value) == (after[name].query, after[name].increment.value)
-    }

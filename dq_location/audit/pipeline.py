@@ -36,6 +36,10 @@ _NO_EXPERIMENTS = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "a static audit r
 _OUT_OF_SCOPE = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "the change does not touch it"),))
 
 
+class BadSelector(ValueError):
+    """The selector for the models to mutate cannot be read."""
+
+
 @dataclass(frozen=True)
 class Options:
     policy: Policy = field(default_factory=Policy)
@@ -45,6 +49,8 @@ class Options:
     progress: Progress = lambda stage, done, total: None
     # A dbt selector for the models on which every logic mutant is tried.
     mutate: str | None = None
+    # Give the findings that matter most a proved patch.
+    patches: bool = True
 
 
 def audit(root: Path, options: Options) -> Audit:
@@ -66,12 +72,7 @@ def examine(
     shapes: Mapping[str, Shape] | None = None,
 ) -> Audit:
     """With `only`, experiments run on those datasets alone. `shapes` are known already."""
-    failures = job_failures(repository.runs, static=options.static)
-    executions = executions_of(repository, failures)
-    untried = dict.fromkeys(repository.tests, _NO_EXPERIMENTS if options.static else _OUT_OF_SCOPE)
-    evidence = Evidence(
-        repository, _shapes(repository, shapes or {}), failures, executions, untried, options.static
-    )
+    evidence = evidence_of(repository, shapes or {}, static=options.static)
     laboratory, mutated = None, models_to_mutate(repository, options)
     if not options.static and only != frozenset():
         # DuckDB takes a while to load, and a static audit never needs it.
@@ -112,15 +113,34 @@ def examine(
     )
 
 
+def evidence_of(repository: Repository, shapes: Mapping[str, Shape], *, static: bool = False) -> Evidence:
+    """All that is known before any test is tried. `shapes` are known already."""
+    failures = job_failures(repository.runs, static=static)
+    executions = executions_of(repository, failures)
+    untried = dict.fromkeys(repository.tests, _NO_EXPERIMENTS if static else _OUT_OF_SCOPE)
+    return Evidence(repository, _shapes(repository, shapes), failures, executions, untried, static)
+
+
+def shapes_that_hold(before: Evidence, after: Repository) -> dict[str, Shape]:
+    """Those of the models whose SQL is the same in both."""
+    old = before.repository.datasets
+    return {
+        name: shape
+        for name, shape in before.shapes.items()
+        if (new := after.datasets.get(name))
+        and (new.query, new.increment.value) == (old[name].query, old[name].increment.value)
+    }
+
+
 def models_to_mutate(repository: Repository, options: Options) -> frozenset[str]:
-    """Raises `ValueError` for a bad selector."""
+    """Raises `BadSelector`."""
     if options.mutate is None:
         return frozenset()
-    selected = (
-        repository.datasets
-        if options.mutate == EVERY_MODEL
-        else selected_datasets(repository, options.mutate)
-    )
+    try:
+        everything = options.mutate == EVERY_MODEL
+        selected = repository.datasets if everything else selected_datasets(repository, options.mutate)
+    except ValueError as error:
+        raise BadSelector(str(error)) from error
     datasets = map(repository.datasets.__getitem__, selected)
     return frozenset(d.id for d in datasets if d.query and d.enabled and d.package is None)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from dq_location.audit.fix_budget import with_patches
 from dq_location.audit.pipeline import Options, examine, read
 from dq_location.config import SettingsError
 from dq_location.model.audit import Audit, Debt
@@ -19,16 +20,18 @@ def run_audit(root: Path, options: Options, *, today: date, use_baseline: bool =
     """Raises `SettingsError` if the baseline file is damaged."""
     tree = Tree(root, options.policy.exclude)
     audit = examine(tree, read(tree, options), options)
-    return (
-        conclude(audit, tree, options.policy, today) if use_baseline else waived(audit, options.policy, today)
-    )
+    return conclude(audit, tree, options, today, use_baseline=use_baseline)
 
 
-def conclude(audit: Audit, tree: Tree, policy: Policy, today: date) -> Audit:
-    """The last step alone, for a shell that reads and examines in steps of its own."""
-    audit = waived(audit, policy, today)
-    if BASELINE_FILE not in tree:
-        return audit
+def conclude(audit: Audit, tree: Tree, options: Options, today: date, *, use_baseline: bool = True) -> Audit:
+    """The last steps alone, for a shell that reads and examines in steps of its own."""
+    audit = waived(audit, options.policy, today)
+    if use_baseline and BASELINE_FILE in tree:
+        audit = _against_baseline(audit, tree)
+    return with_patches(audit, tree, options)
+
+
+def _against_baseline(audit: Audit, tree: Tree) -> Audit:
     comparison = against_debts(audit, _known(tree), BASELINE_FILE)
     # A baseline holds what experiments found, so a static audit cannot tell that any of it is over.
     return replace(audit, comparison=replace(comparison, ended=()) if audit.evidence.static else comparison)

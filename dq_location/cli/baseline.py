@@ -32,7 +32,9 @@ def baseline(path: Path, output: Path | None, target: str | None, prune: bool) -
     """
     policy = console.policy_of(path, target)
     with console.progress_bar() as progress, console.refusing(SettingsError):
-        audit = run_audit(path, Options(policy, progress=progress), today=date.today(), use_baseline=prune)
+        audit = run_audit(
+            path, Options(policy, progress=progress, patches=False), today=date.today(), use_baseline=prune
+        )
     if prune and audit.comparison is None:
         raise Refusal(f"there is no {BASELINE_FILE} in {path} to prune")
     if audit.incomplete:

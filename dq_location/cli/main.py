@@ -14,6 +14,7 @@ from dq_location.cli.exits import Exit
 COMMANDS = {
     "audit": "Find the data tests that cannot fail or never run.",
     "explain": "Explain a class, an oracle, a rule, a finding or a model.",
+    "fix": "Print or write a proved patch for the findings.",
     "baseline": "Record today's findings, so that only new ones fail the gate.",
     "trend": "Chart findings and caught mutants over past commits.",
     "replay": "Have real dbt repeat the experiment behind a finding.",

@@ -92,9 +92,7 @@ class Session:
     def audit(self) -> Audit:
         tree = Tree(self.checkout.root, self._options.policy.exclude)
         try:
-            audit = conclude(
-                examine(tree, self.repository, self._options), tree, self._options.policy, date.today()
-            )
+            audit = conclude(examine(tree, self.repository, self._options), tree, self._options, date.today())
         except Exception as error:
             audit = examine(tree, self._unread(error), Options(static=True))
         return replace(audit, name=self.watched.name)

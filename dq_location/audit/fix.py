@@ -1,0 +1,50 @@
+"""Repairs a repository in memory, round by round, since one fix can bring the next finding to light."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from dq_location.audit.fix_offers import every_goal, offers_for
+from dq_location.audit.pipeline import Options, examine, read, shapes_that_hold
+from dq_location.audit.run import waived
+from dq_location.model.audit import Audit
+from dq_location.model.finding import Finding
+from dq_location.readers.tree import Tree
+
+# A revived test may only warn; a new threshold may need a step in the job, which may hide its failure.
+MAX_ROUNDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    # Of the files as they are.
+    before: Audit
+    # The findings that were patched, each with its proof, in the order of the patches.
+    patched: tuple[Finding, ...]
+    # The chosen findings that remain, each with the reason where a patch was tried.
+    left: tuple[Finding, ...]
+    # Each file that changes: as it was when it was patched, or None if it is new, and as it should be.
+    originals: Mapping[str, str | None]
+    contents: Mapping[str, str]
+
+
+def repair(tree: Tree, options: Options, chosen: Callable[[Finding], bool], today: date) -> Repair:
+    """The baseline plays no part: known findings are the debt that there is to work down."""
+    before = audit = waived(examine(tree, read(tree, options), options), options.policy, today)
+    patched: list[Finding] = []
+    originals: dict[str, str | None] = {}
+    for remaining in reversed(range(MAX_ROUNDS + 1)):
+        left = tuple(filter(chosen, audit.findings))
+        if not remaining or not any(finding.remedies for finding in left):
+            break
+        offers = offers_for(every_goal(left, audit), audit, tree, options)
+        if not offers.contents:
+            left = offers.findings
+            break
+        patched += [finding for finding in offers.findings if finding.fix.diff]
+        originals = {it: tree.verbatim(it) if it in tree else None for it in offers.contents} | originals
+        tree = tree.patched(offers.contents)
+        repository = read(tree, options)
+        shapes = shapes_that_hold(audit.evidence, repository)
+        audit = waived(examine(tree, repository, options, shapes=shapes), options.policy, today)
+    return Repair(before, tuple(patched), left, originals, tree.overlay)

@@ -1,0 +1,61 @@
+"""Splits a finding into the smallest parts that can be patched and proved by themselves."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from dq_location.model.audit import Audit
+from dq_location.model.finding import Candidate, Finding, Subject
+from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.remedy import AddTest, AddUnitTest, LetFail, Remedy, RunTests
+
+
+@dataclass(frozen=True, slots=True)
+class Goal:
+    """Remedies that stand or fall together, and what they must bring about."""
+
+    remedies: tuple[Remedy, ...]
+    # What got through, and must now be caught.
+    violation: Fault | None = None
+    # Tests that could not stop a job, and now must.
+    tests: tuple[str, ...] = ()
+
+
+class Goals:
+    def __init__(self, audit: Audit) -> None:
+        self._repository = audit.evidence.repository
+        self._candidates: dict[tuple[str, Subject], list[Candidate]] = defaultdict(list)
+        for candidate in audit.candidates:
+            self._candidates[candidate.rule, candidate.subject].append(candidate)
+
+    def of(self, finding: Finding) -> list[Goal]:
+        """Only for the subjects that the finding still has, so a waived one is left alone."""
+        tests = tuple(dict.fromkeys(subject.test for subject in finding.subjects if subject.test))
+        if any(isinstance(remedy, LetFail | RunTests) for remedy in finding.remedies):
+            return [Goal(finding.remedies, tests=tests)]
+        wanted = set(finding.remedies)
+        candidates = [it for subject in finding.subjects for it in self._candidates[finding.rule, subject]]
+        if not candidates:
+            return [Goal((remedy,)) for remedy in finding.remedies]
+        sharing: dict[tuple[Remedy, ...], list[Candidate]] = defaultdict(list)
+        for candidate in candidates:
+            if candidate.remedies and wanted.issuperset(candidate.remedies):
+                sharing[candidate.remedies].append(candidate)
+        return [
+            Goal(remedies, _violation(group[0]), tuple(it.subject.test for it in group if it.subject.test))
+            for remedies, group in sharing.items()
+        ]
+
+    def datasets(self, goal: Goal) -> set[str]:
+        """Where the experiments that prove it will run."""
+        if any(isinstance(remedy, LetFail | RunTests) for remedy in goal.remedies):
+            return set()
+        guarded = {self._repository.tests[test].dataset or test for test in goal.tests}
+        return guarded | {it.dataset for it in goal.remedies if isinstance(it, AddTest | AddUnitTest)}
+
+
+def _violation(candidate: Candidate) -> Fault | None:
+    """A new member is stopped in the parent, before the CASE sees it."""
+    fault = candidate.violation
+    if fault and fault.kind is FaultKind.NEW_MEMBER and fault.other and fault.value is None:
+        return Fault(FaultKind.UNKNOWN_VALUE, fault.other, fault.columns)
+    return fault

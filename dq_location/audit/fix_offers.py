@@ -1,0 +1,88 @@
+"""Drafts a patch for each finding, proves them in one batch, and keeps those that hold."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from dq_location.audit.fix_goals import Goal, Goals
+from dq_location.audit.fix_proof import Attempt, prove
+from dq_location.audit.pipeline import Options
+from dq_location.fixes.drafts import Drafter
+from dq_location.fixes.files import Declined
+from dq_location.fixes.patch import applied, diff_of, edits_for
+from dq_location.fixes.workbench import Draft, Workbench
+from dq_location.model.audit import Audit
+from dq_location.model.finding import Finding
+from dq_location.model.proof import Oracle, Outcome, Proof, not_run
+from dq_location.model.remedy import AddUnitTest
+from dq_location.oracles.laboratory import Laboratory
+from dq_location.readers.tree import Tree, Unreadable
+
+MAY_TURN_RED = "Rows that break the rule may be there already, so the next production run may turn red."
+
+
+@dataclass(frozen=True, slots=True)
+class Offers:
+    # Each with its V563 proofs, and with its patch if any part was proved.
+    findings: tuple[Finding, ...]
+    # The new contents of each file, with every proved patch applied.
+    contents: Mapping[str, str]
+
+
+def offers_for(wanted: Mapping[str, Sequence[Goal]], audit: Audit, tree: Tree, options: Options) -> Offers:
+    """`wanted` holds the goals to reach, by the id of their finding."""
+    options.progress("Proving fixes", 0, 1)
+    bench = Workbench(tree, audit.evidence, Laboratory(audit.evidence, tree.text).unit_test_for)
+    drafter, findings = Drafter(bench), [it for it in audit.findings if it.id in wanted]
+    drafted = {it.id: list(_attempts(it, wanted[it.id], drafter)) for it in findings}
+    attempts = [it for own in drafted.values() for it in own if isinstance(it, Attempt)]
+    proofs: dict[Attempt, Proof] = {}
+    if attempts:
+        patched = tree.patched(applied(edits_for(_drafts(attempts), bench), tree))
+        proofs = dict(zip(attempts, prove(attempts, patched, audit.evidence, options), strict=True))
+    proved = {attempt for attempt in attempts if proofs[attempt].outcome is Outcome.CAUGHT}
+
+    def offered(finding: Finding) -> Finding:
+        own = [it for it in drafted[finding.id] if isinstance(it, Attempt) and it in proved]
+        results = [proofs[it] if isinstance(it, Attempt) else it for it in drafted[finding.id]]
+        edits = edits_for(_drafts(own), bench)
+        fix = replace(
+            finding.fix,
+            edits=edits,
+            diff=diff_of(applied(edits, tree), tree),
+            cautions=_cautions(own, results),
+        )
+        telling = {proof.outcome: proof for proof in reversed(results)}
+        return replace(finding, fix=fix, proofs=(*finding.proofs, *(telling[it] for it in sorted(telling))))
+
+    together = edits_for(_drafts([it for it in attempts if it in proved]), bench)
+    return Offers(tuple(map(offered, findings)), applied(together, tree))
+
+
+def every_goal(findings: Sequence[Finding], audit: Audit) -> dict[str, list[Goal]]:
+    goals = Goals(audit)
+    return {finding.id: goals.of(finding) for finding in findings}
+
+
+def _attempts(finding: Finding, goals: Sequence[Goal], drafter: Drafter) -> Iterator[Attempt | Proof]:
+    together = {subject.test for subject in finding.subjects if subject.test}
+    for goal in goals:
+        try:
+            yield Attempt(goal, tuple(drafter.draft(remedy, together) for remedy in goal.remedies))
+        except Declined as refusal:
+            yield not_run(Oracle.FIX, f"no patch: {refusal}")
+        except Unreadable as error:
+            yield not_run(Oracle.FIX, f"no patch: {error.problem.span}: {error.problem.message}")
+
+
+def _drafts(attempts: Sequence[Attempt]) -> Iterator[Draft]:
+    return (draft for attempt in attempts for draft in attempt.drafts)
+
+
+def _cautions(proved: Sequence[Attempt], results: Sequence[Proof]) -> tuple[str, ...]:
+    cautions = [caution for draft in _drafts(proved) for caution in draft.cautions]
+    # A unit test reads no production rows.
+    if not all(isinstance(remedy, AddUnitTest) for it in proved for remedy in it.goal.remedies):
+        cautions.append(MAY_TURN_RED)
+    if 0 < len(proved) < len(results):
+        cautions.append(f"The patch makes {len(proved):,} of the {len(results):,} changes that are needed.")
+    return tuple(dict.fromkeys(cautions))

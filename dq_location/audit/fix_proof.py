@@ -1,0 +1,160 @@
+"""V563: with the patch in place, clean data still passes and the same violation now fails."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from dq_location.audit.fix_goals import Goal
+from dq_location.audit.pipeline import Options, evidence_of, shapes_that_hold
+from dq_location.fixes.workbench import Draft
+from dq_location.model.data_test import Basis, DataTest
+from dq_location.model.evidence import Evidence
+from dq_location.model.job import Runs
+from dq_location.model.proof import FaultKind, Oracle, Outcome, Proof, not_run
+from dq_location.model.remedy import AddTest, AddUnitTest, LetFail, Remedy, Respell, RunTests, Tighten
+from dq_location.model.repository import Repository
+from dq_location.model.rule import rule_columns
+from dq_location.oracles.build import Unbuildable
+from dq_location.oracles.laboratory import Laboratory
+from dq_location.oracles.logic.trial import ModelTrial
+from dq_location.readers.repository import read_repository
+from dq_location.readers.tree import Tree
+from dq_location.sql.parse import Untranslatable
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Attempt:
+    goal: Goal
+    # One for each of its remedies.
+    drafts: tuple[Draft, ...]
+
+
+def prove(attempts: Sequence[Attempt], patched: Tree, before: Evidence, options: Options) -> list[Proof]:
+    """A proof for each attempt. `patched` holds all of them, so the files are read only once more.
+
+    A catch counts for an attempt only if it is made by a test that the attempt itself adds or changes.
+    """
+    repository = read_repository(patched, options.policy)
+    after = evidence_of(repository, shapes_that_hold(before, repository))
+    return _Prover(before, after, patched).proofs(attempts)
+
+
+class _Prover:
+    def __init__(self, before: Evidence, after: Evidence, tree: Tree) -> None:
+        self._before, self._after = before.repository, after
+        self._laboratory = Laboratory(after, tree.text)
+        self._model_trial = cache(lambda model: ModelTrial(model, self._laboratory.bench, tree.text))
+        known = {(it.span.file, it.message) for it in before.repository.problems}
+        self._broken = {
+            it.span.file: it.message
+            for it in after.repository.problems
+            if it.blocks and (it.span.file, it.message) not in known
+        }
+
+    def proofs(self, attempts: Sequence[Attempt]) -> list[Proof]:
+        own = {attempt: self._tests_of(attempt) for attempt in attempts}
+        self._trials = self._laboratory.try_tests(test for tests in own.values() for test in tests or ())
+        violations = (it.goal.violation for it in attempts if own[it] and it.goal.violation)
+        wanted = [fault for fault in dict.fromkeys(violations) if fault.kind is not FaultKind.LOGIC]
+        self._planted = self._laboratory.plant(wanted)
+        return [self._verdict(list(self._experiments(attempt, own[attempt]))) for attempt in attempts]
+
+    def _tests_of(self, attempt: Attempt) -> list[DataTest] | None:
+        """The tests that it adds, changes or revives; None if one that it promises is not there."""
+        found = []
+        for remedy, draft in zip(attempt.goal.remedies, attempt.drafts, strict=True):
+            if not _is_about_a_job(remedy, attempt.goal, self._before):
+                if not (tests := list(self._brought(remedy, draft, attempt.goal))):
+                    return None
+                found += tests
+        return found
+
+    def _brought(self, remedy: Remedy, draft: Draft, goal: Goal) -> Iterator[DataTest]:
+        repository = self._after.repository
+        if isinstance(remedy, Tighten) and remedy.test in repository.tests:
+            yield repository.tests[remedy.test]
+        elif isinstance(remedy, AddTest | AddUnitTest):
+            for test in self._fresh(remedy.dataset):
+                asserts = isinstance(remedy, AddTest) and remedy.rule in test.rules
+                if asserts or (test.name == draft.adds and not _on_other_columns(test, remedy)):
+                    yield test
+        elif isinstance(remedy, Respell):
+            for dataset in dict.fromkeys(self._before.tests[test].dataset for test in goal.tests):
+                yield from self._fresh(dataset or "")
+
+    def _fresh(self, dataset: str) -> Iterator[DataTest]:
+        for test in self._after.repository.tests_reading(dataset):
+            old = self._before.tests.get(test.id)
+            if test.enabled and not (old and old.enabled):
+                yield test
+
+    def _experiments(self, attempt: Attempt, tests: list[DataTest] | None) -> Iterator[Proof]:
+        """Each must be a catch."""
+        goal = attempt.goal
+        for file in (change.file for draft in attempt.drafts for change in draft.changes):
+            if file in self._broken:
+                yield not_run(Oracle.FIX, f"{file} would be rejected: {self._broken[file]}")
+        if tests is None:
+            yield not_run(Oracle.FIX, "the patched files do not declare the test")
+        elif not tests:
+            yield from self._job_failures(goal)
+        elif mutant := attempt.drafts[0].mutant:
+            yield _credited(self._mutated(tests[0].dataset or "", mutant), tests)
+        else:
+            planted = self._planted.get(goal.violation, ()) if goal.violation else ()
+            again = [_credited(it, tests) for it in planted if it.outcome is not Outcome.NOT_RUN]
+            # Each trial starts from rows on which its test passes, and plants what the test is there to catch.
+            trials = [self._trials[test.id].proofs[0] for test in tests]
+            if isinstance(goal.remedies[0], Respell):
+                # The revived tests are the team's own, and any weakness of theirs is another finding.
+                yield next((it for it in trials if it.outcome is Outcome.CAUGHT), trials[0])
+            else:
+                yield from again or trials
+                yield from (it for it in trials if it.outcome is Outcome.SURVIVED)
+
+    def _mutated(self, model: str, mutant: str) -> Proof:
+        try:
+            trial = self._model_trial(model)
+        except (Unbuildable, Untranslatable) as error:
+            return not_run(Oracle.FIX, str(error))
+        same = (trial.judge(mutation) for mutation in trial.mutations() if str(mutation) == mutant)
+        return next(same, not_run(Oracle.FIX, "the mutant is gone"))
+
+    def _job_failures(self, goal: Goal) -> Iterator[Proof]:
+        if not goal.tests:
+            yield not_run(Oracle.FIX, "which tests the job runs is not known")
+        for test in goal.tests:
+            execution = self._after.executions.get(test)
+            if execution and execution.run and execution.runs is Runs.GATING:
+                yield self._after.failures[execution.run]
+            else:
+                yield not_run(Oracle.FIX, f"{self._before.tests[test].name} would still stop no job")
+
+    def _verdict(self, experiments: list[Proof]) -> Proof:
+        if failed := next((it for it in experiments if it.outcome is not Outcome.CAUGHT), None):
+            got_through = f"{failed.planted} would still get through"
+            why = got_through if failed.outcome is Outcome.SURVIVED else failed.reason
+            return not_run(Oracle.FIX, f"the patch is not offered: {why}")
+        proof = next((it for it in experiments if it.basis is not Basis.STATIC), experiments[0])
+        names = dict.fromkeys(self._after.repository.tests[test].name for test in proof.caught_by)
+        ending = f"clean rows pass and {', '.join(names)} fails" if names else "the job fails"
+        # What it cites and whom it names exist only in the patched files.
+        return Proof(Oracle.FIX, Outcome.CAUGHT, proof.basis, proof.planted, f"with the patch, {ending}")
+
+
+def _is_about_a_job(remedy: Remedy, goal: Goal, repository: Repository) -> bool:
+    if isinstance(remedy, Respell):
+        return not any(repository.tests[test].discard for test in goal.tests)
+    return isinstance(remedy, LetFail | RunTests)
+
+
+def _on_other_columns(test: DataTest, remedy: AddTest | AddUnitTest) -> bool:
+    columns = set(rule_columns(remedy.rule)) if isinstance(remedy, AddTest) else set()
+    return bool(columns and test.columns) and columns != set(test.columns)
+
+
+def _credited(proof: Proof, tests: Sequence[DataTest]) -> Proof:
+    """Another draft in the same batch may be what catches it."""
+    own = tuple(test.id for test in tests if test.id in proof.caught_by)
+    borrowed = proof.outcome is Outcome.CAUGHT and not own
+    return replace(proof, outcome=Outcome.SURVIVED if borrowed else proof.outcome, caught_by=own)

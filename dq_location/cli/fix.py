@@ -1,0 +1,105 @@
+"""`dq-scan fix`."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import click
+
+from dq_location.audit.fix import Repair, repair
+from dq_location.audit.pipeline import BadSelector, Options
+from dq_location.cli import console
+from dq_location.cli.exits import Exit, Refusal
+from dq_location.fixes.disk import NotWritten, write_all
+from dq_location.fixes.patch import diff_of
+from dq_location.model.finding import DefectClass, Finding, Status
+from dq_location.model.proof import Oracle, Outcome
+from dq_location.readers.tree import Tree
+from dq_location.report.plain import counted, printable
+from dq_location.report.summary import incomplete_sentence
+from dq_location.triage.survivors import RULE as SURVIVORS
+
+
+@click.command()
+@console.path_argument
+@click.option("--write", is_flag=True, help="Change the files, and print no patch.")
+@click.option("--finding", "ids", metavar="ID", multiple=True, help="Only these findings, confirmed or not.")
+@click.option(
+    "--class",
+    "classes",
+    metavar="DQ-N",
+    multiple=True,
+    type=click.Choice([defect.value for defect in DefectClass], case_sensitive=False),
+    help="Only these classes.",
+)
+@click.option("--flagged", is_flag=True, help="Patch flagged findings too.")
+@click.option(
+    "--mutate", metavar="SELECTOR", help="Add unit tests for the surviving mutants of these models."
+)
+@console.target_option
+def fix(
+    path: Path,
+    write: bool,
+    ids: tuple[str, ...],
+    classes: tuple[str, ...],
+    flagged: bool,
+    mutate: str | None,
+    target: str | None,
+) -> int:
+    """Print a patch for the confirmed findings under PATH. Each part of it has been proved.
+
+    The patch goes to standard output and the account of it to standard error. The command exits 0 if no
+    chosen finding would remain, 1 if some would, and 3 if a class was blocked.
+    """
+    policy, named = console.policy_of(path, target), {it.lower() for it in ids}
+    statuses = {Status.CONFIRMED, Status.FLAGGED} if flagged else {Status.CONFIRMED}
+
+    def chosen(finding: Finding) -> bool:
+        if classes and not {finding.defect, *finding.also} & set(classes):
+            return False
+        if named:
+            return finding.id in named and finding.status not in (Status.REFUTED, Status.WAIVED)
+        if mutate:
+            return finding.rule == SURVIVORS and finding.status is not Status.WAIVED
+        return finding.status in statuses
+
+    tree = Tree(path, policy.exclude)
+    with console.progress_bar() as progress, console.refusing(BadSelector):
+        result = repair(tree, Options(policy, progress=progress, mutate=mutate), chosen, date.today())
+    if unknown := sorted(named - {finding.id for finding in result.before.findings}):
+        raise Refusal(f"no finding has the id {printable(unknown[0])}; `dq-scan audit` lists them")
+    if write:
+        with console.refusing(NotWritten):
+            write_all(path, result.originals, result.contents)
+    else:
+        console.emit(diff_of(result.contents, tree))
+    for line in _account(result, written=write):
+        click.echo(printable(line), err=True)
+    return Exit.FAILED if result.left else Exit.INCOMPLETE if result.before.incomplete else Exit.PASSED
+
+
+def _account(result: Repair, *, written: bool) -> Iterator[str]:
+    for finding in result.patched:
+        yield f"patched {finding.id} {finding.title}"
+        for proof in finding.proofs:
+            if proof.oracle is Oracle.FIX and proof.outcome is Outcome.CAUGHT:
+                yield f"  {proof.oracle}: {proof.planted}: {proof.reason}"
+    for finding in result.left:
+        yield f"left {finding.id} {finding.title}"
+        yield from (f"  {proof.reason}" for proof in finding.proofs if proof.oracle is Oracle.FIX)
+        yield f"  by hand: {finding.fix.summary}"
+    for caution in dict.fromkeys(caution for finding in result.patched for caution in finding.fix.cautions):
+        yield f"caution: {caution}"
+    if result.before.incomplete:
+        yield f"{incomplete_sentence(result.before)} `dq-scan audit` says more."
+    findings, files = (
+        counted(len({it.id for it in result.patched}), "finding"),
+        counted(len(result.contents), "file"),
+    )
+    rest = f"; {len(result.left):,} left" if result.left else ""
+    if not result.contents:
+        yield f"Nothing to change{rest}."
+    elif written:
+        yield f"Patched {findings} in {files}{rest}."
+    else:
+        yield f"The patch covers {findings} in {files}{rest}. Add --write to apply it."

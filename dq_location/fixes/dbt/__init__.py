@@ -1,0 +1,1 @@
+"""Writes remedies in a dbt project's own syntax."""

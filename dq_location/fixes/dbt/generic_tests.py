@@ -1,0 +1,127 @@
+"""Declares a missing generic test, with a definition of its own where no package of the project has one."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from dq_location.facts.controls import is_about_volume
+from dq_location.fixes.dbt.project import Project, reference
+from dq_location.fixes.dbt.settings import overrides
+from dq_location.fixes.files import Declined
+from dq_location.fixes.workbench import Draft, new_file
+from dq_location.model import rule as rules
+from dq_location.model.data_test import Kind
+from dq_location.model.dataset import Dataset
+from dq_location.model.proof import Verdict
+from dq_location.model.remedy import Edit
+
+_DEFINITIONS = {
+    "has_rows": """\
+{% test has_rows(model) %}
+
+select row_count
+from (select count(*) as row_count from {{ model }}) as counted
+where row_count = 0
+
+{% endtest %}
+""",
+    "unique_together": """\
+{% test unique_together(model, columns) %}
+
+select {{ columns | join(', ') }}
+from {{ model }}
+group by {{ columns | join(', ') }}
+having count(*) > 1
+
+{% endtest %}
+""",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Call:
+    name: str
+    column: str | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+def add_generic_test(dataset: Dataset, rule: rules.Rule, project: Project) -> Draft:
+    call = _call(rule, project)
+    entry, header = project.entry(dataset)
+    tests, arguments = project.tests_of(entry), call.arguments
+    if call.column:
+        on_column = project.tests_of(entry["columns"].named(call.column))
+        # A contract must give every column a type, and a shared list would hand the test to other models.
+        if on_column.shared or (dataset.contracted and on_column.up.node is None):
+            arguments = {"column_name": call.column, **arguments}
+        else:
+            tests = on_column
+    if tests.shared:
+        raise Declined(f"the tests of {dataset.name} are shared with others through a YAML anchor")
+    body: dict[str, Any] = {}
+    twins = project.bench.repository.tests_reading(dataset.id)
+    if any(test.name == call.name and test.dataset == dataset.id and rule in test.rules for test in twins):
+        # dbt names a test without regard to its config, and refuses two of one name.
+        words = (call.name, dataset.name, *rules.rule_columns(rule), "all_rows")
+        body["name"] = re.sub(r"\W+", "_", "_".join(words))
+    body |= {"arguments": arguments} if arguments and project.nests_arguments else arguments
+    if config := overrides(entry.document.file, project):
+        body["config"] = config
+    declaration = tests.append({call.name: body} if body else call.name)
+    return Draft((*header, declaration, *_definition(call.name, project)), adds=call.name)
+
+
+def _call(rule: rules.Rule, project: Project) -> _Call:
+    match rule:
+        case rules.Unique((column,)):
+            return _Call("unique", column)
+        case rules.Unique(columns) if "dbt_utils" in project.lane.packages:
+            return _Call("dbt_utils.unique_combination_of_columns", None, {"combination_of_columns": columns})
+        case rules.Unique(columns):
+            return _Call("unique_together", None, {"columns": columns})
+        case rules.NotNull(column):
+            return _Call("not_null", column)
+        case rules.AcceptedValues(column, values, negated=False):
+            return _Call("accepted_values", column, _accepted(values, quoted=rule.quoted))
+        case rules.Reference((column,), parent, (key,)):
+            to = reference(project.bench.repository.datasets[parent])
+            return _Call("relationships", column, {"to": to, "field": key})
+        case rules.RowCount():
+            return _row_guard(project)
+        case _:
+            raise Declined("dbt has no built-in test for this rule")
+
+
+def _accepted(values: tuple[str, ...], *, quoted: bool) -> dict[str, Any]:
+    # BigQuery will not compare a number with a quoted one.
+    if all(re.fullmatch(r"-?(0|[1-9]\d*)", value) for value in values) and not quoted:
+        return {"values": tuple(map(int, values)), "quote": False}
+    if not quoted:
+        return {"values": values, "quote": False}
+    if any("'" in value for value in values):
+        raise Declined("dbt does not escape the quote in one of the values")
+    return {"values": values}
+
+
+def _row_guard(project: Project) -> _Call:
+    """The project's own guard where it has one that works and takes no arguments."""
+    for test in project.tests:
+        own = test.kind is Kind.GENERIC and test.definition and not test.columns and is_about_volume(test)
+        if own and project.bench.evidence.trials[test.id].verdict is Verdict.EFFECTIVE:
+            declared = project.bench.document(test.span.file).on_line(test.span.line)
+            if any(place.text == test.name for place in declared):
+                return _Call(test.name)
+    if "dbt_expectations" in project.lane.packages:
+        return _Call("dbt_expectations.expect_table_row_count_to_be_between", None, {"min_value": 1})
+    return _Call("has_rows")
+
+
+def _definition(name: str, project: Project) -> tuple[Edit, ...]:
+    if name not in _DEFINITIONS or project.defines(name):
+        return ()
+    # Before 1.0, dbt looked for generic tests among the macros only.
+    if project.pinned(1) is False:
+        folder = project.folders("macro-paths", "macros")[0]
+    else:
+        folder = f"{project.folders('test-paths', 'tests')[0]}/generic"
+    return (new_file(project.unused(f"{folder}/{name}.sql"), _DEFINITIONS[name]),)

@@ -1,0 +1,50 @@
+"""Hands each remedy to the writer of its framework."""
+
+import re
+from collections.abc import Container, Mapping
+
+from dq_location.fixes.dbt.writer import DbtWriter
+from dq_location.fixes.files import Declined, line_numbered
+from dq_location.fixes.workbench import Draft, Workbench, Writer
+from dq_location.model.data_test import DataTest
+from dq_location.model.dataset import Dataset, Framework
+from dq_location.model.remedy import AddTest, AddUnitTest, Edit, LetFail, Remedy, Respell, RunTests, Tighten
+
+WRITERS: Mapping[Framework, type[Writer]] = {Framework.DBT: DbtWriter}
+
+
+class Drafter:
+    def __init__(self, bench: Workbench) -> None:
+        self.bench = bench
+        self._writers: dict[tuple[Framework, str], Writer] = {}
+
+    def draft(self, remedy: Remedy, together: Container[str]) -> Draft:
+        """`together` holds the tests that the remedy's finding is about. Raises `Declined`."""
+        datasets = self.bench.repository.datasets
+        match remedy:
+            case Tighten():
+                test = self.bench.evidence.executions[remedy.test].test
+                return self._writer(test).tighten(test, remedy.setting, together)
+            case AddTest(dataset, rule):
+                return self._writer(datasets[dataset]).add_test(datasets[dataset], rule)
+            case AddUnitTest(dataset, mutant):
+                return self._writer(datasets[dataset]).add_unit_test(datasets[dataset], mutant)
+            case Respell():
+                return self._respell(remedy)
+            case LetFail() | RunTests():
+                raise Declined("jobs are not edited")
+
+    def _writer(self, owner: Dataset | DataTest) -> Writer:
+        key = owner.framework, owner.project
+        if key not in self._writers:
+            self._writers[key] = WRITERS.get(owner.framework, Writer)(owner.project, self.bench)
+        return self._writers[key]
+
+    def _respell(self, remedy: Respell) -> Draft:
+        """The word is on the cited line, or on one that continues it."""
+        text = self.bench.files.text(remedy.span.file)
+        word = re.compile(rf"(?<![\w-]){re.escape(remedy.written)}(?![\w-])")
+        found = word.search(text, line_numbered(text, remedy.span.line).start)
+        if found is None:
+            raise Declined(f"`{remedy.written}` is not written out at {remedy.span}")
+        return Draft((Edit(remedy.span.file, *found.span(), remedy.meant),))

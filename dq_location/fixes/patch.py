@@ -1,0 +1,80 @@
+"""From drafts to edits, from edits to new contents, and from those to a diff."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import unified_diff
+
+from dq_location.fixes.files import Files
+from dq_location.fixes.workbench import Draft, Workbench
+from dq_location.fixes.yaml.document import Change
+from dq_location.fixes.yaml.edits import edits_of
+from dq_location.model.remedy import Edit
+
+_BOM = "\ufeff"
+
+
+def edits_for(drafts: Iterable[Draft], bench: Workbench) -> tuple[Edit, ...]:
+    """In the order of the text, with the offsets and line endings of the files as they are stored.
+
+    Of two edits that overlap only the first is kept, so the other draft fails its proof.
+    """
+    changes: dict[str, list[Change]] = defaultdict(list)
+    edits: dict[str, list[Edit]] = defaultdict(list)
+    for change in (change for draft in drafts for change in draft.changes):
+        if isinstance(change, Change):
+            changes[change.file].append(change)
+        elif change not in edits[change.file]:
+            edits[change.file].append(change)
+    for file, wanted in changes.items():
+        edits[file] += edits_of(bench.document(file), wanted)
+    return tuple(edit for file in sorted(edits) for edit in _stored(edits[file], _before(file, bench.files)))
+
+
+def applied(edits: Iterable[Edit], files: Files) -> dict[str, str]:
+    """The new contents of each file that changes."""
+    by_file = defaultdict(list)
+    for edit in edits:
+        by_file[edit.file].append(edit)
+    contents = {}
+    for file, own in by_file.items():
+        before, pieces, done = _before(file, files), [], 0
+        for edit in own:
+            pieces += [before[done : edit.start], edit.text]
+            done = edit.end
+        if (after := "".join([*pieces, before[done:]])) != before:
+            contents[file] = after
+    return contents
+
+
+def diff_of(contents: Mapping[str, str], files: Files) -> str:
+    """A unified diff that `git apply` and `patch -p1` accept in the audited folder."""
+    lines = []
+    for file in sorted(contents):
+        # A tab tells those programs where a name with spaces ends.
+        name = file + "\t" * (" " in file)
+        old = f"a/{name}" if file in files else "/dev/null"
+        lines += unified_diff(_lines(_before(file, files)), _lines(contents[file]), old, f"b/{name}")
+    return "".join(it if it.endswith("\n") else f"{it}\n\\ No newline at end of file\n" for it in lines)
+
+
+def _before(file: str, files: Files) -> str:
+    return files.verbatim(file) if file in files else ""
+
+
+def _lines(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def _stored(edits: list[Edit], verbatim: str) -> Iterator[Edit]:
+    mark = int(verbatim.startswith(_BOM))
+    # Where, in the text that writers see, each line that lost a carriage return ends.
+    returns = [found.start() - mark - count for count, found in enumerate(re.finditer("\r\n", verbatim))]
+    ending = "\r\n" if 2 * len(returns) > verbatim.count("\n") else "\n"
+    done = 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
+        if edit.start >= done:
+            done = edit.end
+            start, end = (mark + offset + bisect_left(returns, offset) for offset in (edit.start, edit.end))
+            yield Edit(edit.file, start, end, edit.text.replace("\n", ending))

@@ -1,0 +1,83 @@
+"""What a writer works from, and the draft that it hands back."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+
+from dq_location.fixes.files import Declined, Files
+from dq_location.fixes.yaml.document import Change, Document, Place
+from dq_location.model.data_test import DataTest, UnitCase
+from dq_location.model.dataset import Dataset, Framework
+from dq_location.model.evidence import Evidence
+from dq_location.model.proof import Proof
+from dq_location.model.remedy import Edit
+from dq_location.model.repository import Lane, Repository
+from dq_location.model.rule import Rule
+from dq_location.model.span import Span
+
+# Marks, in the file, a value that was chosen for the team.
+DEFAULT_NOTE = "dq-scan's default: choose your own limit"
+
+# Given a model and perhaps a mutant, a unit test that catches it and the proof that it survives today.
+UnitTestFor = Callable[[str, str | None], tuple[UnitCase, Proof] | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """One remedy as changes to files. It is not offered until it has been proved."""
+
+    changes: tuple[Change | Edit, ...]
+    cautions: tuple[str, ...] = ()
+    # The name of the test that it adds, where its rule would not tell it from another draft's.
+    adds: str | None = None
+    # The logic mutant that its unit test is there to catch.
+    mutant: str | None = None
+
+
+@dataclass(frozen=True)
+class Workbench:
+    files: Files
+    evidence: Evidence
+    unit_test_for: UnitTestFor
+    _documents: dict[str, Document] = field(default_factory=dict)
+
+    @property
+    def repository(self) -> Repository:
+        return self.evidence.repository
+
+    def lane(self, framework: Framework, project: str) -> Lane:
+        lanes = (it for it in self.repository.lanes if (it.framework, it.project) == (framework, project))
+        return next(lanes, Lane(framework, project))
+
+    def document(self, path: str) -> Document:
+        """A file that is not there is an empty document."""
+        if path not in self._documents:
+            self._documents[path] = Document(path, self.files.text(path) if path in self.files else "")
+        return self._documents[path]
+
+    def key_at(self, span: Span, *keys: str) -> Place:
+        return self.document(span.file).key_on_line(span.line, *keys)
+
+
+class Writer:
+    """Drafts remedies in the syntax of one project. Whatever it cannot write, it declines."""
+
+    def __init__(self, folder: str, bench: Workbench) -> None:
+        self.folder, self.bench = folder, bench
+
+    def tighten(self, test: DataTest, setting: str, together: Container[str]) -> Draft:
+        """`together` holds all the tests that the same finding tightens."""
+        raise Declined(f"settings of {test.framework} tests are not edited")
+
+    def add_test(self, dataset: Dataset, rule: Rule) -> Draft:
+        raise Declined(f"{dataset.framework} tests are not written")
+
+    def add_unit_test(self, dataset: Dataset, mutant: str | None) -> Draft:
+        raise Declined(f"{dataset.framework} unit tests are not written")
+
+
+def new_file(path: str, text: str) -> Edit:
+    return Edit(path, 0, 0, text)
+
+
+def is_yaml(span: Span) -> bool:
+    return span.file.lower().endswith((".yml", ".yaml"))
