@@ -12,6 +12,8 @@ from dq_location.readers.tree import Tree, Unreadable
 MAX_DEPTH = 100
 # Counted with every alias expanded, which is what a reader that walks the document would meet.
 MAX_NODES = 5_000_000
+# Long text counts as many values, since a few aliases of it are an explosion too.
+CHARACTERS_PER_NODE = 10
 
 
 class Map(dict[Any, Any]):
@@ -115,6 +117,7 @@ class _Builder:
         value: Any
         if kind is yaml.ScalarEvent:
             value = _scalar(event)
+            self.nodes += len(event.value) // CHARACTERS_PER_NODE
         elif depth >= MAX_DEPTH:
             raise self._refusal(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
         elif kind is yaml.MappingStartEvent:
