@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.evidence import Evidence
@@ -14,6 +15,7 @@ from dq_location.oracles.program import Place
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import repairs, sought
 from dq_location.oracles.seeds import Seeds
+from dq_location.oracles.statistics import fitted
 from dq_location.oracles.tables import Tables
 from dq_location.oracles.world import World, synthesize
 from dq_location.sql.families import Family, family_of
@@ -104,7 +106,10 @@ class Bench:
                 if not probe.sees(world.tables):
                     return Case(probe, world)
                 if world is not shared[0] and world is not shared[-1]:
-                    repaired = (w for w in repairs(world, probe.program) if probe.passes(w.tables))
+                    others = chain(
+                        fitted(world, home(probe.test), probe.test.rules), repairs(world, probe.program)
+                    )
+                    repaired = (other for other in others if probe.passes(other.tables))
                     found = next(repaired, None)
                     return Case(probe, found) if found else "no stand-in data was found on which it passes"
             except SqlFailed as error:

@@ -112,6 +112,11 @@ def _patterns(column: str, given: Arguments, negated: bool = False) -> Rule:
     return rules.Pattern(column, "|".join(f"(?:{one})" for one in patterns), negated)
 
 
+def _parses_as_time(column: str, given: Arguments) -> Rule:
+    parsed = f"try_strptime(cast({identifier(column)} as text), {literal(str(given['strftime_format']))})"
+    return rules.RowRule(f"{parsed} is not null")
+
+
 def _across(condition: Callable[[list[str], Arguments], str] | None) -> Callable[[Arguments], Meaning]:
     """A rule on several columns, or with no condition their uniqueness."""
 
@@ -191,6 +196,7 @@ _MEANINGS: dict[str, Callable[[Arguments], Meaning]] = {
     "column_values_to_not_match_regex_list": _per_value(
         lambda column, given: _patterns(column, given, negated=True)
     ),
+    "column_values_to_match_strftime_format": _per_value(_parses_as_time),
     "column_distinct_values_to_be_in_set": lambda given: Meaning(_accepted(_column(given), given)),
     "column_distinct_values_to_contain_set": lambda given: _contains(given, only=False),
     "column_distinct_values_to_equal_set": lambda given: _contains(given, only=True),

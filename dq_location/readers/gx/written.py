@@ -31,6 +31,7 @@ _POSITIONAL = {
     r"_set$": "column value_set",
     r"regex_list": "column regex_list",
     r"regex": "column regex",
+    r"strftime": "column strftime_format",
     r"of_type": "column type_",
     r"type_list": "column type_list",
     r"": "column value",

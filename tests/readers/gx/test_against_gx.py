@@ -64,6 +64,7 @@ CASES = [
     ("column_proportion_of_unique_values_to_be_between", N | {"min_value": 0.6}),
     ("column_proportion_of_non_null_values_to_be_between", N | {"min_value": 0.7}),
 ]
+DATES = ("column_values_to_match_strftime_format", S | {"strftime_format": "%Y-%m-%d"})
 # Rows make no difference to these, so each is given once as true and once as false.
 SCHEMA_CASES = [
     ("column_to_exist", N, {"column": "x"}),
@@ -117,7 +118,14 @@ def verdicts():
 
 
 def test_every_supported_expectation_is_compared():
-    assert {case[0] for case in (*CASES, *SCHEMA_CASES)} == set(_MEANINGS)
+    assert {case[0] for case in (*CASES, *SCHEMA_CASES, DATES)} == set(_MEANINGS)
+
+
+@pytest.mark.parametrize(
+    ("text", "passes"), [("2024-02-29", True), (None, True), ("2023-02-29", False), ("29/02/2024", False)]
+)
+def test_same_verdict_on_dates_kept_as_text(verdicts, text, passes):
+    assert list(verdicts([DATES], [(1, 1, "2024-01-31"), (1, 1, text)])) == [(passes, passes)]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
