@@ -19,45 +19,47 @@ def downstream_faults(candidate: Candidate, facts: Facts) -> Iterator[Fault]:
     # No test further down makes an idle test run, or gives a mart tests of its own.
     if fault is None or candidate.defect in (DefectClass.NEVER_RUNS, DefectClass.COVERAGE_SHAPE):
         return iter(())
-    # A join only repeats the rows that it matches, which is too little for what people read directly.
-    return echoes(
-        fault, facts, through_joins=not candidate.subject.test and not facts.use(fault.dataset).final
-    )
+    # Some of the rows are too few to stand in for a written test, or to guard what people read directly.
+    return echoes(fault, facts, partly=not candidate.subject.test and not facts.use(fault.dataset).final)
 
 
-def echoes(fault: Fault, facts: Facts, *, through_joins: bool = False) -> Iterator[Fault]:
+def echoes(fault: Fault, facts: Facts, *, partly: bool = False) -> Iterator[Fault]:
     """The fault as each model downstream would hold it, nearest first.
 
-    With `through_joins`, a repeated key also counts where it repeats the rows of a model that joins on it.
+    With `partly`, a model counts that sees only the rows that pass its filter, or that its join matches.
     """
     seen = {fault.dataset}
     pending = deque([(fault, 0)])
     while pending and len(seen) <= MAX_ECHOES:
         current, hops = pending.popleft()
         for child in facts.repository.children(current.dataset) if hops < MAX_HOPS else ():
-            echo = None if child in seen else _in_child(current, child, facts, through_joins)
+            echo = None if child in seen else _in_child(current, child, facts, partly)
             if echo:
                 seen.add(child)
                 pending.append((echo, hops + 1))
                 yield echo
 
 
-def _in_child(fault: Fault, child: str, facts: Facts, through_joins: bool) -> Fault | None:
+def _in_child(fault: Fault, child: str, facts: Facts, partly: bool) -> Fault | None:
     shape, parent = facts.shape(child), fault.dataset
     if fault.kind is FaultKind.STALE:
         return Fault(fault.kind, child) if shape.drivers == (parent,) else None
     if fault.kind is FaultKind.EMPTY:
         # An incremental model keeps its history when its input is empty.
         return Fault(fault.kind, child) if parent in shape.needs and not facts.incremental(child) else None
+    if shape.filters and not partly:
+        return None
     names = [shape.name_of((parent, column)) for column in fault.columns]
     columns = tuple(name for name in names if name)
     carried = parent in shape.drivers and len(columns) == len(names)
     if fault.kind in _IN_A_ROW:
-        return Fault(fault.kind, child, columns, fault.other) if carried else None
+        joined = (j.left_columns for j in shape.joins if j.inner and j.left == parent)
+        dropped = any(set(fault.columns) & set(on) for on in joined)
+        return Fault(fault.kind, child, columns, fault.other) if carried and not dropped else None
     # Merging on a key hides a repeat.
     merges = facts.incremental(child) and facts.datasets[child].unique_key.value
     if fault.kind is not FaultKind.DUPLICATE or parent not in shape.repeats or merges:
         return None
     if carried:
         return Fault(fault.kind, child, columns)
-    return Fault(fault.kind, child) if through_joins else None
+    return Fault(fault.kind, child) if partly else None

@@ -1,21 +1,32 @@
 """The evidence, indexed by the questions that are asked of it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
-from dq_location.facts.leniency import weaknesses_in_settings
+from dq_location.facts.leniency import possible_weaknesses, weaknesses_in_settings
 from dq_location.facts.usage import Standing, Use, uses_of
 from dq_location.model.data_test import DataTest, Kind
-from dq_location.model.dataset import Dataset, DatasetKind, Materialization
+from dq_location.model.dataset import Column, Dataset, DatasetKind, Materialization
 from dq_location.model.evidence import Evidence
 from dq_location.model.proof import Verdict, Weakness
 from dq_location.model.shape import Origin, Shape
 
 # How many models a column or a fault is followed through.
 MAX_HOPS = 12
+# A source, its staging model, an intermediate model and a mart may share one in good faith.
+MAX_SHARED_DESCRIPTIONS = 4
 
 _NO_SQL = Shape(unreadable="it has no SQL")
+
+
+@dataclass(frozen=True, slots=True)
+class Invention:
+    column: str
+    # The model that makes it, and the function with which it does.
+    dataset: str
+    function: str
 
 
 class Facts:
@@ -62,7 +73,8 @@ class Facts:
         if test.id not in self._weaknesses:
             trial = self.evidence.trials[test.id]
             tried = trial.verdict is not Verdict.UNPROVEN and test.enabled
-            self._weaknesses[test.id] = trial.weaknesses if tried else weaknesses_in_settings(test)
+            found = trial.weaknesses if tried else weaknesses_in_settings(test)
+            self._weaknesses[test.id] = found or possible_weaknesses(test.settings)
         return self._weaknesses[test.id]
 
     def shape(self, dataset: str) -> Shape:
@@ -97,6 +109,21 @@ class Facts:
                 return
             origin = origins[0]
 
+    def invention(self, dataset: str, key: Sequence[str]) -> Invention | None:
+        """What makes a key differ on every row, in this model or in one whose column it copies."""
+        for column in key:
+            for owner, name in self.lineage((dataset, column)):
+                shape = self.shape(owner)
+                if name in shape.invented:
+                    return Invention(column, owner, shape.invented[name])
+                if name in shape.numbered and set(shape.numbered[name]) <= set(key):
+                    return Invention(column, owner, "row_number()")
+        return None
+
+    def is_boilerplate(self, column: Column) -> bool:
+        """Whether so many datasets share the column's description that it is about none of them."""
+        return self._descriptions[column.name, column.description] > MAX_SHARED_DESCRIPTIONS
+
     def name(self, dataset: str | None) -> str:
         return self.datasets[dataset].name if dataset and dataset in self.datasets else dataset or ""
 
@@ -107,6 +134,10 @@ class Facts:
         columns = test.columns if test.kind is not Kind.FRESHNESS else ()
         suffix = f".{columns[0]}" if len(columns) == 1 else f" ({', '.join(columns)})" if columns else ""
         return f"{test.name} on {self.name(test.dataset)}{suffix}"
+
+    @cached_property
+    def _descriptions(self) -> Counter[tuple[str, str]]:
+        return Counter((c.name, c.description) for dataset in self.datasets.values() for c in dataset.columns)
 
     @cached_property
     def _uses(self) -> Mapping[str, Use]:

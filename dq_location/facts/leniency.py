@@ -48,6 +48,14 @@ def weaknesses_in_settings(test: DataTest) -> tuple[Weakness, ...]:
     return tuple(found)
 
 
+def possible_weaknesses(settings: Settings) -> tuple[Weakness, ...]:
+    """What a setting that is only known at run time may turn out to be."""
+    if settings.warnings_fail.value:
+        return ()
+    unknown = {Weakness.WARN_ONLY: settings.severity, Weakness.THRESHOLD: settings.error_if}
+    return tuple(weakness for weakness, setting in unknown.items() if not setting.known)
+
+
 def tolerated_count(settings: Settings) -> int | None:
     """The most failures that pass; None if any number does."""
     conditions = [settings.error_if.value] if settings.severity.value == "error" else []
@@ -57,7 +65,9 @@ def tolerated_count(settings: Settings) -> int | None:
 
 def setting_behind(weakness: Weakness, settings: Settings) -> tuple[str, Setting[Any]] | None:
     """The name and value of the setting that causes a weakness; None where the test's SQL does."""
-    threshold = "error_if" if settings.error_if.value != ANY_FAILURE else "warn_if"
+    threshold = (
+        "error_if" if settings.error_if.value != ANY_FAILURE or not settings.error_if.known else "warn_if"
+    )
     if settings.severity.value != "error":
         threshold = "warn_if"
     match weakness:

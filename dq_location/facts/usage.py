@@ -49,7 +49,7 @@ class Use:
 
 
 def uses_of(repository: Repository) -> dict[str, Use]:
-    live = {d.id: d for d in repository.datasets.values() if d.enabled and d.layer is not Layer.SCRATCH}
+    live = {d.id: d for d in repository.datasets.values() if d.enabled and not _scratch(d)}
     ends = _marked(repository, live)
     ends |= _leaves(repository, live, _upstream(ends, live))
     reached = _upstream(ends, live)
@@ -74,6 +74,12 @@ def uses_of(repository: Repository) -> dict[str, Use]:
         minor = not (weighty or name in published or name in extracted)
         uses[name] = Use(ends[name].standing if name in ends else inner, reached[name].consumer, minor)
     return uses
+
+
+def _scratch(dataset: Dataset) -> bool:
+    """A package's `integration_tests` project holds fixtures, which nobody reads."""
+    fixture = dataset.kind in _BUILT and "integration_tests" in dataset.project.split("/")
+    return fixture or dataset.layer is Layer.SCRATCH
 
 
 def _marked(repository: Repository, live: dict[str, Dataset]) -> dict[str, Use]:

@@ -27,6 +27,8 @@ class Join:
     # Whether a row with no partner is dropped.
     inner: bool
     line: int
+    # It takes `right` whole and asks nothing more, so the author trusts these columns as its key.
+    lookup: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,7 @@ class Branching:
 
     origin: Origin
     values: tuple[str, ...]
-    # How many of its WHENs name those values.
+    # How many different results its WHENs give.
     branches: int
     # The constant in its ELSE; None where that is NULL, missing or computed.
     fallback: str | None
@@ -59,6 +61,8 @@ class Shape:
     keys: tuple[Key, ...] = ()
     # Columns that differ on every row whatever the input, with the function that makes them so.
     invented: Mapping[str, str] = field(default_factory=dict)
+    # Row numbers that start again in each partition, with the columns of that partition.
+    numbered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Hashes and concatenations, with their parts by output name where they have one.
     composed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Columns that the SQL never leaves NULL, and columns that it leaves NULL on purpose.
@@ -81,6 +85,8 @@ class Shape:
     multiplies: bool = False
     joins: tuple[Join, ...] = ()
     branchings: tuple[Branching, ...] = ()
+    # Parents' columns that a WHERE limits to a list of constants.
+    limited: Mapping[Origin, tuple[str, ...]] = field(default_factory=dict)
     # The parents whose rows it counts or totals, where its own rows are such groups.
     details: tuple[str, ...] = ()
     # The first line of the query's text with a window, and with a CASE.

@@ -50,7 +50,8 @@ def _left_behind(case: Case, tables: Tables, where: str | None) -> Tables:
     judged = {column for r in case.test.rules if not isinstance(r, Unique) for column in rule_columns(r)}
     sliced = condition_columns(where) if where else table.columns
     if clocks := [column for column in times(table) if column in sliced and column not in judged]:
-        return {**tables, case.dataset: aged(table, clocks, LONG_AGO)}
+        # A row that was made to be inside the window may lie decades ahead.
+        return {**tables, case.dataset: aged(table, clocks, 10 * LONG_AGO)}
     # The slice compares the clock with something that is not a time, such as a year.
     spare = cells_of(table, case.world.spare[case.dataset], table.columns)
     outside = (

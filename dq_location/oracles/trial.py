@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dq_location.model.data_test import ROW_COUNT, DataTest
 from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, Weakness, not_run
-from dq_location.model.rule import rule_columns
+from dq_location.model.rule import Reconciles, rule_columns
 from dq_location.oracles import violation as plant
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.blindness import blind_spots
@@ -49,6 +49,8 @@ def _try(case: Case, bench: Bench) -> Trial:
     if found is None:
         if any(map(contradictory, program.blind_spots.filters)):
             return _blind(case, promised, "no row can pass the filter in the test's SQL")
+        if Reconciles(case.dataset) in case.test.rules and len(program.datasets) == 1:
+            return _blind(case, promised, "the test compares the table with itself")
         if nothing_else_matters:
             return _blind(case, promised, "")
         return unproven("no data was found that its SQL objects to")

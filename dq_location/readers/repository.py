@@ -14,6 +14,7 @@ from dq_location.readers.context import Context
 from dq_location.readers.dbt.reader import read_dbt
 from dq_location.readers.expectations.reader import read_expectations
 from dq_location.readers.gx.reader import read_gx
+from dq_location.readers.intents import with_intents
 from dq_location.readers.jobs.reader import read_jobs
 from dq_location.readers.soda.reader import read_soda
 from dq_location.readers.sqlmesh.reader import read_sqlmesh
@@ -42,6 +43,7 @@ def read_repository(tree: Tree, policy: Policy, *, static: bool = False) -> Repo
         imports=tuple(chain.from_iterable(part.imports for part in parts)),
         problems=tuple(dict.fromkeys(chain.from_iterable(part.problems for part in parts))),
     )
+    repository = with_intents(repository)
     return _with_facts(replace(repository, runs=repository.runs + _opaque_runs(context, repository)), policy)
 
 

@@ -14,13 +14,13 @@ from dq_location.facts.leniency import tolerated_count
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.finding import COUNT, Candidate, Status
 from dq_location.model.proof import Weakness
-from dq_location.model.rule import NotNull, Reference, Unique
+from dq_location.model.rule import NotNull, Reference, Statistic, Unique
 from dq_location.model.span import Location
 from dq_location.scans.keys import KEY_NAME, known_grain, tested_keys
 from dq_location.scans.rule import Suspect, at_most, subject_of
 from dq_location.scans.weakening import weakened
 
-_KEY_TEST = re.compile(r"unique|duplicate|primary_key|foreign_key|relationships")
+_KEY_TEST = re.compile(r"unique(?!_value)|duplicate|primary_key|foreign_key|relationships")
 
 
 def disabled_key_test(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -166,7 +166,7 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
     for test, weakness, candidate in weakened(facts, suspect, _not_freshness(tests), *weaknesses):
         if test.dataset and test.dataset in facts.datasets and test.dataset not in keys:
             keys[test.dataset] = _key_columns(test.dataset, facts)
-        if test.advisory:
+        if test.advisory or (_statistical(test) and not _defeated(test, weakness)):
             yield at_most(Status.REFUTED, candidate, "a statistical monitor is meant to inform, not to block")
         elif weakness is Weakness.JOIN_BLIND:
             yield at_most(Status.HARDENING, candidate, "it still compares the groups that both sides have")
@@ -182,6 +182,10 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
 def _not_freshness(tests: Iterable[DataTest]) -> Iterator[DataTest]:
     """DQ-4 judges those."""
     return (t for t in tests if t.kind is not Kind.FRESHNESS and not (t.rules and is_about_time(t)))
+
+
+def _statistical(test: DataTest) -> bool:
+    return bool(test.rules) and all(isinstance(rule, Statistic) for rule in test.rules)
 
 
 def _defeated(test: DataTest, weakness: Weakness) -> bool:
@@ -203,18 +207,20 @@ def _guards_key(test: DataTest, key_columns: set[str], facts: Facts) -> bool:
             return True
         if isinstance(rule, Unique) and key_columns >= set(rule.columns):
             return True
-    return not test.rules and bool(_KEY_TEST.search(test.name.lower()))
+    on_keys = all(column in key_columns or KEY_NAME.search(column) for column in test.columns)
+    return not test.rules and on_keys and bool(_KEY_TEST.search(test.name.lower()))
 
 
 def _key_columns(name: str, facts: Facts) -> set[str]:
     """The columns of the dataset's keys and foreign keys."""
     dataset = facts.datasets[name]
     keys = tested_keys(name, facts)
-    guarded = any(test.enabled and not facts.weaknesses(test) for test, _ in keys)
-    # Beside a sound key, a lenient `unique` on an email or a title is a hint and not a second key.
+    grain = known_grain(dataset, facts)
+    guarded = grain or any(test.enabled and not facts.weaknesses(test) for test, _ in keys)
+    # Beside a known key, a lenient `unique` on an email or a title is a hint and not a second key.
     columns = {c for _, key in keys for c in key if not guarded or len(key) > 1 or KEY_NAME.search(c)}
     columns |= {c for test, key in keys if not facts.weaknesses(test) for c in key}
-    if grain := known_grain(dataset, facts):
+    if grain:
         columns |= set(grain.columns)
     references = (rule for test in facts.guarding(name) for rule in test.rules if isinstance(rule, Reference))
     return columns | {column for rule in references for column in rule.columns}

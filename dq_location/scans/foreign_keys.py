@@ -12,22 +12,13 @@ from dq_location.model.finding import COUNT, Candidate, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Reference, Rule
-from dq_location.model.shape import Origin
+from dq_location.model.shape import Join, Origin
 from dq_location.model.span import Location
-from dq_location.scans.keys import known_grain, namesake_key, tested_keys
-from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of, sql_line
+from dq_location.scans.keys import namesake_key, tested_keys
+from dq_location.scans.mandatory import described_as_mandatory, description_of, why_mandatory, why_optional
+from dq_location.scans.rule import Suspect, at_most, column_entry, dataset_setting, entry_of, sql_line
 
-_SAYS_OPTIONAL = re.compile(
-    r"\b(?:optional|nullable|(?<!not )(?<!never )(?<!never be )(?<!not be )(?<!non-)null|blank|empty"
-    r"|only|if any|if there|(?:if|when|where) (?:applicable|available|present|known))\b"
-)
-_SAYS_MANDATORY = re.compile(
-    r"\b(?:required|mandatory|always|every|must|(?:never|not|non)[ -](?:be )?null)\b"
-)
-_OPTIONAL_NAME = re.compile(
-    r"(?:^|_)(?:parent|manager|referr\w+|previous|prev|next|prior|original|coupon|promo\w*|discount"
-    r"|\w+ed_by|assign\w+|secondary|alternate)(?:_|$)"
-)
+_SAYS_FOREIGN = re.compile(r"\b(?:foreign key|fk|references?|refers to|points to|links? to|joins to)\b")
 
 
 def nullable_foreign_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -54,8 +45,8 @@ def nullable_foreign_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             and NotNull(rule.columns[0]) not in declared
         }
         for column, test in nullable.items():
-            optional = _why_optional(dataset, column, test, facts)
-            mandatory = None if optional else _why_mandatory(dataset, column, facts)
+            optional = why_optional(dataset, column, test, facts)
+            mandatory = None if optional else why_mandatory(dataset, column, test, facts)
             candidate = replace(
                 suspect(
                     Subject(dataset.id, column),
@@ -71,6 +62,10 @@ def nullable_foreign_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             )
             if optional:
                 yield at_most(Status.REFUTED, candidate, f"{column} is optional: {optional}")
+            elif not described_as_mandatory(dataset, column) and _taken_from_parent(dataset, test, facts):
+                yield at_most(
+                    Status.HARDENING, candidate, f"the SQL takes {column} from the parent's own key"
+                )
             elif mandatory:
                 yield candidate
             else:
@@ -91,27 +86,29 @@ def unchecked_foreign_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
     Fix: add a relationship test.
     """
     seen = set()
-    for source in (_unenforced, _joined_on, _named_alike):
-        for dataset, reference, evidence, doubt in source(facts):
-            column = reference.columns[0]
-            if (dataset.id, column) in seen or _is_referenced(dataset.id, column, facts):
-                continue
-            seen.add((dataset.id, column))
-            parent = facts.name(reference.parent)
-            candidate = replace(
-                suspect(
-                    Subject(dataset.id, column),
-                    dataset.id,
-                    f"{dataset.name}.{column} can point to no row of {parent} and no test fails",
-                    _column_entry(dataset, column, f"nothing checks {column} against {parent}"),
-                    evidence,
-                ),
-                headline=f"{COUNT} foreign keys of {dataset.name} can be orphaned and no test fails",
-                violation=Fault(FaultKind.ORPHAN, dataset.id, reference.columns, reference.parent),
-                advice="Add a relationship test on the foreign key.",
-                remedies=(AddTest(dataset.id, reference),),
-            )
-            yield at_most(Status.FLAGGED, candidate, doubt) if doubt else candidate
+    clues = [clue for source in (_unenforced, _joined_on, _named_alike) for clue in source(facts)]
+    for dataset, reference, evidence, doubt in sorted(clues, key=lambda clue: bool(clue[-1])):
+        column = reference.columns[0]
+        # A test upstream is no control, but it is enough to silence a guess.
+        places = facts.lineage((dataset.id, column)) if doubt else [(dataset.id, column)]
+        if (dataset.id, column) in seen or any(_is_referenced(*place, facts) for place in places):
+            continue
+        seen.add((dataset.id, column))
+        parent = facts.name(reference.parent)
+        candidate = replace(
+            suspect(
+                Subject(dataset.id, column),
+                dataset.id,
+                f"{dataset.name}.{column} can point to no row of {parent} and no test fails",
+                column_entry(dataset, column, f"nothing checks {column} against {parent}"),
+                evidence,
+            ),
+            headline=f"{COUNT} foreign keys of {dataset.name} can be orphaned and no test fails",
+            violation=Fault(FaultKind.ORPHAN, dataset.id, reference.columns, reference.parent),
+            advice="Add a relationship test on the foreign key.",
+            remedies=(AddTest(dataset.id, reference),),
+        )
+        yield at_most(Status.FLAGGED, candidate, doubt) if doubt else candidate
 
 
 def one_way_completeness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -166,64 +163,56 @@ def _unenforced(facts: Facts) -> Iterator[Clue]:
 
 
 def _joined_on(facts: Facts) -> Iterator[Clue]:
-    joins = [
-        (model, join)
-        for model in facts.own(DatasetKind.MODEL)
-        if facts.use(model.id).consumed
-        for join in facts.shape(model.id).joins
-        if len(join.left_columns) == 1 and join.left != join.right
-    ]
-    for model, join in sorted(joins, key=lambda pair: not pair[1].inner):
-        child, parent = facts.datasets.get(join.left), facts.datasets.get(join.right)
-        if (
-            not child
-            or not parent
-            or child.package
-            or not _is_mandatory_pointer(child, join.left_columns[0], facts)
-        ):
-            continue
-        if _sole_key(parent, facts) != join.right_columns[0] or _built_from(
-            (join.left, join.left_columns[0]), parent.id, facts
-        ):
-            continue
-        if (
-            _is_referenced(model.id, facts.shape(model.id).name_of((child.id, join.left_columns[0])), facts)
-            and not join.inner
-        ):
-            continue
-        doubt = ""
-        if not join.inner:
+    for model in facts.own(DatasetKind.MODEL):
+        for join in facts.shape(model.id).joins if facts.use(model.id).consumed else ():
+            # An inner join may name the parent first.
+            turned = Join(join.right, join.right_columns, join.left, join.left_columns, True, join.line)
+            for way in (join, turned) if join.inner else (join,):
+                if clue := _clue_in_join(model, way, facts):
+                    yield clue
+
+
+def _clue_in_join(model: Dataset, join: Join, facts: Facts) -> Clue | None:
+    child, parent = facts.datasets.get(join.left), facts.datasets.get(join.right)
+    if not child or not parent or child is parent or child.package or len(join.left_columns) > 1:
+        return None
+    (column,) = join.left_columns
+    if not _is_mandatory_pointer(child, column, facts) or _built_from((child.id, column), parent.id, facts):
+        return None
+    if _sole_key(parent, facts) != join.right_columns[0]:
+        return None
+    doubt = ""
+    if not join.inner:
+        if _is_referenced(model.id, facts.shape(model.id).name_of((child.id, column)), facts):
+            return None
+        if not _SAYS_FOREIGN.search(description_of(child, column)):
             doubt = f"{model.name} keeps rows with no match, so orphans may be expected"
-        elif facts.shape(parent.id).filters:
-            doubt = f"{parent.name} is filtered, so the join may be meant to drop rows"
-        place = sql_line(model, join.line, f"{model.name} joins on it")
-        yield child, Reference(join.left_columns, parent.id, join.right_columns), place, doubt
+    if facts.shape(parent.id).filters:
+        doubt = f"{parent.name} is filtered, so the join may be meant to drop rows"
+    place = sql_line(model, join.line, f"{model.name} joins on it")
+    return child, Reference(join.left_columns, parent.id, join.right_columns), place, doubt
 
 
 def _named_alike(facts: Facts) -> Iterator[Clue]:
     finals = [dataset for dataset in facts.own(DatasetKind.MODEL) if facts.use(dataset.id).final]
     owners = defaultdict(list)
     for dataset in finals:
-        key = _sole_key(dataset, facts)
-        if key and key not in ("id", "key") and key == namesake_key(dataset, facts):
+        if key := _sole_key(dataset, facts):
             owners[dataset.project, key].append(dataset)
     for dataset in finals:
-        for rule in _declared(dataset.id, facts):
-            parents = owners.get((dataset.project, rule.column), []) if isinstance(rule, NotNull) else []
-            if (
-                isinstance(rule, NotNull)
-                and len(parents) == 1
-                and _is_mandatory_pointer(dataset, rule.column, facts)
-            ):
-                parent, columns = parents[0], (rule.column,)
-                if not _built_from((dataset.id, rule.column), parent.id, facts):
-                    doubt = f"only its name says that {rule.column} refers to {parent.name}"
-                    yield (
-                        dataset,
-                        Reference(columns, parent.id, columns),
-                        entry_of(parent, "has that key"),
-                        doubt,
-                    )
+        for column in facts.columns(dataset.id):
+            parents = owners.get((dataset.project, column))
+            if not parents or not _is_mandatory_pointer(dataset, column, facts):
+                continue
+            text = description_of(dataset, column)
+            words = re.findall(r"\w+", text) if _SAYS_FOREIGN.search(text) else []
+            named = [parent for parent in parents if parent.name.lower() in words]
+            parents = named or [p for p in parents if column != "id" and column == namesake_key(p, facts)]
+            if len(parents) == 1 and not _built_from((dataset.id, column), parents[0].id, facts):
+                (parent,) = parents
+                doubt = "" if words else f"only its name says that {column} refers to {parent.name}"
+                reference = Reference((column,), parent.id, (column,))
+                yield dataset, reference, entry_of(parent, "has that key"), doubt
 
 
 def _declared(dataset: str, facts: Facts) -> dict[Rule, DataTest]:
@@ -241,7 +230,21 @@ def _sole_key(dataset: Dataset, facts: Facts) -> str | None:
 
 def _is_mandatory_pointer(dataset: Dataset, column: str, facts: Facts) -> bool:
     own_key = any(key == (column,) for _, key in tested_keys(dataset.id, facts))
-    return not own_key and NotNull(column) in _declared(dataset.id, facts)
+    tested = any(
+        NotNull(column) in t.rules and not t.settings.where.value for t in facts.guarding(dataset.id)
+    )
+    return not own_key and (tested or described_as_mandatory(dataset, column) is not None)
+
+
+def _taken_from_parent(dataset: Dataset, test: DataTest, facts: Facts) -> bool:
+    return any(
+        not set(facts.lineage((dataset.id, rule.columns[0]))).isdisjoint(
+            facts.lineage((rule.parent, rule.parent_columns[0]))
+        )
+        and not _built_from((rule.parent, rule.parent_columns[0]), dataset.id, facts)
+        for rule in test.rules
+        if isinstance(rule, Reference)
+    )
 
 
 def _built_from(origin: Origin, parent: str, facts: Facts) -> bool:
@@ -249,41 +252,3 @@ def _built_from(origin: Origin, parent: str, facts: Facts) -> bool:
     ours = list(facts.lineage(origin))
     drivers = facts.shape(parent).drivers
     return any(dataset == parent or dataset in drivers for dataset, _ in ours)
-
-
-def _column_entry(dataset: Dataset, column: str, note: str) -> Location:
-    span = next((entry.span for entry in dataset.columns if entry.name == column), None)
-    return cite(span, note) or entry_of(dataset, note)
-
-
-def _why_optional(dataset: Dataset, column: str, test: DataTest, facts: Facts) -> str:
-    entry = next((entry for entry in dataset.columns if entry.name == column), None)
-    if entry and entry.optional:
-        return "the settings say so"
-    if entry and _SAYS_OPTIONAL.search(entry.description.lower()):
-        return "its description says so"
-    if entry and _SAYS_MANDATORY.search(entry.description.lower()):
-        return ""
-    if f"{column} is not null" in (test.settings.where.value or "").lower():
-        return "its test leaves NULLs out on purpose"
-    if any(name in facts.shape(owner).optional for owner, name in facts.lineage((dataset.id, column))):
-        return "an outer join or a condition in the SQL leaves it NULL"
-    return "its name says so" if _OPTIONAL_NAME.search(column) else ""
-
-
-def _why_mandatory(dataset: Dataset, column: str, facts: Facts) -> Location | None:
-    for entry in dataset.columns:
-        if entry.name == column and _SAYS_MANDATORY.search(entry.description.lower()):
-            return _column_entry(dataset, column, "described as mandatory")
-    for owner, name in facts.lineage((dataset.id, column)):
-        for test in facts.guarding(owner):
-            if NotNull(name) in test.rules:
-                return Location(test.span, f"{facts.name(owner)}.{name} is declared not null")
-    grain = known_grain(dataset, facts)
-    if grain and grain.declared and column in grain.columns:
-        return grain.source
-    for child in facts.repository.children(dataset.id):
-        for join in facts.shape(child).joins:
-            if join.inner and join.left == dataset.id and column in join.left_columns:
-                return sql_line(facts.datasets[child], join.line, "this inner join drops a row with no key")
-    return None

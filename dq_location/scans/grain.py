@@ -20,6 +20,7 @@ from dq_location.model.span import Location
 from dq_location.scans.keys import guessed_key, known_grain, tested_keys
 from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
 
+_CALENDAR = re.compile(r"spine|calendar|(?:^|_)(?:date|day|hour|month|time)s?$")
 _LOAD_DETAIL = re.compile(r"load|ingest|insert|sync|extract|batch|_run_|^run_|etl|file_?name")
 
 
@@ -44,15 +45,20 @@ def untested_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             yield _with_guess(dataset, facts, suspect)
             continue
         key = listed(grain.columns)
+        # A folder of inner or derived models that lack the test is one habit, and one finding.
+        by_itself = facts.use(dataset.id).final and not grain.inherited
         candidate = suspect(
             _subject(dataset, grain.columns),
-            dataset.id,
+            dataset.id if by_itself else folder_of(dataset),
             f"{dataset.name} can hold two rows for one {key} and no test fails",
             grain.source if grain.source.span.file in _files(dataset) else None,
             entry_of(dataset, "no test of the grain"),
             grain.source,
         )
-        yield _needing_key(candidate, dataset, grain.columns, facts)
+        candidate = _needing_key(candidate, dataset, grain.columns, facts)
+        headline = f"{COUNT} models in {folder_of(dataset)} can hold two rows for one key and no test fails"
+        advice = candidate.advice if by_itself else "Test each model's key for uniqueness and NULLs."
+        yield replace(candidate, headline=headline, advice=advice)
 
 
 def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -110,26 +116,28 @@ def invented_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: test the natural key too.
     """
     for dataset in _keyed(facts):
-        invented, keys = facts.shape(dataset.id).invented, tested_keys(dataset.id, facts)
-        if not keys or any(invented.keys().isdisjoint(key) for _, key in keys):
+        keys = tested_keys(dataset.id, facts)
+        inventions = [facts.invention(dataset.id, key) for _, key in keys]
+        if not keys or not all(inventions) or (made := inventions[0]) is None:
             continue
-        test, key = keys[0]
-        column = next(name for name in key if name in invented)
+        maker = facts.datasets[made.dataset]
+        if maker is not dataset and _has_natural_key(maker, facts):
+            continue
+        (test, key), column = keys[0], made.column
         grain, guess = known_grain(dataset, facts), guessed_key(dataset, facts)
         natural = grain.columns if grain else (guess,) if guess else ()
         candidate = suspect(
             Subject(dataset.id, column),
             dataset.id,
-            f"{facts.describe(test)} cannot fail: the model makes {column} with {invented[column]}",
+            f"{facts.describe(test)} cannot fail: {maker.name} makes {column} with {made.function}",
             Location(test.span, "passes when a row is loaded twice"),
-            Location(dataset.span, f"{column} comes from {invented[column]}"),
+            Location(maker.span, f"{column} comes from {made.function}"),
             grain.source if grain else None,
         )
-        candidate = replace(
-            _needing_key(candidate, dataset, natural, facts),
-            violation=Fault(FaultKind.DUPLICATE_INPUT, dataset.id, key), faults=(),
-            also=(DefectClass.CANNOT_FAIL,),
-        )
+        candidate = _needing_key(candidate, dataset, natural, facts)
+        candidate = replace(candidate, faults=(), also=(DefectClass.CANNOT_FAIL,))
+        if maker is dataset:
+            candidate = replace(candidate, violation=Fault(FaultKind.DUPLICATE_INPUT, dataset.id, key))
         yield candidate if grain else _guessing(candidate, dataset, guess)
 
 
@@ -152,11 +160,7 @@ def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         if not any(len(tested_key(key, shape)) > 1 for _, key in keys):
             continue
         grain = known_grain(dataset, facts)
-        if (
-            grain is None
-            or not grain.declared
-            or any(name in shape.invented for _, key in keys for name in key)
-        ):
+        if grain is None or not grain.declared or any(facts.invention(dataset.id, key) for _, key in keys):
             continue
         wanted = tested_key(grain.columns, shape)
         if not all(wanted < tested_key(key, shape) for _, key in keys):
@@ -172,7 +176,7 @@ def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             Location(dataset.span, f"builds {key[0]}") if key[0] in shape.composed else None,
         )
         candidate = replace(_needing_key(candidate, dataset, grain.columns, facts), faults=())
-        if not dataset.grain.value and not all(n in shape.stamped or _LOAD_DETAIL.search(n) for n in extra):
+        if grain.merged_on and not all(n in shape.stamped or _LOAD_DETAIL.search(n) for n in extra):
             why = f"the test of {dataset.name} and its declaration disagree about the grain"
             candidate = at_most(
                 Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=sorted(wanted))
@@ -185,6 +189,14 @@ def _keyed(facts: Facts) -> Iterator[Dataset]:
     return (d for d in datasets if d.materialization.value is not Materialization.EPHEMERAL)
 
 
+def _has_natural_key(dataset: Dataset, facts: Facts) -> bool:
+    keys = [
+        *(key for _, key in tested_keys(dataset.id, facts)),
+        *(k.columns for k in facts.shape(dataset.id).keys),
+    ]
+    return any(not facts.invention(dataset.id, key) for key in keys)
+
+
 def _has_weak_custom_key_test(dataset: Dataset, facts: Facts) -> bool:
     tests = facts.guarding(dataset.id)
     return any(not test.rules and "unique" in test.name and facts.weaknesses(test) for test in tests)
@@ -192,18 +204,23 @@ def _has_weak_custom_key_test(dataset: Dataset, facts: Facts) -> bool:
 
 def _with_guess(dataset: Dataset, facts: Facts, suspect: Suspect) -> Candidate:
     guess = guessed_key(dataset, facts)
+    # Guesses about the steps on the way are worth one finding in all.
+    inner = f"inner models of {'the project' if dataset.project == '.' else dataset.project}"
+    group = f"datasets in {folder_of(dataset)}" if facts.use(dataset.id).final else inner
     candidate = replace(
         suspect(
             Subject(dataset.id),
-            folder_of(dataset),
+            group,
             f"{dataset.name} can hold the same row twice and no test fails",
             entry_of(dataset, f"{dataset.name} has no test of its grain"),
         ),
-        headline=f"{COUNT} datasets in {folder_of(dataset)} can hold the same row twice and no test fails",
+        headline=f"{COUNT} {group} can hold the same row twice and no test fails",
         violation=Fault(FaultKind.DUPLICATE, dataset.id),
         advice="Decide what one row stands for, and test that key for uniqueness and NULLs.",
         remedies=_key_tests(dataset, (guess,) if guess else (), facts),
     )
+    if dataset.query and not dataset.parents and _CALENDAR.search(dataset.name.lower()):
+        return at_most(Status.HARDENING, candidate, f"{dataset.name} is generated, and loads nothing")
     return _guessing(candidate, dataset, guess)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from dq_location.facts.controls import tested_key
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Dataset
@@ -13,10 +14,25 @@ from dq_location.model.span import Location
 KEY_NAME = re.compile(r"(?:^|_)(?:id|key|pk|sk|uuid|guid|number|no|code|ref|hash)$")
 
 _ONE_ROW_PER = re.compile(
-    r"\b(?:(?:one|1|a single) (?:row|record|entry) (?:per|for each|for every)|grain(?: is|:)) ([^.;:(\n]+)"
+    r"\b(?:(?:one|1|a|a single) (?:row|record|entry|line) (?:per|for each|for every)"
+    r"|(?:each|every) (?:row|record)(?: in this \w+)? (?:is|represents)(?: exactly)? (?:an?|one)"
+    r"|(?:grain|granularity)(?: of this \w+)?(?: is|:)(?! (?:one|1|a) (?:row|record))|unique (?:on|by|per))"
+    r" \(?([^.;:()\n]+)"
 )
 _AND = re.compile(r",? (?:and per|per|and|for each|x) |\s*[,/+&]\s*")
-_CLAUSE = re.compile(r",? (?:who|that|which|with|from|containing|including|showing|-) .*")
+_CLAUSE = re.compile(
+    r",? (?:who|that|which|with|from|containing|including|showing|-|\N{EM DASH}) .*"
+    r"|, (?:keyed|built|used|read) .*"
+)
+_PERIODS = ("hour", "day", "date", "week", "month", "quarter", "year")
+_FILLERS = ("unique", "distinct", "each", "a", "single", "individual", "calendar")
+_PARTITION = re.compile(
+    r"(?:^|_)(?:block|batch|partition|file|load|date|day|hour|week|month|year|dt|ds)(?:_|$)"
+)
+# A table of this name holds its namesake many times over.
+_OVER_TIME = re.compile(
+    r"(?:^|[._])(?:history|hist|snapshot|scd|versions?|hourly|daily|weekly|monthly)(?:_|$)"
+)
 _PRIMARY_KEY = re.compile(r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)")
 _IDENTIFIES = re.compile(r"primary key|unique(?:ly)? (?:id|key)")
 
@@ -28,6 +44,10 @@ class Grain:
     source: Location
     # The team said so outright, as opposed to its following from the SQL or from use.
     declared: bool = False
+    # It is what an incremental run replaces, which may be a whole partition.
+    merged_on: bool = False
+    # It is the tested key of the rows that the model selects from.
+    inherited: bool = False
 
 
 def tested_keys(dataset: str, facts: Facts) -> list[tuple[DataTest, tuple[str, ...]]]:
@@ -43,24 +63,25 @@ def tested_keys(dataset: str, facts: Facts) -> list[tuple[DataTest, tuple[str, .
 
 def known_grain(dataset: Dataset, facts: Facts) -> Grain | None:
     """The best evidence of what one row stands for, other than a uniqueness test."""
-    invented = facts.shape(dataset.id).invented
     clues = (clue for source in (_declared, _implied) for clue in source(dataset, facts))
-    return next((clue for clue in clues if clue.columns and invented.keys().isdisjoint(clue.columns)), None)
+    return next(
+        (clue for clue in clues if clue.columns and not facts.invention(dataset.id, clue.columns)), None
+    )
 
 
 def guessed_key(dataset: Dataset, facts: Facts) -> str | None:
-    invented = facts.shape(dataset.id).invented
-    columns = [name for name in facts.columns(dataset.id) if name not in invented]
-    return namesake_key(dataset, facts) or next(filter(KEY_NAME.search, columns), None)
+    named = filter(KEY_NAME.search, facts.columns(dataset.id))
+    natural = (name for name in named if not facts.invention(dataset.id, (name,)))
+    return namesake_key(dataset, facts) or next(natural, None)
 
 
 def namesake_key(dataset: Dataset, facts: Facts) -> str | None:
     """`order_id` or `id`, for `fct_orders`."""
-    columns = set(facts.columns(dataset.id)) - facts.shape(dataset.id).invented.keys()
+    columns = facts.columns(dataset.id)
     words = [word for word in re.split(r"[._]", dataset.name.lower()) if word]
     nouns = (_singular("_".join(words[start:])) for start in range(len(words)))
     names = [*(f"{noun}_{suffix}" for noun in nouns for suffix in ("id", "key")), "id"]
-    return next((name for name in names if name in columns), None)
+    return next((n for n in names if n in columns and not facts.invention(dataset.id, (n,))), None)
 
 
 def _declared(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
@@ -71,16 +92,23 @@ def _declared(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
             if isinstance(rule, Unique):
                 yield Grain(rule.columns, Location(test.span, "declared as a key, but not enforced"), True)
     merged_on = dataset.unique_key.value
-    # Under delete+insert, a `unique_key` narrower than the SQL's own key only names a partition.
-    partition = any(set(merged_on) < set(key.columns) for key in facts.shape(dataset.id).keys)
-    if not partition and all(name.isidentifier() for name in merged_on):
+    if not _merges_on_partition(dataset, facts) and all(name.isidentifier() for name in merged_on):
         origin = dataset.unique_key.origin or dataset.span
-        yield Grain(merged_on, Location(origin, "the key that it merges on"), True)
-    if phrase := _ONE_ROW_PER.search(dataset.description.lower().replace("`", "").replace("*", "")):
+        yield Grain(merged_on, Location(origin, "the key that it merges on"), True, merged_on=True)
+    if phrase := _ONE_ROW_PER.search(re.sub(r"[`*]", "", dataset.description.lower())):
         parts = [part for part in _AND.split(_CLAUSE.sub("", phrase[1].strip())) if part]
         columns = [column for part in parts if (column := _column_for(part, dataset, facts))]
         if len(columns) == len(parts):
             yield Grain(tuple(columns), Location(entry, f'described as "{phrase[0].strip()}"'), True)
+
+
+def _merges_on_partition(dataset: Dataset, facts: Facts) -> bool:
+    """Whether its `unique_key` names the slice that a run replaces, and not one row."""
+    shape, merged_on = facts.shape(dataset.id), set(dataset.unique_key.value)
+    if any(tested_key(tuple(merged_on), shape) < tested_key(key.columns, shape) for key in shape.keys):
+        return merged_on.isdisjoint(shape.composed)
+    others = [column for column in merged_on if not _PARTITION.search(column)]
+    return dataset.replaces_rows and len(others) < len(merged_on) and not any(map(KEY_NAME.search, others))
 
 
 def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
@@ -90,15 +118,19 @@ def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
             yield Grain(key.columns, Location(dataset.span, f"the key of its {key.by}"))
     for column in dataset.columns:
         text = column.description.lower().strip()
-        if _PRIMARY_KEY.match(text) or (column.name == namesake and _IDENTIFIES.search(text)):
+        says_key = _PRIMARY_KEY.match(text) or (column.name == namesake and _IDENTIFIES.search(text))
+        # A shared doc block calls the column a key in every table that only refers to it.
+        borrowed = facts.is_boilerplate(column) and (shape.multiplies or column.name != namesake)
+        if says_key and not borrowed and not _OVER_TIME.search(dataset.name.lower()):
             yield Grain((column.name,), Location(column.span or dataset.span, "described as its key"))
-    if namesake:
+    if namesake and not _OVER_TIME.search(dataset.name.lower()):
         yield from _used_as_key(dataset, namesake, facts)
     if len(shape.drivers) == 1 and not shape.multiplies and not shape.details:
         for test, columns in tested_keys(shape.drivers[0], facts):
             names = [name for column in columns if (name := shape.name_of((shape.drivers[0], column)))]
             if len(names) == len(columns) and not test.settings.where.value:
-                yield Grain(tuple(names), Location(test.span, "the key of the rows that it selects from"))
+                source = Location(test.span, "the key of the rows that it selects from")
+                yield Grain(tuple(names), source, inherited=True)
 
 
 def _used_as_key(dataset: Dataset, column: str, facts: Facts) -> Iterator[Grain]:
@@ -107,17 +139,23 @@ def _used_as_key(dataset: Dataset, column: str, facts: Facts) -> Iterator[Grain]
             if isinstance(rule, Reference) and (rule.parent, rule.parent_columns) == (dataset.id, (column,)):
                 yield Grain((column,), Location(test.span, f"{facts.name(test.dataset)} refers to this key"))
     for child in facts.repository.children(dataset.id):
-        if any((j.right, j.right_columns) == (dataset.id, (column,)) for j in facts.shape(child).joins):
+        lookups = [(join.right, join.right_columns) for join in facts.shape(child).joins if join.lookup]
+        if (dataset.id, (column,)) in lookups:
             yield Grain((column,), Location(facts.datasets[child].span, f"{facts.name(child)} joins on it"))
 
 
 def _column_for(phrase: str, dataset: Dataset, facts: Facts) -> str | None:
     columns = facts.columns(dataset.id)
-    words = [word for word in re.findall(r"\w+", phrase) if word not in ("unique", "distinct", "each", "a")]
+    words = [word for word in re.findall(r"\w+", phrase) if word not in _FILLERS]
     if not 0 < len(words) <= 3 or {"in", "on", "at", "by", "of"} & set(words):
         return None
     noun = "_".join(words)
     names = [f"{noun}_id", f"{noun}_key", noun, f"{words[-1]}_id", f"{words[-1]}_key"]
+    names += [f"{noun}_{suffix}" for suffix in ("code", "number", "no", "ref")]
+    if noun in _PERIODS:
+        units = {"day", "date"} if noun in ("day", "date") else {noun}
+        dated = [column for column in columns if units & set(column.split("_"))]
+        names += dated if len(dated) == 1 else []
     names += ["id"] if _singular(dataset.name.lower()).endswith(words[-1]) else []
     return next((name for name in names if name in columns), None)
 

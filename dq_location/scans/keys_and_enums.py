@@ -1,9 +1,11 @@
 """A mandatory foreign key can be NULL or orphaned, or a new member of an enum falls into ELSE."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
+from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
@@ -14,6 +16,9 @@ from dq_location.model.rule import AcceptedValues, Reference
 from dq_location.model.shape import Branching, Origin
 from dq_location.model.span import Location
 from dq_location.scans.rule import Suspect, at_most, entry_of, listed, sql_line
+
+# These stand for a missing value, which is what an ELSE is for.
+_NO_VALUE = ("", "none", "null")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +69,14 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             advice="Test the accepted values of the column that the CASE reads.",
             remedies=(AddTest(parent, AcceptedValues(column, enum.values)),),
         )
-        if guard := _guard(enum, facts):
+        if guard := _guard(enum, facts) or _guard_downstream(enum, facts):
             yield at_most(
                 Status.REFUTED, candidate, f"{facts.describe(guard)} ({guard.span}) limits the values"
             )
         elif any(name in facts.shape(owner).closed for owner, name in facts.lineage(enum.origin)):
             yield at_most(Status.REFUTED, candidate, f"the SQL behind {name} can only give fixed values")
+        elif _limit(enum, facts):
+            yield at_most(Status.REFUTED, candidate, f"a filter lets only listed values of {column} reach it")
         elif case.keeps_unknown:
             yield at_most(Status.REFUTED, candidate, "its ELSE hands on a new value unchanged")
         elif enum.mapping:
@@ -98,7 +105,8 @@ def enum_differs_from_case(facts: Facts, suspect: Suspect) -> Iterator[Candidate
         accepted = [
             value for rule in guard.rules if isinstance(rule, AcceptedValues) for value in rule.values
         ]
-        missing = [value for value in accepted if value.lower() not in known]
+        reaching = _limit(enum, facts) or accepted
+        missing = [v for v in accepted if v in reaching and v.lower() not in (*known, *_NO_VALUE)]
         if not missing:
             continue
         model, column = enum.model, enum.origin[1]
@@ -128,10 +136,27 @@ def _enums(facts: Facts) -> Iterator[_Enum]:
         yield from (_Enum(model, origin, tuple(found)) for origin, found in cases.items())
 
 
+def _limit(enum: _Enum, facts: Facts) -> tuple[str, ...]:
+    """The values that a WHERE lets through on the column's way to the CASE; empty where none does."""
+    readers = pairwise([(enum.model.id, ""), *facts.lineage(enum.origin)])
+    return next(filter(None, (facts.shape(model).limited.get(read) for (model, _), read in readers)), ())
+
+
 def _guard(enum: _Enum, facts: Facts) -> DataTest | None:
     """The nearest test of the column's members: on the model's own copy, or anywhere upstream."""
     copy = facts.shape(enum.model.id).name_of(enum.origin)
-    for dataset, column in (*([(enum.model.id, copy)] if copy else ()), *facts.lineage(enum.origin)):
+    return _test_of_members((*([(enum.model.id, copy)] if copy else ()), *facts.lineage(enum.origin)), facts)
+
+
+def _guard_downstream(enum: _Enum, facts: Facts) -> DataTest | None:
+    """A test on any other model that carries every row of the column."""
+    parent, column = enum.origin
+    copies = echoes(Fault(FaultKind.UNKNOWN_VALUE, parent, (column,)), facts)
+    return _test_of_members(((copy.dataset, copy.columns[0]) for copy in copies), facts)
+
+
+def _test_of_members(columns: Iterable[Origin], facts: Facts) -> DataTest | None:
+    for dataset, column in columns:
         for test in facts.strict(dataset):
             for rule in test.rules if test.dataset == dataset else ():
                 if isinstance(rule, AcceptedValues) and rule.column == column and not rule.negated:

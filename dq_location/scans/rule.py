@@ -44,6 +44,11 @@ def entry_of(dataset: Dataset, note: str) -> Location:
     return Location(dataset.properties or dataset.span, note)
 
 
+def column_entry(dataset: Dataset, column: str, note: str) -> Location:
+    span = next((entry.span for entry in dataset.columns if entry.name == column), None)
+    return cite(span, note) or entry_of(dataset, note)
+
+
 def sql_line(dataset: Dataset, line: int, note: str) -> Location:
     """The place in the model's file of a line of its rendered SQL."""
     known = line <= len(dataset.source_lines)

@@ -26,7 +26,7 @@ _EFFECTS = {
     Weakness.UNBOUNDED: ("lets any number of bad rows through", "let bad rows through"),
     Weakness.UNREACHABLE: ("can never reach its threshold", "can never reach their threshold"),
     Weakness.ROLLING_SLICE: ("sees only recent rows", "see only recent rows"),
-    Weakness.EMPTY_SLICE: ("sees no row at all", "see no row at all"),
+    Weakness.EMPTY_SLICE: ("can never see a bad row", "can never see a bad row"),
     Weakness.BLIND: ("cannot fail: its SQL returns no row", "cannot fail: their SQL returns no row"),
     Weakness.NULL_BLIND: ("is silenced by one NULL in its NOT IN", "are silenced by one NULL in a NOT IN"),
     Weakness.EMPTY_BLIND: ("passes on an empty table", "pass on an empty table"),
@@ -147,6 +147,12 @@ def _candidate(test: DataTest, weakness: Weakness, cause: str, facts: Facts, sus
     )
     if behind and not (behind[1].known and test.settings.warnings_fail.known):
         why = f"whether {facts.describe(test)} can fail depends on a value that is only known at run time"
+        if not behind[1].known:
+            candidate = replace(
+                candidate,
+                title=f"The {behind[0]} of {facts.describe(test)} is only known at run time",
+                headline=f"The {behind[0]} of {COUNT} tests {scope} is only known at run time",
+            )
         return at_most(Status.FLAGGED, candidate, why)
     return candidate
 
@@ -178,7 +184,8 @@ def _twin_search(test: DataTest, facts: Facts) -> tuple[Fault, ...]:
 
 
 def _remedies(test: DataTest, weakness: Weakness, setting: str | None) -> tuple[Remedy, ...]:
-    if setting and weakness is not Weakness.ROLLING_SLICE:
+    in_its_sql = setting == "where" and test.kind is Kind.SINGULAR
+    if setting and weakness is not Weakness.ROLLING_SLICE and not in_its_sql:
         return (Tighten(test.id, setting),)
     twins = test.rules if weakness is Weakness.ROLLING_SLICE else ()
     return tuple(AddTest(test.dataset, rule) for rule in twins if test.dataset)

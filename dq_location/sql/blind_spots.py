@@ -1,5 +1,6 @@
 """Forms of SQL that keep a test from returning a row. Each is a lead for an experiment, not a verdict."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -69,15 +70,37 @@ def _filters(origins: Origins) -> list[str]:
         if isinstance(limit, exp.Limit) and limit.expression.name == "0":
             filters.append("false")
         if having := select.args.get("having"):
-            filters.append(decidable_part(having.this))
+            # A group holds at least one row.
+            filters.append(
+                decidable_part(exp.and_(having.this, "count(*) > 0" if select.args.get("group") else None))
+            )
         aggregates = select.args.get("having") or any(item.find(exp.AggFunc) for item in select.selects)
         if aggregates and not select.args.get("group"):
             break
         if where := select.args.get("where"):
-            filters.append(decidable_part(where.this))
+            filters.append(decidable_part(exp.and_(where.this, *_matched(select, where.this))))
         sources = list(origins.sources(scope).values())
         scope = sources[0] if len(sources) == 1 and not isinstance(sources[0], exp.Table) else None
+    query = scope.expression if scope else None
+    if isinstance(query, exp.Except) and query.this.unnest() == query.expression.unnest():
+        filters.append("false")
     return filters
+
+
+def _matched(select: exp.Select, where: exp.Expr) -> Iterator[exp.Expr]:
+    """That a join's columns are not NULL, where it is inner or the filter drops its unmatched rows."""
+    compared = [term for term in _terms(where) if isinstance(term, signatures.COMPARISONS)]
+    needed = {
+        side.table for term in compared for side in term.iter_expressions() if isinstance(side, exp.Column)
+    }
+    joins = select.args.get("joins") or ()
+    for join in () if any(join.side in ("RIGHT", "FULL") for join in joins) else joins:
+        inner = not join.side or join.this.alias_or_name in needed
+        if inner and join.kind != "ANTI" and join.args.get("on"):
+            sides = (
+                s for t in _terms(join.args["on"]) if isinstance(t, exp.EQ) for s in t.iter_expressions()
+            )
+            yield from (side.is_(exp.null()).not_() for side in sides if isinstance(side, exp.Column))
 
 
 def decidable_part(whole: exp.Expr) -> str:
@@ -96,7 +119,8 @@ def decidable_part(whole: exp.Expr) -> str:
         for t in terms
         if _decidable(t) or (_columns(t) in nulls and not t.find(exp.Query))
     ]
-    never_negative = [f"{to_duckdb(exp.column(count.sql(), quoted=True))} >= 0" for count in counts]
+    names = [to_duckdb(exp.column(count.sql(), quoted=True)) for count in counts]
+    never_negative = [f"{name} >= 0 and ({name} = 0 or {name} >= 1)" for name in dict.fromkeys(names)]
     return " and ".join(kept + never_negative) if kept else "true"
 
 

@@ -47,7 +47,9 @@ class Search:
         proofs = [self._discounted(proof) for proof in self._planted.get(fault, ())]
         if not _ran(proofs):
             proofs += [proof for other, found in self._planted.items() if other != fault for proof in found]
-        if not _ran(proofs) and not any(test.enabled for test in self._facts.reading(fault.dataset)):
+        # Whether a new member changes anything is not for the absence of tests to say.
+        obvious = fault.kind is not FaultKind.NEW_MEMBER or self._facts.evidence.static
+        if obvious and not _ran(proofs) and not any(t.enabled for t in self._facts.reading(fault.dataset)):
             planted = f"{fault.kind} in {self._facts.name(fault.dataset)}"
             proofs.append(inferred(fault.kind.oracle, planted, "no test reads the dataset"))
         return tuple(sorted(proofs, key=lambda proof: proof.outcome is not Outcome.SURVIVED))

@@ -46,17 +46,19 @@ def _order(finding: Finding, facts: Facts) -> tuple[int, int, int, bool, int, st
 
 
 def _nested(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Tightening a test achieves nothing until it runs."""
-    idle: dict[str, str] = {}
+    """Tightening a test achieves nothing until it runs. A doubt about that outranks no confirmed finding."""
+    idle: dict[str, Finding] = {}
     for finding in findings:
         if finding.shown and _says_idle(finding):
             for subject in finding.subjects:
-                idle.setdefault(subject.test or "", finding.id)
+                idle.setdefault(subject.test or "", finding)
     idle.pop("", None)
     for finding in findings:
-        parents = {idle.get(subject.test or "") for subject in finding.subjects}
-        nests = finding.shown and not _says_idle(finding) and len(parents) == 1
-        yield replace(finding, under=parents.pop()) if nests else finding
+        parent, *others = [idle.get(subject.test or "") for subject in finding.subjects] or [None]
+        nests = finding.shown and not _says_idle(finding) and all(other is parent for other in others)
+        if nests and parent and _STATUSES[parent.status] <= _STATUSES[finding.status]:
+            finding = replace(finding, under=parent.id)
+        yield finding
 
 
 def _says_idle(finding: Finding) -> bool:

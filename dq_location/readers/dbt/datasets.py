@@ -132,6 +132,7 @@ def _built(definition: Definition, config: Config, renderer: Renderer) -> tuple[
     keyed = materialization.value is Materialization.INCREMENTAL and strategy.value not in _KEYLESS
     if keyed and (columns := columns_of(",".join(map(str, listed(key.value))).split(","))):
         changes["unique_key"] = replace(key, value=columns)
+        changes["replaces_rows"] = strategy.value == "delete+insert"
     if query and not is_python(definition):
         changes |= {"query": query, "source_lines": _source_lines(query, text, definition.span.line)}
         if materialization.value is Materialization.INCREMENTAL and full.branch:

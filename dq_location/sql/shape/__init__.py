@@ -26,6 +26,11 @@ def shape_of(dataset: Dataset) -> Shape:
         passes=tuple(dict.fromkeys(star.table.dataset for star in rows.stars if star.table.dataset)),
         keys=_keys(rows, names),
         invented={name: value.invented for name, value in columns.items() if value.invented},
+        numbered={
+            name: tuple(names.get(part) or part.label for part in value.numbers)
+            for name, value in columns.items()
+            if value.numbers
+        },
         composed={
             name: tuple(names.get(part) or part.label for part in value.parts)
             for name, value in columns.items()
@@ -43,6 +48,7 @@ def shape_of(dataset: Dataset) -> Shape:
         multiplies=rows.multiplies,
         joins=tuple(dict.fromkeys(notes.joins)),
         branchings=tuple(dict.fromkeys(notes.branchings)),
+        limited=notes.limited,
         details=rows.details,
         window_line=min(notes.window_lines, default=None),
         case_line=min(notes.case_lines, default=None),

@@ -83,6 +83,7 @@ class Notes:
 
     joins: list[Join] = field(default_factory=list)
     branchings: list[Branching] = field(default_factory=list)
+    limited: dict[Origin, tuple[str, ...]] = field(default_factory=dict)
     window_lines: list[int] = field(default_factory=list)
     case_lines: list[int] = field(default_factory=list)
 

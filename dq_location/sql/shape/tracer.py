@@ -11,7 +11,7 @@ from dq_location.model.query import GAP, RELATION
 from dq_location.model.shape import Join
 from dq_location.sql.parse import Untranslatable
 from dq_location.sql.shape.rows import Notes, Rows, Scope, Star, Table, Value, line_of
-from dq_location.sql.shape.values import bare, conjuncts, value_of
+from dq_location.sql.shape.values import bare, conjuncts, limits, value_of
 
 Ctes = Mapping[str, Rows]
 # Each output expression with its value, in order.
@@ -71,6 +71,7 @@ class Tracer:
             self._join(rows, join, scope, ctes)
         if select.args.get("laterals"):
             rows.keys, rows.multiplies = (), True
+        self.notes.limited.update(limits(select.args.get("where"), scope))
         projections = self._project(rows, select, scope)
         self._keep_first(rows, select.args.get("where"), scope)
         self._group(rows, select, projections, scope)
@@ -90,7 +91,9 @@ class Tracer:
         scope.sources[alias] = joined
         pairs = _equated(join, alias, earlier, scope)
         inner = not join.side and join.kind in ("", "INNER")
-        self._note_join(pairs, join, inner=inner and not joined.filters)
+        whole = bool(joined.repeats) and not joined.filters and not joined.multiplies
+        lookup = whole and len(list(conjuncts(join.args.get("on")))) <= len(pairs) == 1
+        self._note_join(pairs, join, inner=inner and not joined.filters, lookup=lookup)
         matched = {theirs for _, theirs in pairs}
         if join.side in ("RIGHT", "FULL") or not any(set(key) <= matched for key, _ in joined.keys):
             rows.keys, rows.multiplies = (), True
@@ -105,7 +108,9 @@ class Tracer:
         rows.repeats |= joined.repeats
         rows.filters |= inner
 
-    def _note_join(self, pairs: list[tuple[Value, Value]], join: exp.Join, *, inner: bool) -> None:
+    def _note_join(
+        self, pairs: list[tuple[Value, Value]], join: exp.Join, *, inner: bool, lookup: bool
+    ) -> None:
         between: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
         for ours, theirs in pairs:
             if len(ours.origins) == len(theirs.origins) == 1:
@@ -113,7 +118,9 @@ class Tracer:
                 between[left, right].append((left_column, right_column))
         for (left, right), columns in between.items():
             left_columns, right_columns = zip(*columns, strict=True)
-            self.notes.joins.append(Join(left, left_columns, right, right_columns, inner, line_of(join)))
+            self.notes.joins.append(
+                Join(left, left_columns, right, right_columns, inner, line_of(join), lookup)
+            )
 
     def _project(self, rows: Rows, select: exp.Select, scope: Scope) -> Projections:
         columns: dict[str, Value] = {}

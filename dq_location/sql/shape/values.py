@@ -162,7 +162,7 @@ def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
     """Only a CASE whose every WHEN compares the same column with constants enumerates its members."""
     named: dict[Origin, list[str]] = defaultdict(list)
     for branch in case.args["ifs"]:
-        for column, constants in _comparisons(case, branch.this):
+        for column, constants in _comparisons(case.this, branch.this):
             column = bare(column, _TIDIERS)
             origins = scope.find(column).origins if isinstance(column, exp.Column) else ()
             if len(origins) != 1 or not all(isinstance(constant, exp.Literal) for constant in constants):
@@ -176,12 +176,25 @@ def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
     fallback = str(otherwise.this) if isinstance(otherwise, exp.Literal | exp.Boolean) else None
     if values:
         members = tuple(dict.fromkeys(values))
-        yield Branching(origin, members, len(case.args["ifs"]), fallback, keeps, line_of(case))
+        yield Branching(origin, members, len(set(_results(case)[:-1])), fallback, keeps, line_of(case))
 
 
-def _comparisons(case: exp.Case, condition: exp.Expr) -> Iterator[tuple[exp.Expr, list[exp.Expr]]]:
-    if case.this:
-        yield case.this, [condition]
+def limits(where: exp.Expr | None, scope: Scope) -> Iterator[tuple[Origin, tuple[str, ...]]]:
+    """The parents' columns that a filter holds to a list of constants."""
+    for term in conjuncts(where):
+        options = [(bare(column, _TIDIERS), constants) for column, constants in _comparisons(None, term)]
+        column, constants = options[0][0], [constant for _, listed in options for constant in listed]
+        if not isinstance(column, exp.Column) or any(other != column for other, _ in options):
+            continue
+        if constants and all(isinstance(constant, exp.Literal) for constant in constants):
+            for origin in scope.find(column).origins:
+                yield origin, tuple(constant.name for constant in constants)
+
+
+def _comparisons(subject: exp.Expr | None, condition: exp.Expr) -> Iterator[tuple[exp.Expr, list[exp.Expr]]]:
+    """`subject` is what a simple CASE compares with each WHEN."""
+    if subject:
+        yield subject, [condition]
         return
     for option in conjuncts(condition, exp.Or):
         if isinstance(option, exp.EQ):

@@ -1,0 +1,203 @@
+import pytest
+
+from tests.scans.audits import SCHEMA, audited, cited, survived
+from tests.scans.orders import (
+    FROM_ORDERS,
+    INCREMENTAL,
+    KEY,
+    ORDERS,
+    cases,
+    configured,
+    contracted,
+    entry,
+    shop,
+)
+
+RAW = "from {{ source('raw', 'orders') }}"
+DESCRIBED = entry("orders", "One row per order.")
+PRIMARY_KEY = contracted(order_id="constraints: [{type: primary_key}]")
+GROUPED = f"select order_id, sum(amount) as amount {RAW} group by 1"
+LATEST = f"{ORDERS} qualify row_number() over (partition by order_id order by loaded_at desc) = 1"
+REPEATS = f"select order_id {FROM_ORDERS} group by 1 having count(*) > 1"
+STAGED = {"staging/stg_orders": ORDERS}
+FROM_STAGING = "select order_id, amount from {{ ref('stg_orders') }}"
+
+
+def combination(*columns):
+    return f"{{dbt_utils.unique_combination_of_columns: {{combination_of_columns: [{', '.join(columns)}]}}}}"
+
+
+def keyed_by(expression):
+    return f"select {expression} as order_key, order_id, loaded_at {RAW}"
+
+
+@pytest.mark.parametrize(
+    **cases(
+        described=shop(DESCRIBED),
+        described_by_column=shop(entry("orders", "Grain: order_id")),
+        described_as_each_row=shop(entry("orders", "Each row represents a single order.")),
+        described_as_unique=shop(
+            entry("orders", order_id=("", "description: Unique identifier of an order"))
+        ),
+        merged_on=shop(sql=INCREMENTAL + ORDERS),
+        only_not_null=shop(entry("orders", order_id="not_null"), sql=INCREMENTAL + ORDERS),
+        key_on_snowflake=shop(PRIMARY_KEY, adapter="snowflake"),
+        key_with_no_contract=shop(entry("orders", order_id=("", "constraints: [{type: primary_key}]"))),
+        grouped_in_batches=shop(sql="{{ config(materialized='incremental') }}" + GROUPED),
+        deduplicated_in_batches=shop(sql=INCREMENTAL + LATEST),
+        joined_on=shop(
+            models={
+                "marts/paid": "select p.payment_id, o.status from {{ source('raw', 'payments') }} as p "
+                "left join {{ ref('orders') }} as o on p.order_id = o.order_id"
+            }
+        ),
+        tested_only_upstream=shop(entry("stg_orders", order_id=KEY), sql=FROM_STAGING, models=STAGED),
+        downstream_test_after_deduplication=shop(
+            DESCRIBED,
+            entry("totals", order_id=KEY),
+            models={"marts/totals": f"select order_id, sum(amount) as amount {FROM_ORDERS} group by 1"},
+        ),
+        singular_test_of_something_else=shop(
+            DESCRIBED, files={"tests/unique_orders.sql": f"select * {FROM_ORDERS} where amount < 0"}
+        ),
+        part_of_a_declared_key_tested_with_another_column=shop(
+            entry("orders", "One row per order.", tests=combination("order_id", "loaded_at"))
+        ),
+        hash_of_the_load_time=shop(
+            entry("orders", "One row per order.", order_key=KEY),
+            sql=keyed_by("{{ dbt_utils.generate_surrogate_key(['order_id', 'loaded_at']) }}"),
+        ),
+        unique_without_not_null=shop(entry("orders", order_id="unique")),
+        row_number=shop(
+            entry("orders", "One row per order.", order_key=KEY),
+            sql=keyed_by("row_number() over (order by order_id)"),
+        ),
+        uuid=shop(entry("orders", "One row per order.", order_key=KEY), sql=keyed_by("uuid()")),
+        uuid_on_snowflake=shop(
+            entry("orders", "One row per order.", order_key=KEY),
+            sql=keyed_by("uuid_string()"),
+            adapter="snowflake",
+        ),
+        hash_of_a_row_number=shop(
+            entry("orders", "One row per order.", order_key=KEY),
+            sql=keyed_by("md5(cast(row_number() over (order by order_id) as text))"),
+        ),
+        row_number_inside_a_combination=shop(
+            entry("orders", "One row per order.", tests=combination("order_id", "order_key")),
+            sql=keyed_by("row_number() over (partition by order_id order by loaded_at)"),
+        ),
+        row_number_made_in_staging=shop(
+            entry("orders", "One row per order.", order_key=KEY),
+            sql="select * from {{ ref('stg_orders') }}",
+            models={"staging/stg_orders": keyed_by("row_number() over (order by order_id)")},
+        ),
+    )
+)
+def test_a_known_grain_that_nothing_guards_is_confirmed(write_repo, files):
+    (finding,) = audited(write_repo(files)).shown("DQ-1", "orders")
+    assert finding.status == "confirmed", finding.reason
+    assert finding.severity == "medium"
+    assert finding.proofs[0].outcome == "survived"
+
+
+@pytest.mark.parametrize(
+    **cases(
+        unique_and_not_null=shop(entry("orders", order_id=KEY), sql=INCREMENTAL + ORDERS),
+        column_set=shop(entry("orders", tests=combination("order_id", "status"))),
+        concatenation=shop(
+            entry(
+                "orders", "One row per order and status.", tests="{unique: {column_name: order_id || status}}"
+            )
+        ),
+        enforced_key=shop(PRIMARY_KEY, adapter="postgres"),
+        unenforced_key_with_a_test=shop(
+            contracted(order_id=f"constraints: [{{type: primary_key}}], data_tests: [{KEY}]"),
+            adapter="snowflake",
+        ),
+        enforced_not_null_beside_unique=shop(
+            contracted(order_id="constraints: [{type: not_null}], data_tests: [unique]"), adapter="snowflake"
+        ),
+        singular_test=shop(DESCRIBED, files={"tests/check_1.sql": REPEATS}),
+        singular_test_of_counts=shop(
+            DESCRIBED,
+            files={
+                "tests/check_1.sql": f"select 1 {FROM_ORDERS} having count(*) <> count(distinct order_id)"
+            },
+        ),
+        custom_test=shop(
+            entry("orders", "One row per order.", order_id="once"),
+            files={
+                "tests/generic/once.sql": "{% test once(model, column_name) %} select {{ column_name }} "
+                "from {{ model }} group by 1 having count(*) > 1 {% endtest %}"
+            },
+        ),
+        singular_test_of_nulls=shop(
+            entry("orders", order_id="unique"),
+            files={"tests/check_1.sql": f"select * {FROM_ORDERS} where order_id is null"},
+        ),
+        downstream_test=shop(
+            DESCRIBED,
+            entry("report", id=KEY),
+            models={"marts/report": f"select order_id as id {FROM_ORDERS}"},
+        ),
+        soda_check=shop(
+            DESCRIBED,
+            files={
+                "soda/checks.yml": "checks for orders:\n  - duplicate_count(order_id) = 0\n"
+                "  - missing_count(order_id) = 0\n"
+            },
+            job="dbt build && soda scan -d shop soda/checks.yml",
+        ),
+        hash_of_the_grain=shop(
+            entry("orders", "One row per order.", order_key=KEY),
+            sql=keyed_by("{{ dbt_utils.generate_surrogate_key(['order_id']) }}"),
+        ),
+        natural_key_beside_a_row_number=shop(
+            entry("orders", order_key=KEY, order_id=KEY),
+            sql=keyed_by("row_number() over (order by order_id)"),
+        ),
+        current_rows=shop(
+            entry("orders", order_id=configured("unique", "where: status = 'open'") + ", not_null")
+        ),
+    )
+)
+def test_a_guarded_grain_is_not_reported(write_repo, files):
+    assert not audited(write_repo(files)).shown("DQ-1", "orders")
+
+
+@pytest.mark.parametrize(**cases(grouped=shop(sql=GROUPED), deduplicated=shop(DESCRIBED, sql=LATEST)))
+def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
+    assert audited(write_repo(files)).only("untested-grain", "orders").status == "hardening"
+
+
+@pytest.mark.parametrize(
+    **cases(
+        partition=shop(
+            sql="{{ config(materialized='incremental', incremental_strategy='delete+insert', "
+            f"unique_key='order_date') }}}} select order_date, amount {RAW}"
+        ),
+        join_with_a_range=shop(
+            models={
+                "marts/paid": "select p.payment_id from {{ source('raw', 'payments') }} as p "
+                "join {{ ref('orders') }} as o on p.order_id = o.order_id and p.paid_at > o.loaded_at"
+            }
+        ),
+    )
+)
+def test_what_only_looks_like_a_key_confirms_nothing(write_repo, files):
+    assert audited(write_repo(files)).only("DQ-1", "orders").status == "flagged"
+
+
+def test_a_guessed_grain_is_flagged_and_named(write_repo):
+    finding = audited(write_repo(shop())).only("DQ-1", "orders")
+    assert finding.status == "flagged"
+    assert "order_id is a guess" in finding.reason
+    assert 'grain = ["order_id"]' in finding.settle
+
+
+def test_an_invented_key_cites_the_test_that_looks_like_a_control(write_repo):
+    files = shop(entry("orders", "One row per order.", order_key=KEY), sql=keyed_by("row_number() over ()"))
+    finding = audited(write_repo(files)).only("invented-key")
+    assert cited(finding)[0] == f"{SCHEMA}:6"
+    assert survived(finding) == {"V557"}
+    assert "DQ-2" in finding.also
