@@ -2,40 +2,74 @@
 
 import multiprocessing
 import os
-from collections.abc import Callable, Generator, Sequence
+import signal
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_WORKERS = 8
+MAX_CORES = 8
+# Small enough that all cores finish together, and large enough that handing them out costs little.
+_BATCHES_PER_CORE = 24
 
 # Forked workers inherit the task, so closures and large inputs are never pickled; only results are.
-_task: tuple[Callable[[Any], Any], Sequence[Any]] | None = None
+_task: Callable[[Any], Any] | None = None
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, MAX_CORES)
 
 
 def spread(
     work: Callable[[Item], Result], items: Sequence[Item], *, per_worker: int
 ) -> Generator[Result, None, None]:
-    """`map(work, items)`, in order, forking one worker for every `per_worker` items up to the core count."""
-    workers = min(os.cpu_count() or 1, MAX_WORKERS, len(items) // per_worker)
-    if workers < 2 or _task is not None:
+    """`map(work, items)`, in order, on one core for every `per_worker` items.
+
+    Forked workers start at the back and this process at the front, so its share is never pickled.
+    """
+    sharing = min(cores(), len(items) // per_worker)
+    if sharing < 2 or _task is not None:
         yield from map(work, items)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (work, items))
+    size = max(1, len(items) // (sharing * _BATCHES_PER_CORE))
+    batches = [slice(start, start + size) for start in range(0, len(items), size)]
+    with _forked(sharing - 1, lambda batch: list(map(work, items[batch]))) as pool:
+        offered = [pool.submit(_do, batch) for batch in reversed(batches)]
+        for batch in batches:
+            offer = offered.pop()
+            yield from map(work, items[batch]) if offer.cancel() else offer.result()
+
+
+@contextmanager
+def _forked(workers: int, task: Callable[[Any], Any]) -> Iterator[ProcessPoolExecutor]:
+    global _task
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
+    _task = task
     try:
-        yield from pool.map(_do, range(len(items)), chunksize=max(1, len(items) // (workers * 16)))
+        yield pool
     finally:
+        _task = None
         pool.shutdown(cancel_futures=True)
 
 
-def _adopt(work: Callable[[Any], Any], items: Sequence[Any]) -> None:
-    global _task
-    _task = (work, items)
+def _follow_parent() -> None:
+    """A worker ends quietly on Ctrl-C, and does not outlive a parent that is killed."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()
 
 
-def _do(index: int) -> Any:
+def _do(argument: Any) -> Any:
     assert _task is not None
-    work, items = _task
-    return work(items[index])
+    return _task(argument)
