@@ -15,7 +15,8 @@ from dq_location.readers.jobs.python.scripts import pytest_entries
 from dq_location.readers.jobs.python.sources import Sources
 
 _BUILDS = re.compile(
-    r"\.expect_(column|table|compound|multicolumn|select)_|Expectation(Suite|Configuration)\(|\bExpect(Col|Tab|Com|Mul)|Checkpoint\(|_checkpoint\("
+    r"\.expect_(?<!dbt_expectations\.expect_)(column|table|compound|multicolumn|select)_"
+    r"|Expectation(Suite|Configuration)\(|\bExpect(Col|Tab|Com|Mul)|Checkpoint\(|_checkpoint\("
 )
 
 

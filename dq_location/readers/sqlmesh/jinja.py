@@ -9,7 +9,8 @@ from jinja2.utils import missing
 
 from dq_location.model.span import Span
 from dq_location.readers.dbt.templates.limits import Refusal, confined
-from dq_location.readers.dbt.templates.sandbox import activated, compiled, run
+from dq_location.readers.dbt.templates.pieces import rendered
+from dq_location.readers.dbt.templates.sandbox import activated, compiled
 from dq_location.readers.dbt.templates.unknown import Unknown, guesses, to_query
 from dq_location.readers.tree import Unreadable
 from dq_location.sql.parse import Untranslatable
@@ -42,7 +43,7 @@ def render(
         with confined(), activated(names), guesses() as guessed:
             for text in macro_files:
                 names.values |= vars(compiled(text).make_module())
-            rendered = to_query(run(compiled(source)), "", guessed=guessed)
+            query = to_query(rendered(source), "", guessed=guessed)
     except Refusal as refusal:
         raise Unreadable(span, f"its Jinja {refusal}") from refusal
     except TemplateSyntaxError as error:
@@ -51,7 +52,7 @@ def render(
     except Exception as error:  # a template can raise anything
         raise Untranslatable(f"its Jinja fails: {error}") from error
     # Leading blank lines count, because a configuration's settings are cited by line.
-    return "\n" * source[: len(source) - len(source.lstrip())].count("\n") + rendered.text, rendered.gaps
+    return "\n" * source[: len(source) - len(source.lstrip())].count("\n") + query.text, query.gaps
 
 
 def _value(sql: str) -> object:

@@ -69,28 +69,43 @@ def test_work_that_no_step_counts_is_cut_short(render, monkeypatch, sql):
         "'{0.__globals__}'.format(log)",
     ],
 )
-@pytest.mark.parametrize("prefix", ["", "{% set jinja = 1 %}"])
+@pytest.mark.parametrize("prefix", ["", "{% raw %}{% endraw %}"])
 def test_a_template_sees_nothing_of_the_auditor(render, monkeypatch, tmp_path, expression, prefix):
     monkeypatch.setenv("SECRET", "swordfish")
     seen = repr(render(f"{prefix}select '{{{{ {expression} }}}}'"))
     assert not any(secret in seen for secret in ("swordfish", str(tmp_path), "__builtins__"))
 
 
-def test_the_short_cut_renders_as_jinja_does(write_repo):
+def test_tag_by_tag_renders_as_jinja_does(write_repo):
     pieces = [
         " a\n",
         "{{ ref('orders') }}",
         ' {{- var("x", [1, {"a": none}]) -}} ',
         " {#- c -#} ",
         "{{ gone(1) }}",
+        " {{ x }} {{- x | default('}}') | upper }} ",
+        "{% set x = 'a' %}\n",
+        " {%- set x, y = [x], 2 -%} {% do x.append(y) %}",
+        " {%- set x -%} {% for i in 'ab' %}{{ i }}{{ x }}{% endfor %} {% endset -%} ",
+        " {% for x in [] %} {% else -%} none {%- endfor -%} ",
+        "{% if not x -%} {% set x = 3 %} {%- elif x == 'a' %}{% if y %}b{% endif %} {%- else %} c{% endif %}",
+        "\n{{ config(\nmaterialized='table' | lower) }}",
+        "{% if x %}",
+        "{% endif %}",
     ]
-    files = {}
-    for number, parts in enumerate(product(pieces, repeat=3)):
-        files[f"models/plain_{number}.sql"] = "".join(parts).encode()
-        files[f"models/jinja_{number}.sql"] = b"{% if false %}{% endif %}" + "".join(parts).encode()
-    queries = {each.name: each.query for each in read(write_repo(shop(files))).datasets.values()}
-    for number in range(len(pieces) ** 3):
-        assert queries[f"plain_{number}"] == queries[f"jinja_{number}"]
+    sources = ["".join(parts).encode() for parts in product(pieces, repeat=2)]
+    files = {f"models/pieces_{at}.sql": source for at, source in enumerate(sources)}
+    # A `raw` block leaves the whole template to Jinja.
+    files |= {
+        f"models/whole_{at}.sql": b"{% raw %}{% endraw %}" + source for at, source in enumerate(sources)
+    }
+    outcomes = {
+        model.name: (model.query, model.materialization.value, origin and origin.line)
+        for model in read(write_repo(shop(files))).datasets.values()
+        for origin in [model.materialization.origin]
+    }
+    for at, source in enumerate(sources):
+        assert outcomes[f"pieces_{at}"] == outcomes[f"whole_{at}"], source
 
 
 def test_tables_are_numbered_as_they_appear(render):

@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from functools import cache
 from typing import TypeVar
 
 from dq_location.model.span import Span
@@ -88,7 +88,7 @@ def _memory_cap() -> Iterator[None]:
     soft, hard = resource.getrlimit(resource.RLIMIT_AS)
     # Only Linux tells the size of the address space and enforces a limit on it.
     with suppress(OSError):
-        pages = int(Path("/proc/self/statm").read_bytes().split()[0])
+        pages = int(os.pread(_memory_statistics(os.getpid()), 64, 0).split()[0])
         cap = pages * os.sysconf("SC_PAGE_SIZE") + MAX_MEMORY_BYTES
         if soft == resource.RLIM_INFINITY or cap < soft:
             resource.setrlimit(resource.RLIMIT_AS, (cap, hard))
@@ -96,3 +96,9 @@ def _memory_cap() -> Iterator[None]:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_AS, (soft, hard))
+
+
+@cache
+def _memory_statistics(process: int) -> int:
+    """Kept open, since opening it takes as long as most templates do."""
+    return os.open("/proc/self/statm", os.O_RDONLY)

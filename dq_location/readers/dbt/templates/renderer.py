@@ -18,8 +18,8 @@ from dq_location.readers.dbt.project import Package
 from dq_location.readers.dbt.templates.builtins import Return
 from dq_location.readers.dbt.templates.limits import Refusal, bounded, confined
 from dq_location.readers.dbt.templates.macros import Library, Macro
-from dq_location.readers.dbt.templates.plain import plain_template
-from dq_location.readers.dbt.templates.sandbox import activated, compiled, run
+from dq_location.readers.dbt.templates.pieces import rendered
+from dq_location.readers.dbt.templates.sandbox import activated
 from dq_location.readers.dbt.templates.scope import Forward, Scope, Subject, Trace, as_data
 from dq_location.readers.dbt.templates.unknown import Unknown, guess, guesses, reason_of, to_query
 from dq_location.readers.dbt.warehouse import Warehouse
@@ -167,11 +167,7 @@ def _outcome(action: Callable[[Scope], Any], scope: Scope) -> Any:
 
 
 def _template(source: str) -> Callable[[Scope], str]:
-    def render(_: Scope) -> str:
-        quick = plain_template(source)
-        return quick() if quick else run(compiled(source))
-
-    return render
+    return lambda _: rendered(source)
 
 
 def _problem(error: BaseException, span: Span) -> Problem:

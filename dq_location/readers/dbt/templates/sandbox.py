@@ -43,10 +43,6 @@ def activated(names: Names) -> Iterator[None]:
         _active.reset(token)
 
 
-def active() -> Names:
-    return _active.get()
-
-
 def _step(count: int = 1) -> None:
     names = _active.get()
     names.steps += count
@@ -192,11 +188,16 @@ def _noting_guesses(test: Any) -> Callable[..., Any]:
 SANDBOX = _Sandbox()
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def compiled(source: str) -> Template:
     """Raises Jinja's `TemplateSyntaxError`."""
     return SANDBOX.from_string(source)
 
 
-def run(template: Template) -> str:
-    return SANDBOX.concat(template.root_render_func(template.new_context(SANDBOX.globals, shared=True)))
+def new_context() -> Context:
+    """Holds what a template sets."""
+    return _Context(SANDBOX, SANDBOX.globals, None, {})
+
+
+def run(template: Template, context: Context) -> str:
+    return SANDBOX.concat(template.root_render_func(context))

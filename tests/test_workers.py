@@ -1,0 +1,64 @@
+import multiprocessing
+import os
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from dq_location import workers
+from dq_location.workers import spread
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(workers, "cores", lambda: 2)
+
+
+def test_both_processes_work_and_results_keep_their_order():
+    parent, worker_began = os.getpid(), multiprocessing.get_context("fork").Event()
+
+    def work(item):
+        if os.getpid() == parent:
+            assert worker_began.wait(60)
+        worker_began.set()
+        return item, os.getpid()
+
+    items, processes = zip(*spread(work, range(500), per_worker=10), strict=True)
+    assert items == tuple(range(500))
+    assert len(set(processes)) == 2
+
+
+def test_little_work_is_not_worth_a_fork():
+    assert set(spread(lambda _: os.getpid(), range(19), per_worker=10)) == {os.getpid()}
+
+
+def test_work_that_spreads_again_stays_in_its_process():
+    def stays(_):
+        return set(spread(lambda _: os.getpid(), range(50), per_worker=1)) == {os.getpid()}
+
+    assert all(list(spread(stays, range(50), per_worker=1)))
+
+
+@pytest.mark.parametrize("failing", [0, 99])
+def test_an_error_reaches_the_caller_and_leaves_no_worker(failing):
+    before = multiprocessing.active_children()
+    with pytest.raises(ZeroDivisionError):
+        list(spread(lambda item: 1 / (item - failing), range(100), per_worker=1))
+    assert multiprocessing.active_children() == before
+
+
+def test_a_worker_does_not_outlive_a_killed_parent():
+    program = (
+        "import os, time\n"
+        "from dq_location import workers\n"
+        "workers.cores = lambda: 2\n"
+        "list(workers.spread(lambda _: (os.write(1, b'.'), time.sleep(600)), range(100), per_worker=1))"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, bufsize=0) as parent:
+        assert parent.stdout.read(1) + parent.stdout.read(1) == b".."
+        parent.send_signal(signal.SIGKILL)
+        # The pipe closes when the last process that holds it has gone.
+        assert select.select([parent.stdout], [], [], 60)[0]
+        assert parent.stdout.read() == b""
