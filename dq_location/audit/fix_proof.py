@@ -103,7 +103,7 @@ class _Prover:
         else:
             planted = self._planted.get(goal.violation, ()) if goal.violation else ()
             again = [_credited(it, tests) for it in planted if it.outcome is not Outcome.NOT_RUN]
-            # Each trial starts from rows on which its test passes, and plants what the test is there to catch.
+            # A trial starts from rows on which its test passes, then plants what the test is about.
             trials = [self._trials[test.id].proofs[0] for test in tests]
             if isinstance(goal.remedies[0], Respell):
                 # The revived tests are the team's own, and any weakness of theirs is another finding.

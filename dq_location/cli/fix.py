@@ -33,9 +33,7 @@ from dq_location.triage.survivors import RULE as SURVIVORS
     help="Only these classes.",
 )
 @click.option("--flagged", is_flag=True, help="Patch flagged findings too.")
-@click.option(
-    "--mutate", metavar="SELECTOR", help="Add unit tests for the surviving mutants of these models."
-)
+@click.option("--mutate", metavar="SELECTOR", help="Add unit tests for these models' surviving mutants.")
 @console.target_option
 def fix(
     path: Path,

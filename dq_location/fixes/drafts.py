@@ -4,13 +4,25 @@ import re
 from collections.abc import Container, Mapping
 
 from dq_location.fixes.dbt.writer import DbtWriter
+from dq_location.fixes.expectations import ExpectationsWriter
 from dq_location.fixes.files import Declined, line_numbered
+from dq_location.fixes.gx import GxWriter
+from dq_location.fixes.jobs.let_fail import let_fail
+from dq_location.fixes.jobs.run_tests import run_tests
+from dq_location.fixes.soda import SodaWriter
+from dq_location.fixes.sqlmesh import SqlmeshWriter
 from dq_location.fixes.workbench import Draft, Workbench, Writer
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, Framework
 from dq_location.model.remedy import AddTest, AddUnitTest, Edit, LetFail, Remedy, Respell, RunTests, Tighten
 
-WRITERS: Mapping[Framework, type[Writer]] = {Framework.DBT: DbtWriter}
+WRITERS: Mapping[Framework, type[Writer]] = {
+    Framework.DBT: DbtWriter,
+    Framework.GX: GxWriter,
+    Framework.SODA: SodaWriter,
+    Framework.SQLMESH: SqlmeshWriter,
+    Framework.EXPECTATIONS: ExpectationsWriter,
+}
 
 
 class Drafter:
@@ -31,13 +43,15 @@ class Drafter:
                 return self._writer(datasets[dataset]).add_unit_test(datasets[dataset], mutant)
             case Respell():
                 return self._respell(remedy)
-            case LetFail() | RunTests():
-                raise Declined("jobs are not edited")
+            case LetFail(run):
+                return let_fail(run, self.bench)
+            case RunTests(tests, run):
+                return run_tests([self.bench.repository.tests[test] for test in tests], run, self.bench)
 
     def _writer(self, owner: Dataset | DataTest) -> Writer:
         key = owner.framework, owner.project
         if key not in self._writers:
-            self._writers[key] = WRITERS.get(owner.framework, Writer)(owner.project, self.bench)
+            self._writers[key] = WRITERS[owner.framework](owner.project, self.bench)
         return self._writers[key]
 
     def _respell(self, remedy: Respell) -> Draft:

@@ -4,10 +4,11 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from difflib import unified_diff
 
 from dq_location.fixes.files import Files
-from dq_location.fixes.workbench import Draft, Workbench
+from dq_location.fixes.workbench import Draft, Member, Workbench
 from dq_location.fixes.yaml.document import Change
 from dq_location.fixes.yaml.edits import edits_of
 from dq_location.model.remedy import Edit
@@ -22,11 +23,16 @@ def edits_for(drafts: Iterable[Draft], bench: Workbench) -> tuple[Edit, ...]:
     """
     changes: dict[str, list[Change]] = defaultdict(list)
     edits: dict[str, list[Edit]] = defaultdict(list)
+    lists: dict[Member, dict[str, None]] = defaultdict(dict)
     for change in (change for draft in drafts for change in draft.changes):
         if isinstance(change, Change):
             changes[change.file].append(change)
+        elif isinstance(change, Member):
+            lists[replace(change, text="")][change.text] = None
         elif change not in edits[change.file]:
             edits[change.file].append(change)
+    for new, members in lists.items():
+        edits[new.file].append(Edit(new.file, new.at, new.at, new.opening + ", ".join(members) + new.closing))
     for file, wanted in changes.items():
         edits[file] += edits_of(bench.document(file), wanted)
     return tuple(edit for file in sorted(edits) for edit in _stored(edits[file], _before(file, bench.files)))

@@ -22,10 +22,21 @@ UnitTestFor = Callable[[str, str | None], tuple[UnitCase, Proof] | None]
 
 
 @dataclass(frozen=True, slots=True)
+class Member:
+    """A member of a bracketed list that is not there yet. Members for one place share the brackets."""
+
+    file: str
+    at: int
+    opening: str
+    text: str
+    closing: str
+
+
+@dataclass(frozen=True, slots=True)
 class Draft:
     """One remedy as changes to files. It is not offered until it has been proved."""
 
-    changes: tuple[Change | Edit, ...]
+    changes: tuple[Change | Edit | Member, ...]
     cautions: tuple[str, ...] = ()
     # The name of the test that it adds, where its rule would not tell it from another draft's.
     adds: str | None = None
@@ -64,6 +75,11 @@ class Writer:
     def __init__(self, folder: str, bench: Workbench) -> None:
         self.folder, self.bench = folder, bench
 
+    def guarding(self, dataset: Dataset) -> list[DataTest]:
+        """The dataset's tests in its own framework."""
+        tests = self.bench.repository.tests_reading(dataset.id)
+        return [test for test in tests if (test.dataset, test.framework) == (dataset.id, dataset.framework)]
+
     def tighten(self, test: DataTest, setting: str, together: Container[str]) -> Draft:
         """`together` holds all the tests that the same finding tightens."""
         raise Declined(f"settings of {test.framework} tests are not edited")
@@ -77,6 +93,10 @@ class Writer:
 
 def new_file(path: str, text: str) -> Edit:
     return Edit(path, 0, 0, text)
+
+
+def age_caution(count: int | str, period: str = "hour") -> str:
+    return f"{count} {period}s is a default; how late is too late is the team's decision."
 
 
 def is_yaml(span: Span) -> bool:

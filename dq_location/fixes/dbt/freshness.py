@@ -4,7 +4,7 @@ import re
 
 from dq_location.fixes.dbt.project import Project
 from dq_location.fixes.files import Declined
-from dq_location.fixes.workbench import DEFAULT_NOTE, Draft
+from dq_location.fixes.workbench import DEFAULT_NOTE, Draft, age_caution
 from dq_location.fixes.yaml.emit import Inline, Noted
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset
@@ -29,7 +29,7 @@ def add_freshness(dataset: Dataset, rule: Recency, project: Project) -> Draft:
     changes = [] if dataset.load_column.origin else [holder["loaded_at_field"].set(column)]
     limit = _limit(rule.seconds)
     changes.append(holder["freshness"]["error_after"].set(Noted(limit, DEFAULT_NOTE)))
-    return Draft(tuple(changes), (_caution(limit),), adds="freshness")
+    return Draft(tuple(changes), (age_caution(**limit),), adds="freshness")
 
 
 def let_freshness_fail(test: DataTest, project: Project) -> Draft:
@@ -38,17 +38,13 @@ def let_freshness_fail(test: DataTest, project: Project) -> Draft:
     error, warn = freshness["error_after"], freshness["warn_after"]
     if error["count"].text.isdecimal() and "period" not in error:
         period = warn["period"].text or "hour"
-        caution = _caution(Inline(count=error["count"].text, period=period))
+        caution = age_caution(error["count"].text, period)
         return Draft((error["period"].set(Noted(period, DEFAULT_NOTE)),), (caution,))
     seconds = next(rule.seconds for rule in test.rules if isinstance(rule, Recency))
     limit = _limit(2 * seconds if test.enabled else seconds)
-    return Draft((error.set(Noted(limit, DEFAULT_NOTE)),), (_caution(limit),))
+    return Draft((error.set(Noted(limit, DEFAULT_NOTE)),), (age_caution(**limit),))
 
 
 def _limit(seconds: int) -> Inline:
     period = next(period for period, length in _PERIODS.items() if seconds % length == 0)
     return Inline(count=seconds // _PERIODS[period], period=period)
-
-
-def _caution(limit: Inline) -> str:
-    return f"{limit['count']} {limit['period']}s is a default; how late is too late is the team's decision."

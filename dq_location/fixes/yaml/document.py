@@ -93,6 +93,11 @@ class Document:
                 return place
         raise Declined(f"{self.file}:{line} does not set `{keys[0]}` in a form that can be edited")
 
+    def scalar_reaching(self, offset: int) -> "Place | None":
+        """The first value that ends after the offset."""
+        leaves = (it for it in self.root.descendants() if it.node and it.node.form is Form.SCALAR)
+        return next((it for it in leaves if it.node and it.node.end > offset), None)
+
     def column(self, node: Node) -> int:
         """Where the keys or the dashes of a block collection stand."""
         first = node.keys[0].start if node.keys else self.text.rfind("-", node.start, node.children[0].start)
@@ -160,6 +165,12 @@ class Place:
         return self.parent or self
 
     @property
+    def key(self) -> Node | None:
+        holder = self.up.node
+        at = holder.index(self.step) if holder and isinstance(self.step, str) else None
+        return holder.keys[at] if holder and at is not None else None
+
+    @property
     def text(self) -> str:
         return self.node.value if self.node else ""
 
@@ -199,7 +210,7 @@ class Place:
         return Place(self.document, None, self, NewItem(repr(value))).set(value)
 
     def remove(self) -> Change:
-        """A mapping that is left empty goes too, and an item that is left with a bare key becomes that key."""
+        """A mapping that is left empty goes too, and an item left with a bare key becomes that key."""
         holder = self.parent
         if holder is None or holder.parent is None or len(list(holder.children())) > 1:
             return self.set(REMOVED)

@@ -63,7 +63,9 @@ def block(value: Any, indents: tuple[int, int]) -> list[str]:
         return lines
     for key, item in value.items():
         inner = block(item, indents)
-        if isinstance(item, str) or not is_block(item):
+        if item is None:
+            lines.append(f"{inline(key)}:")
+        elif isinstance(item, str) or not is_block(item):
             lines += [f"{inline(key)}: {inner[0]}", *indented(inner[1:], indents[0])]
         else:
             lines += [f"{inline(key)}:", *indented(inner, indents[isinstance(item, list)])]

@@ -1,0 +1,1 @@
+"""Edits the automation that runs tests, or hides their failure."""

@@ -1,0 +1,115 @@
+"""Stops a job from hiding the failure of its tests."""
+
+import ast
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from dq_location.fixes.files import Declined, line_at
+from dq_location.fixes.jobs.commands import GAP, WORD, logical_line
+from dq_location.fixes.python_source import PythonSource
+from dq_location.fixes.workbench import Draft, Workbench, is_yaml
+from dq_location.fixes.yaml.document import Change, Place
+from dq_location.model.job import Run, Tool
+from dq_location.model.remedy import Edit
+from dq_location.model.span import Span
+
+_TOLERANCES = ("continue-on-error", "allow_failure", "continueOnError")
+_FALLBACK = re.compile(rf"(?:{GAP})?\|\|(?:{GAP})?(?:true\b|:(?!\S)|exit 0\b|echo(?:{GAP}{WORD})*)")
+_PLAIN = re.compile(rf"\s*{WORD}(?:{GAP}{WORD})*")
+_PIPE = re.compile(r"(?<!\|)\|(?![|+-]|\s*$)")
+_IGNORED_BY_MAKE = re.compile(r"\t[@+]*(-)")
+_SWITCHES = ("check", "raise_on_error", "fail_task_on_validation_failure", "blocking")
+
+
+def let_fail(run: Run, bench: Workbench) -> Draft:
+    """Takes away every known way to hide a failure between the trigger and the command."""
+    call = run.invocation
+    changes: list[Change | Edit] = []
+    if call.tolerated:
+        changes += _in_platform(call.tolerated.span, bench)
+    for span in dict.fromkeys(skeleton.span for skeleton in call.skeletons):
+        changes += _in_shell(span, run, bench)
+    python = [it.span for it in (call.tolerated, call.chain[-1]) if it and it.span.file.endswith(".py")]
+    if call.tolerated and not changes:
+        changes += [edit for span in python for edit in _in_python(span, call.tool, bench)][:1]
+    if not changes:
+        raise Declined("the failure is hidden in a way that takes a person to undo")
+    return Draft(tuple(changes))
+
+
+def _in_platform(span: Span, bench: Workbench) -> Iterator[Change | Edit]:
+    if is_yaml(span):
+        places = bench.document(span.file).on_line(span.line)
+        yield from (place.set(False) for place in places if place.step in _TOLERANCES)
+        return
+    text = bench.files.text(span.file)
+    if found := _IGNORED_BY_MAKE.match(text, logical_line(text, span.line)[0]):
+        yield Edit(span.file, *found.span(1), "")
+
+
+def _in_shell(span: Span, run: Run, bench: Workbench) -> Iterator[Change | Edit]:
+    text = bench.files.text(span.file)
+    start, end = logical_line(text, span.line)
+    fallbacks = [Edit(span.file, *it.span(), "") for it in _FALLBACK.finditer(text, start, end)]
+    yield from fallbacks
+    skeleton = next(it for it in run.invocation.skeletons if it.span == span)
+    if _PIPE.search(text, start, end) and "pipefail" not in (*skeleton.flags, *skeleton.script.split()):
+        yield from _pipefail(span, start, run, bench)
+    place = _place_at(span, start, bench)
+    scripted = span.file.endswith((".sh", ".bash")) or (place and place.node and place.node.style == "|")
+    if scripted and _goes_on(skeleton.script, skeleton.flags) and _PLAIN.fullmatch(text, start, end):
+        yield Edit(span.file, end, end, " || exit $?")
+
+
+def _goes_on(script: str, flags: tuple[str, ...]) -> bool:
+    """Whether the shell carries on after a command has failed."""
+    stops = any(re.match(r"-\w*e", flag) for flag in flags) or re.search(r"\bset -\w*e", script)
+    return not stops or "set +e" in script
+
+
+def _pipefail(span: Span, start: int, run: Run, bench: Workbench) -> Iterator[Change | Edit]:
+    text = bench.files.text(span.file)
+    place = _place_at(span, start, bench)
+    if place and place.step == "run" and "GitHub" in run.job.system and "shell" not in place.up:
+        # Naming the shell is what makes GitHub pass `-o pipefail`.
+        yield place.up["shell"].set("bash")
+    elif place and place.node and place.node.style != "|":
+        at = place.node.start + (place.node.style in ("'", '"'))
+        yield from [] if place.node.style == ">" else [Edit(span.file, at, at, "set -o pipefail; ")]
+    elif place or re.match(r"#!.*\b(ba|z|k)sh\b", text):
+        # A plain `sh` may not know the option.
+        yield Edit(span.file, start, start, f"{line_at(text, start).indent}set -o pipefail\n")
+
+
+def _place_at(span: Span, start: int, bench: Workbench) -> Place | None:
+    return bench.document(span.file).scalar_reaching(start) if is_yaml(span) else None
+
+
+def _in_python(span: Span, tool: Tool, bench: Workbench) -> Iterator[Edit]:
+    source = PythonSource(span.file, bench.files.text(span.file))
+    for call in source.calls_on(span.line):
+        name, statement = source.of(call.func), source.statement_of(call)
+        switches = [it for it in call.keywords if it.arg in _SWITCHES]
+        if switches:
+            yield Edit(span.file, *source.span(switches[0].value), "True")
+        elif name == "subprocess.run" and call.args:
+            end = max(source.span(it)[1] for it in (*call.args, *(it.value for it in call.keywords)))
+            yield Edit(span.file, end, end, ", check=True")
+        elif tool is Tool.SODA and name.endswith(".execute"):
+            yield source.after(
+                _last_use(statement, source), f"{name.removesuffix('execute')}assert_no_checks_fail()"
+            )
+        elif tool is Tool.GX and isinstance(statement, ast.Assign) and statement.value is call:
+            # The result is truthy even when the data is bad.
+            check = f"if not {source.of(statement.targets[0])}.success:"
+            yield source.after(
+                _last_use(statement, source), check, '    raise RuntimeError("Validation failed")'
+            )
+
+
+def _last_use(statement: ast.stmt, source: PythonSource) -> ast.stmt:
+    """The last of the plain calls that follow it, so that what they print and publish is not lost."""
+    block = getattr(source.parents[statement], "body", [])
+    following = block[block.index(statement) + 1 :] if statement in block else []
+    return [statement, *takewhile(lambda it: isinstance(it, ast.Expr), following)][-1]
