@@ -124,6 +124,11 @@ class Facts:
         """Whether so many datasets share the column's description that it is about none of them."""
         return self._descriptions[column.name, column.description] > MAX_SHARED_DESCRIPTIONS
 
+    def namesakes(self, source: str) -> list[str]:
+        """The sources of other projects that have this source's name, and so are the same table."""
+        named = self._sources.get(self.name(source).lower(), ())
+        return [other for other in named if other != source] if source in named else []
+
     def name(self, dataset: str | None) -> str:
         return self.datasets[dataset].name if dataset and dataset in self.datasets else dataset or ""
 
@@ -138,6 +143,13 @@ class Facts:
     @cached_property
     def _descriptions(self) -> Counter[tuple[str, str]]:
         return Counter((c.name, c.description) for dataset in self.datasets.values() for c in dataset.columns)
+
+    @cached_property
+    def _sources(self) -> Mapping[str, Sequence[str]]:
+        sources = defaultdict(list)
+        for dataset in self.own(DatasetKind.SOURCE):
+            sources[dataset.name.lower()].append(dataset.id)
+        return sources
 
     @cached_property
     def _uses(self) -> Mapping[str, Use]:

@@ -9,7 +9,8 @@ from dq_location.model.dataset import Dataset, DatasetKind, Layer, Materializati
 from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddUnitTest
-from dq_location.scans.rule import Suspect, at_most, cite, entry_of, folder_of, sql_line
+from dq_location.scans.feeds import area_of
+from dq_location.scans.rule import Suspect, at_most, cite, entry_of, sql_line
 
 
 def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -34,13 +35,13 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         candidate = replace(
             suspect(
                 Subject(dataset.id),
-                folder_of(dataset),
+                area_of(dataset),
                 f"{dataset.name} has no test, though what feeds it has",
                 entry_of(dataset, f"{dataset.name} has no test"),
                 cite(dataset.span if dataset.properties else None, dataset.name),
                 *(cite(test.span, f"{facts.describe(test)} only sees the input") for test in above[:1]),
             ),
-            headline=f"{COUNT} final models in {folder_of(dataset)} have no test, though what feeds them has",
+            headline=f"{COUNT} final models in {area_of(dataset)} have no test, though what feeds them has",
             violation=Fault(FaultKind.DUPLICATE, dataset.id),
             advice="Test what people read, starting with its grain.",
             severity=Severity.LOW,
@@ -75,13 +76,13 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
         yield replace(
             suspect(
                 Subject(dataset.id),
-                folder_of(dataset),
+                area_of(dataset),
                 f"No unit test runs the {logic} logic of {dataset.name} incrementally",
                 sql_line(dataset, line, f"a {logic} in {dataset.name}"),
                 cite(dataset.increment.origin, "the incremental branch"),
                 *(cite(test.span, f"{test.name} only tests a full build") for test in units),
             ),
-            headline=f"No unit test runs the logic of {COUNT} incremental models in {folder_of(dataset)}",
+            headline=f"No unit test runs the logic of {COUNT} incremental models in {area_of(dataset)}",
             violation=Fault(FaultKind.LOGIC, dataset.id),
             faults=tuple(Fault(FaultKind.NULL, dataset.id, (column,)) for column in untested[:1]),
             advice="Add a unit test of the incremental branch, with existing rows and a late one.",

@@ -1,9 +1,13 @@
 """What the repository shows about whether a dataset should keep receiving rows."""
 
-from dq_location.facts.controls import is_about_time, is_about_volume
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
 from dq_location.model.dataset import Dataset, DatasetKind, Materialization
+from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
 from dq_location.scans.rule import folder_of
@@ -51,4 +55,20 @@ def feed_of(dataset: Dataset) -> tuple[str, str]:
         return f"{dataset.project} {source}", f"tables of the source {source}"
     incremental = dataset.materialization.value is Materialization.INCREMENTAL
     noun = "incremental models" if incremental else "tables"
-    return f"{folder_of(dataset)} {noun}", f"{noun} in {folder_of(dataset)}"
+    return f"{area_of(dataset)} {noun}", f"{noun} in {area_of(dataset)}"
+
+
+def area_of(dataset: Dataset) -> str:
+    """Its folder, down to such as `models/marts`: one habit of a team is one finding, not one a folder."""
+    project = PurePosixPath(dataset.project).parts
+    return str(PurePosixPath(*PurePosixPath(folder_of(dataset)).parts[: len(project) + 2]))
+
+
+def twin_guards(fault: Fault, facts: Facts) -> str:
+    """Why the fault is caught, where another project declares the same source and checks it."""
+    for twin in facts.namesakes(fault.dataset):
+        for test in facts.strict(twin):
+            idle = facts.evidence.executions[test.id].runs in (Runs.NEVER, Runs.IGNORED)
+            if not idle and could_catch(test, replace(fault, dataset=twin), facts) is Catch.YES:
+                return f"{facts.describe(test)} ({test.span}) checks the same table in another project"
+    return ""

@@ -19,7 +19,7 @@ from dq_location.model.remedy import AddTest, RunTests
 from dq_location.model.rule import Recency
 from dq_location.model.span import Location
 from dq_location.scans.execution import Production
-from dq_location.scans.feeds import feed_of, is_static, new_rows_expected
+from dq_location.scans.feeds import feed_of, is_static, new_rows_expected, twin_guards
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 from dq_location.scans.runs import chain_of, declared_job, identity_of
 from dq_location.scans.weakening import weakened
@@ -72,6 +72,8 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         )
         if is_static(dataset, facts):
             yield at_most(Status.REFUTED, candidate, f"{dataset.name} is declared static")
+        elif control := twin_guards(Fault(FaultKind.STALE, dataset.id), facts):
+            yield at_most(Status.REFUTED, candidate, control)
         elif expected:
             yield candidate
         else:

@@ -16,6 +16,7 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Reconciles, Reference, Unique
 from dq_location.model.span import Location
+from dq_location.scans.feeds import area_of
 from dq_location.scans.rule import Suspect, at_most, cite
 
 _AGGREGATE_NAME = re.compile(r"(?:^|_)(?:hourly|daily|weekly|monthly|agg|rollup|summary|totals)(?:_|$)")
@@ -41,16 +42,17 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
         if not details:
             continue
         detail = _compared_with(dataset, details, facts) if incremental else details[0]
+        area = area_of(dataset) if incremental else dataset.project
         candidate = replace(
             suspect(
                 Subject(dataset.id),
-                dataset.id if incremental else dataset.project,
+                area,
                 f"{dataset.name} can drift from {facts.name(detail)} and no test fails",
                 Location(dataset.increment.origin or dataset.span, f"totals {facts.name(detail)}"),
                 cite(dataset.materialization.origin if incremental else None, "built incrementally"),
                 cite(dataset.properties, f"the tests of {dataset.name}"),
             ),
-            headline=f"{COUNT} aggregates have no reconciliation",
+            headline=f"{COUNT} aggregates in {area} have no reconciliation that catches drift",
             violation=Fault(FaultKind.DRIFT, dataset.id, other=detail),
             advice="Add a test that full-joins the aggregate to a fresh total of its detail.",
             remedies=(AddTest(dataset.id, Reconciles(detail)),),

@@ -15,7 +15,7 @@ from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subjec
 from dq_location.model.proof import Fault, FaultKind, Weakness
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import Bounds, Recency, RowCount
-from dq_location.scans.feeds import feed_of, is_static, rows_expected
+from dq_location.scans.feeds import feed_of, is_static, rows_expected, twin_guards
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 
 
@@ -59,6 +59,8 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             )
         elif not _is_loaded(dataset, facts) and _is_guarded_upstream(dataset, facts):
             yield at_most(Status.HARDENING, candidate, "it is rebuilt in full from rows that are guarded")
+        elif control := twin_guards(Fault(FaultKind.EMPTY, dataset.id), facts):
+            yield at_most(Status.REFUTED, candidate, control)
         elif expected:
             yield candidate
         else:

@@ -149,7 +149,7 @@ def test_an_empty_table_passes_only_if_allowed(shop):
 @pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
 def test_lock_rewrites_the_counts_and_keeps_the_comments(shop, mark, newline):
     shop.file.write_bytes((mark + FILE.replace("\n", newline)).encode())
-    shop.change("""update "order" set status = 'paid', amount = 5; insert into customers values (3)""")
+    shop.change("""update "order" set status = 'paid', amount = 5; insert into customers (id) values (3)""")
     assert shop.run().exit_code == 1
     assert shop.run("--lock").exit_code == 0
     wanted = FILE.replace("paid: 2\n          open: 1  # chased", "paid: 3\n      # chased")

@@ -163,6 +163,13 @@ def test_tables_of_one_source_are_one_finding(write_repo):
     assert report.datasets(finding) == {FEED, "raw.orders"}
 
 
+def test_another_project_may_watch_the_same_table(feed):
+    sources = f"sources: [{{name: raw, tables: [{{name: events, {LOADED}, freshness: {{{ERROR}}}}}]}}]"
+    files = {"other/dbt_project.yml": "name: other", "other/models/sources.yml": sources}
+    commands = ["dbt build", "dbt source freshness --project-dir other"]
+    assert feed(LOADED, files=files, commands=commands).only("no-freshness").status == "refuted"
+
+
 def test_dbt_build_does_not_check_freshness(feed):
     [finding] = feed(STRICT, commands=["dbt build"]).shown("DQ-4")
     assert (finding.rule, finding.status) == ("freshness-never-checked", "confirmed")

@@ -158,6 +158,13 @@ def _z_score(a: Arguments) -> Assertion:
     return Assertion((), f"select * from {{rows}} qualify abs({score}) > {a.sql('threshold')}")
 
 
+def _range(a: Arguments) -> Assertion:
+    bounds = a.bounds()
+    if bounds.low is None and bounds.high is None:
+        raise Untranslatable("it has neither bound, so SQLMesh fails it on every row")
+    return _that(rules.Range(a.column(), bounds))
+
+
 def _unproved(a: Arguments) -> Assertion:
     raise Untranslatable("this statistical audit has no equivalent SQL here")
 
@@ -170,7 +177,7 @@ BUILT_IN: Mapping[str, Callable[[Arguments], Assertion]] = {
     "not_accepted_values": lambda a: _values(a, negated=True),
     "number_of_rows": lambda a: _that(rules.RowCount(Bounds(a.sql("threshold"), strict_low=True))),
     "forall": lambda a: _that(*map(rules.RowRule, a.each("criteria"))),
-    "accepted_range": lambda a: _that(rules.Range(a.column(), a.bounds())),
+    "accepted_range": _range,
     "at_least_one": _at_least_one,
     "not_constant": lambda a: _that(rules.Statistic(f"count(distinct {a.quoted()})", Bounds("2"))),
     "not_empty_string": lambda a: _that(rules.Length(a.column(), Bounds("1"))),

@@ -280,4 +280,4 @@ def test_failing_counts_are_those_that_breach_the_threshold(text, negated):
     if negated:
         threshold, breach = threshold.opposite(), f"not ({breach})"
     sql = f"select bool_and((n {threshold.failing_counts()}) = ({breach})) from range(9) as counts(n)"
-    assert duckdb.sql(sql).fetchone() == (True,)
+    assert duckdb.sql(sql).fetchall() == [(True,)]

@@ -57,7 +57,6 @@ AUDITS = [
 ]
 CANNOT_FAIL = [
     "accepted_values(column := n, is_in := (1, NULL)",
-    "accepted_range(column := n",
     "skipped(a := 1",
 ]
 DEFINITIONS = """
