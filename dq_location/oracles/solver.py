@@ -1,6 +1,5 @@
 """Finds rows that meet a condition, by having DuckDB sift the values that the condition itself mentions."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -24,7 +23,6 @@ MAX_SIFTED_ROWS = 400
 MAX_EXHAUSTED_ROWS = 5000
 _MAX_TEXT = 2000
 _MAX_REPEAT = 4
-_HUGE_REPEAT = re.compile(r"\{\d*,?\d{4,}|(\{\d\d+[^}]*\}.*){4}")
 _ROW = "row"
 
 
@@ -133,8 +131,6 @@ def _constants(use: Use) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def _matching(pattern: str) -> tuple[str, ...]:
-    if _HUGE_REPEAT.search(pattern):
-        return ()
     # Besides Python's own errors, other engines' syntax trips rstr in ways of its own.
     with suppress(Exception):
         writer = Xeger(_ShortRepeats(0))
@@ -143,5 +139,12 @@ def _matching(pattern: str) -> tuple[str, ...]:
 
 
 class _ShortRepeats(Random):
+    # Counted over the whole pattern, since nested repeats multiply.
+    repeats = 0
+
     def randint(self, a: int, b: int) -> int:
-        return super().randint(a, min(b, max(a, _MAX_REPEAT)))
+        times = super().randint(a, min(b, max(a, _MAX_REPEAT)))
+        self.repeats += times
+        if self.repeats > 4 * _MAX_TEXT:
+            raise OverflowError("every match of the pattern is too long")
+        return times
