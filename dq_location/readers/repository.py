@@ -11,6 +11,7 @@ from dq_location.model.policy import DatasetFacts, Policy
 from dq_location.model.repository import Problem, Repository
 from dq_location.model.span import Setting, Span
 from dq_location.readers.context import Context
+from dq_location.readers.cycles import cycle_problems
 from dq_location.readers.dbt.reader import read_dbt
 from dq_location.readers.expectations.reader import read_expectations
 from dq_location.readers.gx.reader import read_gx
@@ -32,6 +33,7 @@ def read_repository(tree: Tree, policy: Policy, *, static: bool = False) -> Repo
         parts.append(_contained(reader, context))
         for dataset in parts[-1].datasets.values():
             context.catalog.add(dataset)
+    parts.append(Repository(problems=tuple(cycle_problems(context.catalog.datasets))))
     repository = Repository(
         lanes=tuple(chain.from_iterable(part.lanes for part in parts)),
         datasets=context.catalog.datasets,
