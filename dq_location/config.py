@@ -197,7 +197,9 @@ def _parse(text: str, name: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = int(place[1]) if place else text.rstrip().count("\n") + 1
-        raise SettingsError(Span(name, line), f"invalid TOML: {error}") from error
+        # Two findings on one dataset each print its header.
+        hint = "; put its keys under the first header" if "Cannot declare" in str(error) else ""
+        raise SettingsError(Span(name, line), f"invalid TOML: {error}{hint}") from error
     except RecursionError as error:
         raise SettingsError(Span(name), "invalid TOML: it is nested too deeply") from error
 

@@ -1,6 +1,7 @@
 """The `dq-scan` command."""
 
 import gc
+import signal
 import sys
 import traceback
 from importlib import import_module
@@ -56,6 +57,8 @@ def _exit_with(code: int | None) -> None:
 def main() -> None:
     # An audit builds millions of small objects that live to the end, so frequent collections find nothing.
     gc.set_threshold(200_000, 50, 100)
+    # A cancelled CI job unwinds as Ctrl-C does, and so removes its scratch folders.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = _run()
     # Spares the last collection, which would walk them all once more.
     gc.freeze()

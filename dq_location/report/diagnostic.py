@@ -35,8 +35,9 @@ def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> Non
         out.labelled(
             f"  {':::' if index else '-->'} {location.file}:{location.line}  ", note, Style.BLUE, len(_BLOCK)
         )
-        if in_full or not index:
-            _write_excerpt(out, location)
+        if location.excerpt and (in_full or not index):
+            code = printable(location.excerpt.expandtabs(4).strip())
+            out.line(("    | ", Style.BLUE), clipped(code, WIDTH - len(_NOTE)))
     names = subject_names(entry)
     if in_full or len(names) > 1 or not all(name.rpartition(".")[2] in entry.title for name in names):
         _note(out, "affects", some_of(names, len(names) if in_full else MAX_SUBJECTS))
@@ -64,13 +65,6 @@ def _write_title(out: Terminal, entry: schema.Finding, margin: str) -> None:
         f"{margin}{STATUS_LABELS[entry.status]} {'+'.join((entry.defect, *entry.also))} {entry.severity}: "
     )
     out.labelled(label, entry.title, _STYLES.get(entry.status, Style.BOLD), indent=len(margin + _NOTE))
-
-
-def _write_excerpt(out: Terminal, location: schema.Location) -> None:
-    # Line 1 mostly stands for a whole file, and a lone `with` or `/*` there says nothing.
-    code = printable((location.excerpt or "").expandtabs(4).strip())
-    if code and (location.line > 1 or " " in code):
-        out.line(("    | ", Style.BLUE), clipped(code, WIDTH - len(_NOTE)))
 
 
 def _write_proofs(out: Terminal, proofs: Sequence[schema.Proof], *, in_full: bool) -> None:

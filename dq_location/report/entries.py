@@ -8,7 +8,7 @@ from dq_location.model.finding import DefectClass, Finding, Status
 from dq_location.model.job import Run
 from dq_location.model.proof import Experiment, Outcome, Proof
 from dq_location.model.remedy import LetFail, RunTests
-from dq_location.model.span import Location
+from dq_location.model.span import Location, Span
 from dq_location.report import schema
 from dq_location.report.plain import clipped, some_of
 
@@ -159,11 +159,15 @@ def planted_rows(experiment: Experiment, wanted: Collection[str], audit: Audit) 
 
 
 def _locations(locations: Sequence[Location], audit: Audit) -> list[schema.Location]:
-    excerpts = (audit.excerpts.get(location.span) for location in locations)
     return [
-        schema.Location(place.span.file, place.span.line, place.note, line and clipped(line, MAX_EXCERPT))
-        for place, line in zip(locations, excerpts, strict=True)
+        schema.Location(it.span.file, it.span.line, it.note, _excerpt(it.span, audit)) for it in locations
     ]
+
+
+def _excerpt(span: Span, audit: Audit) -> str | None:
+    line = audit.excerpts.get(span, "")
+    # Line 1 mostly stands for a whole file, and a lone `with` or `/*` there says nothing.
+    return clipped(line, MAX_EXCERPT) if len(line.split()) > (span.line == 1) else None
 
 
 def _chain(run: Run, audit: Audit) -> schema.Chain:

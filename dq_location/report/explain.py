@@ -2,7 +2,7 @@
 
 from dq_location.model.audit import Audit
 from dq_location.model.dataset import Dataset
-from dq_location.model.finding import Finding
+from dq_location.model.finding import Finding, Status
 from dq_location.model.protection import hazards_of
 from dq_location.report.diagnostic import write_finding
 from dq_location.report.entries import finding_entry, finding_headline, name_of
@@ -36,7 +36,8 @@ def dataset_text(dataset: Dataset, audit: Audit, *, colour: bool) -> str:
             out.labelled(f"  {label}: ", some_of([name_of(it, audit) or it for it in related], _MAX_NAMES))
     _write_tests(out, dataset, audit)
     _write_faults(out, dataset, audit)
-    findings = [it for it in audit.findings if any(subject.dataset == dataset.id for subject in it.subjects)]
+    standing = (finding for finding in audit.findings if finding.status is not Status.REFUTED)
+    findings = [it for it in standing if any(subject.dataset == dataset.id for subject in it.subjects)]
     out.heading("Findings", "" if findings else "none")
     for finding in findings:
         out.labelled("  ", finding_headline(finding), indent=4)
@@ -47,7 +48,7 @@ def _write_tests(out: Terminal, dataset: Dataset, audit: Audit) -> None:
     evidence = audit.evidence
     rows = [
         (
-            it.name,
+            it.name if it.dataset in (dataset.id, None) else f"{it.name} on {name_of(it.dataset, audit)}",
             ", ".join(it.columns),
             evidence.trials[it.id].verdict,
             evidence.executions[it.id].runs,

@@ -24,10 +24,10 @@ from dq_location.report.entries import (
 )
 from dq_location.report.plain import percent, printable
 from dq_location.report.score import Protection, protection_of
-from dq_location.report.view import LISTED_BY_DEFAULT, View
+from dq_location.report.view import LISTED_BY_DEFAULT, View, urgency
 
 # For each finding. The JSON report has them all.
-MAX_LOCATIONS = 12
+MAX_LOCATIONS = 8
 MAX_SUBJECTS = 40
 _SCRIPTS = ("dom.js", "findings.js", "layout.js", "lineage.js", "grid.js", "page.js")
 
@@ -67,6 +67,7 @@ def _data(audit: Audit, view: View) -> dict[str, Any]:
     repository, protection = audit.evidence.repository, protection_of(audit)
     enabled = (dataset.id for dataset in repository.datasets.values() if dataset.enabled)
     positions = {name: position for position, name in enumerate(enabled)}
+    findings = sorted(audit.findings, key=lambda finding: urgency(finding, audit))
     notes = [summary.comparison_sentence(audit), audit.narrowed_to and f"Narrowed to {audit.narrowed_to}."]
     return {
         "name": audit.name,
@@ -94,7 +95,7 @@ def _data(audit: Audit, view: View) -> dict[str, Any]:
         },
         "remarks": summary.remarks(audit),
         "hazards": list(Hazard),
-        "findings": [_finding(finding, audit, positions) for finding in audit.findings],
+        "findings": [_finding(finding, audit, positions) for finding in findings],
         "datasets": _datasets(audit, protection, positions),
     }
 

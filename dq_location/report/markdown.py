@@ -57,12 +57,8 @@ def escaped(text: str) -> str:
 
 def _finding(entry: schema.Finding, under: Sequence[str]) -> str:
     heading = f"{STATUS_LABELS[entry.status]} {entry.defect} {entry.severity}: {entry.title}"
-    places = [
-        line
-        for place in entry.locations[:MAX_LOCATIONS]
-        for line in (f"{place.file}:{place.line}  {place.note}", f"    {(place.excerpt or '').strip()}")
-        if line.strip()
-    ]
+    places = [f"{it.file}:{it.line}  {it.note}".rstrip() for it in entry.locations[:MAX_LOCATIONS]]
+    places[1:1] = [f"    {it.excerpt.strip()}" for it in entry.locations[:1] if it.excerpt]
     facts = [*finding_facts(entry), ("id", entry.id)]
     parts = [
         f"### {escaped(heading)}",

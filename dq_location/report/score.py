@@ -116,8 +116,14 @@ def _result(fault: Fault, audit: Audit) -> Result:
     if tests := catchers(fault, audit):
         gating = any(audit.evidence.executions[test].runs is Runs.GATING for test in tests)
         return Result.STOPPED if gating else Result.UNGATED
-    survived = any(proof.outcome is Outcome.SURVIVED for proof in audit.faults.get(fault, ()))
-    return Result.SURVIVED if survived else Result.NOT_RUN
+    proofs = audit.faults.get(fault, ())
+    if fault.kind is FaultKind.DUPLICATE and any(proof.caught_by for proof in proofs):
+        # Only an invented key caught the copy, so it is a row loaded twice that tells.
+        twice = (
+            it for it in audit.faults if it.kind is FaultKind.DUPLICATE_INPUT and it.dataset == fault.dataset
+        )
+        proofs = tuple(proof for it in twice for proof in audit.faults[it])
+    return Result.SURVIVED if any(proof.outcome is Outcome.SURVIVED for proof in proofs) else Result.NOT_RUN
 
 
 def _tally(results: Iterable[Result]) -> Score:

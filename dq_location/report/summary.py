@@ -11,7 +11,7 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Verdict
 from dq_location.model.repository import Lane
 from dq_location.report.jobs import job_rows
-from dq_location.report.plain import counted, percent, tally
+from dq_location.report.plain import counted, percent, some_of, tally
 from dq_location.report.score import Score, protection_of
 
 # The header comes first.
@@ -111,8 +111,11 @@ def coverage_sentence(entry: Coverage) -> str:
 
 
 def protection_sentence(audit: Audit) -> str:
-    total = protection_of(audit).total
-    return "no score: a static audit plants no faults" if audit.evidence.static else str(total)
+    if audit.evidence.static:
+        return "no score: a static audit plants no faults"
+    if audit.comparison and audit.comparison.scope is not None:
+        return "no score: faults were planted only near the change"
+    return str(protection_of(audit).total)
 
 
 def remarks(audit: Audit) -> dict[str, list[str]]:
@@ -164,14 +167,18 @@ def incomplete_sentence(audit: Audit) -> str:
     if not audit.blocked:
         return "Nothing to audit: no dbt, SQLMesh, Soda, Great Expectations or expectations file was found."
     newly = "newly " if audit.comparison and audit.comparison.already_blocked else ""
-    return f"Audit incomplete: {', '.join(audit.blocked)} {newly}blocked."
+    classes = "every class is" if len(audit.blocked) == len(audit.coverage) else ", ".join(audit.blocked)
+    places = list(dict.fromkeys(str(it.span) for it in audit.evidence.repository.problems if it.blocks))
+    cause = f" by {some_of(places, 2)}" if places and not newly else ""
+    return f"Audit incomplete: {classes} {newly}blocked{cause}."
 
 
 def gate_sentence(audit: Audit) -> str:
     new = "new " if audit.comparison else ""
     threshold = f"at or above {audit.fail_on}"
     if audit.gate is Gate.FAILED:
-        return f"Gate failed: {counted(len(audit.failing), new + 'confirmed finding')} {threshold}."
+        failed = f"Gate failed: {counted(len(audit.failing), new + 'confirmed finding')} {threshold}."
+        return f"{failed} {incomplete_sentence(audit)}" if audit.blocked else failed
     if audit.gate is Gate.INCOMPLETE:
         return incomplete_sentence(audit)
     states = Counter(entry.state for entry in audit.coverage.values())

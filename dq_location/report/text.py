@@ -35,11 +35,7 @@ def render(audit: Audit, view: View) -> str:
     _write_funnel(out, audit, view)
     out.labelled("Mutants: ", summary.mutant_sentence(audit), Style.BOLD, indent=2)
     _write_protection(out, audit, view)
-    out.heading("Classes")
-    width = max(len(defect.label) for defect in audit.coverage)
-    for defect, entry in audit.coverage.items():
-        style = _STATE_STYLES.get(entry.state, Style.PLAIN)
-        out.labelled(f"  {defect} {defect.label:<{width}}  ", summary.coverage_sentence(entry), style)
+    _write_classes(out, audit)
     out.line()
     out.line((summary.gate_sentence(audit), _GATE_STYLES[audit.gate]))
     _write_next_steps(out, audit, view)
@@ -91,11 +87,10 @@ def _write_beneath(out: Terminal, findings: Sequence[Finding], audit: Audit, vie
 
 
 def _write_next_steps(out: Terminal, audit: Audit, view: View) -> None:
-    """`explain` and `fix` audit without a base, so they know nothing of a rule about a change."""
-    listed = [finding for finding, _ in view.groups(audit) if finding.shown]
-    if listed and not audit.comparison:
+    """Left out of a comparison, where the reader has one change to mend."""
+    if audit.failing and not audit.comparison:
         steps = {
-            "One finding in full": f"dq-scan explain {listed[0].id} {view.path}",
+            "One finding in full": f"dq-scan explain {audit.failing[0].id} {view.path}",
             "The patches": f"dq-scan fix {view.path}",
             "Gate only on new ones": f"dq-scan audit {view.path} --base origin/main",
         }
@@ -117,6 +112,20 @@ def _write_protection(out: Terminal, audit: Audit, view: View) -> None:
         out.table(summary.score_grid("layer", protection.by_layer))
         if set(protection.by_owner) != {NO_OWNER}:
             _write_grid(out, summary.score_grid("owner", protection.by_owner), view)
+
+
+def _write_classes(out: Terminal, audit: Audit) -> None:
+    out.heading("Classes")
+    width = max(len(defect.label) for defect in audit.coverage)
+    previous = None
+    for defect, entry in audit.coverage.items():
+        # One unreadable file blocks every class, and need not be quoted eight times.
+        repeated = entry == previous and entry.state is State.BLOCKED
+        sentence = "blocked (for the same reason)" if repeated else summary.coverage_sentence(entry)
+        out.labelled(
+            f"  {defect} {defect.label:<{width}}  ", sentence, _STATE_STYLES.get(entry.state, Style.PLAIN)
+        )
+        previous = entry
 
 
 def _write_grid(out: Terminal, grid: summary.Grid, view: View) -> None:

@@ -57,5 +57,10 @@ class View:
                 groups[head.id].append(finding)
             else:
                 tops.append(finding)
-        tops.sort(key=lambda finding: (not audit.fails(finding), finding.status is not Status.CONFIRMED))
+        tops.sort(key=lambda top: min(urgency(finding, audit) for finding in (top, *groups[top.id])))
         return [(finding, groups[finding.id]) for finding in tops]
+
+
+def urgency(finding: Finding, audit: Audit) -> int:
+    """A sort key that puts what fails the gate first, and what else is confirmed next."""
+    return 0 if audit.fails(finding) else 1 if finding.status is Status.CONFIRMED else 2

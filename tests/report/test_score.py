@@ -100,7 +100,7 @@ def test_a_test_that_no_job_runs_stops_nothing(write_repo):
 def test_an_invented_key_earns_nothing(write_repo):
     numbered = "select row_number() over () as order_id, customer_id from {{ source('shop', 'raw') }}"
     files = repository({TESTS[0]: {}}) | {"models/marts/orders.sql": numbered}
-    assert results(write_repo(files))[Hazard.DUPLICATE_ROW] is Result.NOT_RUN
+    assert results(write_repo(files))[Hazard.DUPLICATE_ROW] is Result.SURVIVED
 
 
 def test_faults_that_were_not_run_stay_in_the_denominator(write_repo):

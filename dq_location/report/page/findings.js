@@ -85,7 +85,7 @@ function findingBody(finding) {
     ["Under", finding.under && findingLink({ id: finding.under, title: `${finding.under}, to be fixed first` })],
     ["Fix", finding.fix, finding.patch && patch(finding.patch)],
     ...finding.cautions.map((caution) => ["Caution", caution]),
-    ["Settle", finding.settle && ["Say what is true in dq-scan.toml:", el("pre", finding.settle)]],
+    ["Settle", finding.settle && ["If this is true, say so in dq-scan.toml:", el("pre", finding.settle)]],
     ["Lineage", finding.datasets.length > 0 && el("span.links", finding.datasets.slice(0, 5).map(datasetLink))],
     ["Id", el("code", `${finding.id} (${finding.rule})`)],
   ];
@@ -97,9 +97,9 @@ function findingLink(finding) {
   return el("button.link", { onclick: () => openTab("Findings").filter({ words: finding.id }) }, finding.title);
 }
 
-function excerpt(place) {
+function excerpt(place, index) {
   const heading = el("div", el("code", `${place.file}:${place.line}`), el("span.muted", ` ${place.note}`));
-  return el("div.excerpt", heading, place.excerpt?.trim() && el("pre", place.excerpt.trim()));
+  return el("div.excerpt", heading, index === 0 && place.excerpt && el("pre", place.excerpt.trim()));
 }
 
 function plantedRows({ dataset, columns, rows }) {
