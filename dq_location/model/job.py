@@ -31,13 +31,19 @@ class Tool(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Skeleton:
-    """A script's control flow, with the test command replaced by a failure and the rest by success."""
+    """A script's control flow, with the test command replaced by `fail` and the rest by success."""
 
     script: str
     # What the platform passes to bash, such as ("-e", "-o", "pipefail").
     flags: tuple[str, ...]
     # The line that holds the test command, or the call that leads to it.
     span: Span
+    # How many conditions, `coin 0` onwards, only run time decides.
+    coins: int = 0
+    # Non-zero exit statuses that do not fail the job.
+    passing: tuple[int, ...] = ()
+    # The construct that looks as if it hides the failure.
+    suspect: Location | None = None
 
 
 @dataclass(frozen=True, slots=True)

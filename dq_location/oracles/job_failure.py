@@ -1,10 +1,120 @@
-"""V554."""
+"""V554: the test command fails inside its job. Only skeletons run, and they hold no command of the repository."""
 
+import random
+import re
+import shutil
+import subprocess
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
-from dq_location.model.job import Run
-from dq_location.model.proof import Oracle, Proof, not_run
+from dq_location.model.data_test import Basis
+from dq_location.model.job import Invocation, Run, Skeleton, Tool
+from dq_location.model.proof import Oracle, Outcome, Proof, not_run
+from dq_location.model.span import Location
+
+# Up to this many run-time conditions are tried in every combination; more, in as many drawn at random.
+EXHAUSTIVE_COINS = 7
+SECONDS = 20
+_PLANTED = "a failure of the test command"
+# `fail` tells the driver that it was reached. `spin` ends a loop that would otherwise never end.
+_PRELUDE = """
+fail() { echo -n "reached " >&3; return $status; }
+coin() { (( coins >> $1 % 62 & 1 )); }
+spin() { (( ++spins < 200 )) || exit 124; }
+"""
+_UNDOES_HIDING = re.compile(r"\b(exit|return|false|wait|trap)\b|\[|\(\(")
+
+
+class Undecided(Exception):
+    """The skeleton does not show whether the failure gets through."""
 
 
 def job_failures(runs: Sequence[Run], *, static: bool) -> Mapping[Run, Proof]:
-    return {run: not_run(Oracle.JOB, "not read") for run in runs}
+    return {run: job_failure(run.invocation, static=static) for run in runs}
+
+
+def job_failure(call: Invocation, *, static: bool = False) -> Proof:
+    if call.tool is Tool.OPAQUE:
+        return not_run(Oracle.JOB, call.chain[-1].note)
+    basis = Basis.SKELETON if call.skeletons and not static else Basis.STATIC
+    try:
+        hider = call.tolerated or (_inferred_hider(call) if static else _hider(call))
+    except Undecided as error:
+        return not_run(Oracle.JOB, str(error))
+    if hider is None:
+        return Proof(Oracle.JOB, Outcome.CAUGHT, basis, _PLANTED)
+    if call.doubt:
+        return not_run(Oracle.JOB, f"{hider.note}; but at {call.doubt.span}, {call.doubt.note}")
+    basis = Basis.STATIC if call.tolerated else basis
+    return Proof(Oracle.JOB, Outcome.SURVIVED, basis, _PLANTED, hider.note, location=hider)
+
+
+def _hider(call: Invocation) -> Location | None:
+    """Hands the failing status from each script to the one that called it."""
+    # Soda 3 keeps 1 for warnings.
+    statuses = {2 if call.tool is Tool.SODA and call.arguments[:1] == ("scan",) else 1}
+    for skeleton in reversed(call.skeletons):
+        statuses = {ending for status in statuses for ending in _endings(skeleton, status)}
+        green = statuses.intersection((0, *skeleton.passing))
+        if green == statuses:
+            if 0 not in green:
+                return Location(skeleton.span, f"exit status {min(green)} does not fail the job")
+            return skeleton.suspect or Location(skeleton.span, "the script ends with status 0 all the same")
+        if green:
+            raise Undecided(f"a condition that is only known at run time decides {skeleton.span}'s failure")
+    return None
+
+
+def _endings(skeleton: Skeleton, status: int) -> set[int]:
+    """How the script ends when the command fails, on each path that is green when it passes."""
+    paths = _paths(skeleton.script, skeleton.flags, skeleton.coins, status)
+    endings = {failing for passing, failing in paths if passing == 0 and failing is not None}
+    if not endings:
+        raise Undecided(f"no path through the script at {skeleton.span} reaches the command and ends well")
+    return endings
+
+
+@lru_cache(maxsize=4096)
+def _paths(script: str, flags: tuple[str, ...], coins: int, status: int) -> list[tuple[int, int | None]]:
+    """For each setting of the coins, the exit status with the command passing, and failing if it is reached."""
+    settings = list(range(2 ** min(coins, EXHAUSTIVE_COINS)))
+    if coins > EXHAUSTIVE_COINS:
+        draw = random.Random(0)
+        settings = [0, -1, *(draw.getrandbits(62) for _ in settings)]
+    driver = (
+        f"{_PRELUDE}for coins in {' '.join(map(str, settings))}; do for status in 0 {status}; do\n"
+        f"(\nset {' '.join(flags) or '+e'}\n{script}\n) 3>&1 >&2; echo $?\ndone; done\n"
+    )
+    lines = _bash(driver).splitlines()
+    if len(lines) != 2 * len(settings):
+        raise Undecided("bash could not run the script's skeleton")
+    return [
+        (int(passing.split()[-1]), int(failing.split()[-1]) if "reached" in failing else None)
+        for passing, failing in zip(lines[::2], lines[1::2], strict=True)
+    ]
+
+
+def _bash(script: str) -> str:
+    if not (bash := shutil.which("bash")):
+        raise Undecided("bash is not installed")
+    try:
+        # With no folder on its path, bash can start no program.
+        command, environment = [bash, "--noprofile", "--norc", "-s"], {"PATH": "/dev/null"}
+        return subprocess.run(
+            command, input=script, env=environment, cwd="/", capture_output=True, text=True, timeout=SECONDS
+        ).stdout
+    except subprocess.TimeoutExpired as error:
+        raise Undecided(f"the script's skeleton ran past the limit of {SECONDS} seconds") from error
+
+
+def _inferred_hider(call: Invocation) -> Location | None:
+    """Without running anything, only the plain cases can be told."""
+    for skeleton in reversed(call.skeletons):
+        steered = _UNDOES_HIDING.search(skeleton.script)
+        if (skeleton.passing and 1 in skeleton.passing) or (
+            steered and (skeleton.suspect or "trap" in skeleton.script)
+        ):
+            raise Undecided("a static audit does not run the script's skeleton")
+        if skeleton.suspect:
+            return skeleton.suspect
+    return None

@@ -1,16 +1,73 @@
-"""Every job that the repository declares."""
+"""Every job that the repository declares, from each system's reader."""
 
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from dq_location.model.job import Job, Trigger
+from dq_location.model.policy import Policy
 from dq_location.model.repository import Repository
+from dq_location.model.span import Span
 from dq_location.readers.context import Context
+from dq_location.readers.jobs.azure import azure_jobs
+from dq_location.readers.jobs.bitbucket import bitbucket_jobs
+from dq_location.readers.jobs.circleci import circleci_jobs
+from dq_location.readers.jobs.commands import follow_command
+from dq_location.readers.jobs.containers import image_jobs
+from dq_location.readers.jobs.github import github_jobs
+from dq_location.readers.jobs.gitlab import gitlab_jobs
+from dq_location.readers.jobs.jenkins import jenkins_jobs
+from dq_location.readers.jobs.manifests import manifest_jobs
 from dq_location.readers.jobs.python.reader import follow_python, orchestrated_jobs
-from dq_location.readers.jobs.scope import Reading, Scope
+from dq_location.readers.jobs.scope import Reading, Scope, TooMuch
+from dq_location.readers.jobs.shell.flow import follow_script
+from dq_location.readers.jobs.steps import PIPEFAIL, in_sequence, job_of
+from dq_location.readers.tree import Tree, Unreadable
+
+System = Callable[[Scope], Iterable[Job]]
+
+# Images come last, since one that another job starts is no job of its own.
+SYSTEMS: tuple[System, ...] = (
+    orchestrated_jobs,
+    github_jobs,
+    gitlab_jobs,
+    jenkins_jobs,
+    azure_jobs,
+    bitbucket_jobs,
+    circleci_jobs,
+    image_jobs,
+)
+
+
+def root_scope(tree: Tree) -> Scope:
+    return Scope(tree, Reading(follow_script, follow_command, follow_python))
 
 
 def read_jobs(context: Context) -> Repository:
-    reading = Reading(
-        lambda text, span, shell, scope: [scope.opaque(span, "shell")],
-        lambda argv, span, scope: [scope.opaque(span, "command")],
-        follow_python,
-    )
-    jobs = orchestrated_jobs(Scope(context.tree, reading))
-    return Repository(jobs=tuple(jobs), problems=tuple(reading.problems))
+    scope = root_scope(context.tree)
+    jobs = [job for system in (partial(_declared, context.policy), *SYSTEMS) for job in _read(system, scope)]
+    followed = {place.span.file for job in jobs for call in job.invocations for place in call.chain}
+    jobs += _read(partial(manifest_jobs, read=followed), scope)
+    return Repository(jobs=tuple(jobs), problems=tuple(scope.reading.problems))
+
+
+def _read(system: System, scope: Scope) -> Iterator[Job]:
+    """A system that cannot be read to its end may run any test."""
+    try:
+        yield from (job for job in system(scope) if job.invocations)
+    except (TooMuch, Unreadable) as error:
+        span, why = (
+            (error.problem.span, error.problem.message)
+            if isinstance(error, Unreadable)
+            else (Span("."), str(error))
+        )
+        scope.report(span, why, blocks=True)
+        yield job_of(span.file, "other", span, Trigger.MANUAL, (scope.opaque(span, why),), "")
+
+
+def _declared(policy: Policy, scope: Scope) -> Iterator[Job]:
+    for job in policy.jobs:
+        if job.command:
+            calls = in_sequence(scope, [scope.cd(job.directory).shell(job.command, job.span, PIPEFAIL)])
+            # Its alerts are elsewhere too.
+            yield replace(job_of(job.name, "declared", job.span, Trigger.SCHEDULE, calls, ""), notifies=True)

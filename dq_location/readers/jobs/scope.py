@@ -1,19 +1,36 @@
 """Where a command runs, and the way from one kind of file into the next."""
 
-from collections.abc import Callable, Mapping, Sequence
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from dq_location.model.finding import DefectClass
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.repository import Problem
 from dq_location.model.span import Location, Span
-from dq_location.readers.tree import Tree, join
+from dq_location.readers.tree import Tree, Unreadable, join
 
 # Calls from one script, target or workflow to the next.
 MAX_DEPTH = 20
 # Commands followed in one repository, with loops and matrices unrolled.
 MAX_COMMANDS = 200_000
+# Stands for the absolute path of the audited root.
+ROOT = "/audited-repository"
+TOOL_WORDS = re.compile(r"dbt|soda|sqlmesh|great.expectations|dq-scan", re.IGNORECASE)
+# A command line that runs data tests, or might once its variables are known.
+TEST_COMMAND = re.compile(
+    r"\bdbt\W+(-[\w-]+\W+)*(test|build|source\W+freshness|[$@{])|\bsoda\W+(scan|contract)"
+    r"|\bsqlmesh\W+(plan|run|audit)|great_expectations\W.*checkpoint|dq-scan\W+expect"
+)
+RESULT_FILES = re.compile(r"run_results\.json|sources\.json|dbt\.log")
+# A value that tells how a test command ended.
+RESULT = f"{UNKNOWN}result{UNKNOWN}"
 _NEED_JOBS = (DefectClass.NEVER_RUNS, DefectClass.FRESHNESS)
+
+
+class TooMuch(Exception):
+    """Automation that passes one of our limits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +44,45 @@ class Shell:
     arguments: tuple[str, ...] = ()
 
 
+def shell_flags(arguments: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The options of a shell that bear on failure, and the words after its options.
+
+    >>> shell_flags(["--noprofile", "-xeo", "pipefail", "run.sh", "-e"])
+    (('-e', '-o', 'pipefail'), ['run.sh', '-e'])
+    """
+    flags, rest = list[str](), list(arguments)
+    while rest and rest[0].startswith("-"):
+        option = rest.pop(0)
+        letters = "" if option.startswith("--") else option
+        named = rest.pop(0) if "o" in letters and rest else ""
+        flags += ["-e"] * ("e" in letters or named == "errexit") + ["-o", "pipefail"] * (named == "pipefail")
+    return tuple(flags), rest
+
+
 @dataclass
 class Reading:
     """What all scopes of one repository share. The followers call each other, so they meet here."""
 
-    shell: Callable[[str, Span, Shell, "Scope"], list[Invocation]]
+    # Follows one script, given as texts with the line on which each starts.
+    script: Callable[[Sequence[tuple[str, Span]], Shell, "Scope"], list[Invocation]]
     command: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
     python: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
     problems: list[Problem] = field(default_factory=list)
     commands: int = 0
+    # For the job that is being read: the files that hold a test's output, and the lines that look at one.
+    outputs: set[str] = field(default_factory=set)
+    observers: list[Location] = field(default_factory=list)
+    # The files through which a platform lets one step set variables for the next.
+    channels: dict[str, dict[str, str]] = field(default_factory=dict)
+    # The Dockerfiles that the job has built, by tag.
+    images: dict[str, str] = field(default_factory=dict)
+    # The Dockerfiles whose image some job starts.
+    started: set[str] = field(default_factory=set)
+
+    def spend(self) -> None:
+        self.commands += 1
+        if self.commands > MAX_COMMANDS:
+            raise TooMuch(f"the repository's jobs pass the limit of {MAX_COMMANDS:,} commands")
 
 
 @dataclass(frozen=True)
@@ -50,10 +97,13 @@ class Scope:
     tolerated: Location | None = None
     doubt: Location | None = None
     depth: int = 0
+    # A here-document that the next command reads, and where it starts.
+    standard_input: tuple[str, Span] | None = None
 
     def via(self, span: Span, note: str) -> "Scope":
         """The scope of whatever the line at `span` calls."""
-        return replace(self, chain=(*self.chain, Location(span, note)), depth=self.depth + 1)
+        chain = (*self.chain, Location(span, note))
+        return replace(self, chain=chain, depth=self.depth + 1, standard_input=None)
 
     def cd(self, path: str) -> "Scope":
         return replace(self, directory=self.resolve(path))
@@ -71,20 +121,77 @@ class Scope:
 
     def resolve(self, path: str) -> str | None:
         """A path as the tree spells it, or None if it is outside the tree or only known at run time."""
-        if self.directory is None or UNKNOWN in path or path.startswith(("/", "~")):
+        folder = self.directory
+        if f"{path}/".startswith(f"{ROOT}/"):
+            folder, path = ".", "." + path.removeprefix(ROOT)
+        if folder is None or UNKNOWN in path or path.startswith(("/", "~")):
             return None
-        resolved = join(self.directory, path)
-        return None if resolved.split("/")[0] == ".." else resolved
+        resolved = join(folder, path)
+        return None if resolved.split("/")[0] in ("..", "") else resolved
+
+    def absolute(self, path: str) -> str:
+        resolved = self.resolve(path)
+        return join(ROOT, resolved) if resolved else UNKNOWN
+
+    def respelled(self, texts: Sequence[str]) -> tuple["Scope", list[str]]:
+        """Makes absolute paths into the repository relative, and gives the scope in which they hold."""
+        if not any(ROOT in text for text in texts):
+            return self, list(texts)
+        directory = self.directory if self.directory and self.resolve(".") else "."
+        root = "." if directory == "." else "/".join(".." for _ in directory.split("/"))
+        return replace(self, directory=directory), [text.replace(ROOT, root) for text in texts]
+
+    def holds(self, path: str) -> bool:
+        resolved = self.resolve(path)
+        return resolved is not None and (resolved in self.tree or bool(self.tree.under(resolved)))
 
     def find(self, path: str) -> str | None:
         """The file that a command names, even by the path that it has inside a container."""
         if (resolved := self.resolve(path)) and resolved in self.tree:
             return resolved
+        parts = [part for part in posixpath.normpath(path).split("/") if part not in ("", "..")]
+        named = [file for file in self.tree.files if parts and f"/{file}".endswith(f"/{parts[-1]}")]
+        for start in range(len(parts)):
+            tail = "/" + "/".join(parts[start:])
+            if len(found := [file for file in named if f"/{file}".endswith(tail)]) == 1:
+                return found[0]
         return None
 
-    def shell(self, text: str, span: Span, shell: Shell = Shell()) -> list[Invocation]:  # noqa: B008
+    def text(self, file: str) -> str:
+        """A file's text; none, and a problem, if it cannot be read."""
+        try:
+            return self.tree.text(file)
+        except Unreadable as error:
+            self.report(error.problem.span, error.problem.message)
+            return ""
+
+    def write(self, file: str, lines: Iterable[str], span: Span, *, telling: bool, certain: bool) -> None:
+        """`telling` output shows how a test ended; output that is not `certain` may never be written."""
+        if (channel := self.reading.channels.get(file)) is None:
+            self.reading.outputs.update([posixpath.basename(file)] if telling and "/dev/" not in file else [])
+            return
+        fresh: dict[str, str] = {}
+        for line in lines:
+            name, equals, value = line.removeprefix("export ").partition("=")
+            if equals or "<<" in name:
+                earlier = (fresh if certain else channel | fresh).get(name, value)
+                fresh[name.partition("<<")[0]] = value if equals and earlier == value else UNKNOWN
+        channel |= dict.fromkeys(fresh, RESULT) if telling else fresh
+
+    def tells(self, words: Iterable[str]) -> bool:
+        """Whether any of the words is, or names a file with, a test's result."""
+        outputs = self.reading.outputs
+        return any(RESULT in w or RESULT_FILES.search(w) or posixpath.basename(w) in outputs for w in words)
+
+    def notice(self, words: Iterable[str], span: Span) -> bool:
+        """Records that the line looks at a test's result, if it does."""
+        if tells := self.tells(words):
+            self.reading.observers.append(Location(span, "this looks at the result and may act on it"))
+        return tells
+
+    def shell(self, text: str, span: Span, shell: Shell = Shell()) -> list[Invocation]:
         """What a shell text reaches. `span` is the line on which the text starts."""
-        return self.reading.shell(text, span, shell, self)
+        return self.reading.script([(text, span)], shell, self)
 
     def command(self, argv: Sequence[str], span: Span) -> list[Invocation]:
         """What one command reaches, through launchers, scripts and make targets."""

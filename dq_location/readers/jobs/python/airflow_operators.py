@@ -10,7 +10,7 @@ from dq_location.model.span import Span
 from dq_location.readers.gx.calls import requests_of_operator
 from dq_location.readers.jobs.python.airflow_dbt import cosmos_invocations, dbt_operator_invocations
 from dq_location.readers.jobs.python.airflow_graph import Task
-from dq_location.readers.jobs.python.commands import exported, moved, run_program, within, words
+from dq_location.readers.jobs.python.commands import exported, moved, run_program, words
 from dq_location.readers.jobs.python.definitions import explore
 from dq_location.readers.jobs.python.great_expectations import validating
 from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
@@ -144,7 +144,7 @@ def _shell(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
             and (file := reader.sources.locate(script)) in scope.tree.files
         ):
             script, span = _rendered(reader.sources.text(str(file)), task), Span(str(file))
-        inner, (script,) = within(scope, [script])
+        inner, (script,) = scope.respelled([script])
         found += inner.shell(script, span, shell)
     return found
 

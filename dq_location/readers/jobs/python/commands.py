@@ -11,7 +11,6 @@ from dq_location.readers.jobs.python.operators import after, join_path
 from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.readers.jobs.python.statements import REPORTING
 from dq_location.readers.jobs.python.values import (
-    ROOT,
     Default,
     Level,
     Result,
@@ -127,15 +126,6 @@ def words(value: Value) -> list[str]:
     ]
 
 
-def within(scope: Scope, texts: Sequence[str]) -> tuple[Scope, list[str]]:
-    """Respells the paths that were made from `__file__` so that they hold in the scope's folder."""
-    if not any(ROOT in one for one in texts):
-        return scope, list(texts)
-    directory = scope.directory or "."
-    root = "." if directory == "." else "/".join(".." for _ in directory.split("/"))
-    return replace(scope, directory=directory), [one.replace(ROOT, root) for one in texts]
-
-
 def moved(scope: Scope, folder: Value) -> Scope:
     """The scope of a command that runs in a folder."""
     if folder is None:
@@ -153,13 +143,13 @@ def exported(scope: Scope, variables: Value) -> Scope:
 def run_tool(scope: Scope, tool: Tool, arguments: Value, call: Term) -> list[Invocation]:
     found = []
     for option in options(arguments):
-        inner, argv = within(scope, words(option))
+        inner, argv = scope.respelled(words(option))
         found.append(inner.invocation(tool, argv, call.span))
     return found
 
 
 def run_program(scope: Scope, argv: Sequence[str], call: Term) -> list[Invocation]:
-    scope, argv = within(scope, argv)
+    scope, argv = scope.respelled(argv)
     return scope.command(argv, call.span) if argv else []
 
 
@@ -172,7 +162,7 @@ def _process(reader: Interpreter, call: Term) -> Command:
         found = []
         for option in options(command):
             if shell and isinstance(option, str):
-                inner, (script,) = within(scope, [option])
+                inner, (script,) = scope.respelled([option])
                 found += inner.shell(script, call.span)
             else:
                 found += run_program(scope, [option] if isinstance(option, str) else words(option), call)
@@ -213,7 +203,7 @@ def run_soda(scope: Scope, verb: tuple[str, ...], path: Value, call: Term) -> In
     exists = here and (here in scope.tree or scope.tree.under(here))
     if found := here if exists else sources_of(scope.tree).locate(path):
         return replace(scope, directory=".").invocation(Tool.SODA, (*verb, found), call.span)
-    scope, argv = within(scope, [*verb, text(path)])
+    scope, argv = scope.respelled([*verb, text(path)])
     return scope.invocation(Tool.SODA, argv, call.span)
 
 

@@ -16,7 +16,6 @@ from dq_location.readers.jobs.python.library import Libraries, call_wrapped, fun
 from dq_location.readers.jobs.python.reactions import Entry, invocations_of
 from dq_location.readers.jobs.python.sources import Sources
 from dq_location.readers.jobs.python.values import (
-    ROOT,
     Function,
     Term,
     Value,
@@ -28,7 +27,7 @@ from dq_location.readers.jobs.python.values import (
     traced,
     truth,
 )
-from dq_location.readers.jobs.scope import Scope
+from dq_location.readers.jobs.scope import ROOT, Scope
 from dq_location.readers.tree import Unreadable, folder_of
 from dq_location.readers.yaml_nodes import Map, load_all
 

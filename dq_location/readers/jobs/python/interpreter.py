@@ -15,7 +15,6 @@ from dq_location.readers.jobs.python.results import raises, reading
 from dq_location.readers.jobs.python.sources import Sources
 from dq_location.readers.jobs.python.statements import Statements
 from dq_location.readers.jobs.python.values import (
-    ROOT,
     Class,
     Either,
     Frame,
@@ -31,6 +30,7 @@ from dq_location.readers.jobs.python.values import (
     each,
     traced,
 )
+from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.tree import join
 
 MAX_CALL_DEPTH = 24

@@ -8,7 +8,6 @@ from dq_location.readers.jobs.python.commands import (
     opaque,
     run_soda,
     run_tool,
-    within,
 )
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.values import Level, Result, Term, Value, leaves, text
@@ -53,7 +52,7 @@ def prefect_command(reader: Interpreter, call: Term) -> Command | None:
             moved(scope, options.given("project_dir", "working_dir", "cwd")), options.given("env")
         )
         # The commands become the lines of one script, which bash runs without `-e`.
-        scope, lines = within(scope, commands)
+        scope, lines = scope.respelled(commands)
         return scope.shell("\n".join(lines), call.span)
 
     return Command(reach, answer)

@@ -13,7 +13,8 @@ from functools import cached_property
 from dq_location.model.finding import DefectClass
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
-from dq_location.readers.jobs.python.values import ROOT, Value, options, text
+from dq_location.readers.jobs.python.values import Value, options, text
+from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import|import)[ \t]+(\([^)]*\)|.*)", re.MULTILINE)

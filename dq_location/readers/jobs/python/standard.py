@@ -12,7 +12,6 @@ from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.methods import call_method, path_attribute
 from dq_location.readers.jobs.python.operators import concatenate, join_path
 from dq_location.readers.jobs.python.values import (
-    ROOT,
     Default,
     Entries,
     Function,
@@ -30,6 +29,7 @@ from dq_location.readers.jobs.python.values import (
     traced,
     truth,
 )
+from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.tree import Unreadable
 from dq_location.readers.yaml_nodes import load
 

@@ -17,8 +17,6 @@ from dq_location.model.span import Span
 
 Value = Any
 
-# What `__file__` starts with.
-ROOT = "/audited-repository"
 MAX_ALTERNATIVES = 4
 MAX_FUNCTIONS = 40
 MAX_LENGTH = 100_000

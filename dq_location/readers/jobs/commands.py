@@ -1,0 +1,153 @@
+"""What one command line reaches: a data tool, a script, a task runner, or work somewhere else."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dq_location.model.job import UNKNOWN, Invocation, Tool
+from dq_location.model.span import Location, Span
+from dq_location.readers.jobs.containers import follow_docker
+from dq_location.readers.jobs.launchers import unwrapped
+from dq_location.readers.jobs.make import follow_make
+from dq_location.readers.jobs.scope import MAX_DEPTH, RESULT_FILES, TEST_COMMAND, Scope, Shell, shell_flags
+from dq_location.readers.jobs.task_runners import RUNNERS
+
+_TOOLS = {
+    **dict.fromkeys(("dbt", "dbtf", "dbt-ol"), Tool.DBT),
+    **dict.fromkeys(("sqlmesh", "sqlmesh_cicd"), Tool.SQLMESH),
+    **dict.fromkeys(("great_expectations", "great-expectations"), Tool.GX),
+    "soda": Tool.SODA,
+    "dq-scan": Tool.EXPECT,
+}
+_MODULES = {"dbt.cli.main": "dbt", "dbt.main": "dbt", "dbt": "dbt", "soda": "soda", "sqlmesh": "sqlmesh"}
+_SHELLS = ("bash", "sh", "zsh", "dash", "ash")
+_DBT_VERBS = frozenset({"build", "test", "run", "source", "scan"})
+_STARTS_WORK_ELSEWHERE = re.compile(
+    r"(curl|wget|http) .*(getdbt\.com|\.dbt\.com|/api/v2/accounts/.*/jobs/|/dagRuns)|dbt-cloud job run|dbtc "
+    r"|gcloud .*(run jobs execute|builds submit|workflows (run|execute)|dags trigger)|airflow dags (trigger|test)"
+    r"|aws .*(ecs run-task|batch submit-job|start-execution)|kubectl create job|argo submit|snow dbt execute"
+    r"|databricks .*(bundle run|run-now)|meltano (run|invoke|test|elt)|paradime bolt run|az containerapp job start"
+)
+_CAN_FAIL = re.compile(r"\b(exit|raise|assert)\b")
+
+
+def follow_command(argv: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    argv, scope = unwrapped(argv, scope)
+    if not argv:
+        return []
+    if scope.depth >= MAX_DEPTH:
+        scope.report(span, f"this call is nested deeper than the limit of {MAX_DEPTH}")
+        return [scope.opaque(span, "its calls are nested too deeply to follow")]
+    program, arguments = posixpath.basename(argv[0]).removesuffix(".exe"), argv[1:]
+    own = scope.find(argv[0]) if "/" in argv[0] and program not in _TOOLS else None
+    if own or program.endswith((".sh", ".py")):
+        return _executable(argv, span, scope)
+    if program in _TOOLS:
+        scope, arguments = scope.respelled(arguments)
+        return [scope.invocation(_TOOLS[program], arguments, span)]
+    if re.fullmatch(r"python[\d.]*|py|pytest", program):
+        return _python(("-m", program, *arguments) if program == "pytest" else arguments, span, scope)
+    if program in _SHELLS:
+        return _shell(arguments, span, scope)
+    if program in ("make", "gmake"):
+        return follow_make(arguments, span, scope)
+    if program in ("docker", "podman", "docker-compose"):
+        return follow_docker(["compose"] * program.endswith("compose") + list(arguments), span, scope)
+    if program in RUNNERS:
+        return RUNNERS[program](arguments, span, scope)
+    return _unfamiliar(program, arguments, span, scope)
+
+
+def shebang_flags(text: str) -> tuple[str, ...]:
+    words = text.partition("\n")[0].split() if text.startswith("#!") else []
+    return shell_flags([word for word in words[1:] if posixpath.basename(word) not in _SHELLS])[0]
+
+
+def _shell(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    flags, rest = shell_flags(arguments)
+    options = arguments[: len(arguments) - len(rest)]
+    if rest and any(re.fullmatch(r"-[a-z]*c[a-z]*", option) for option in options):
+        return replace(scope, depth=scope.depth + 1).shell(rest[0], span, Shell(flags, (), tuple(rest[2:])))
+    if rest and "-s" not in options:
+        # The shebang's options count only when the file is run directly.
+        return _script(rest, span, scope, flags)
+    return _from_input(scope, Shell(flags))
+
+
+def _from_input(scope: Scope, shell: Shell) -> list[Invocation]:
+    given = scope.standard_input
+    return replace(scope, standard_input=None).shell(*given, shell) if given else []
+
+
+def _executable(argv: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    file = scope.find(argv[0])
+    first_line = scope.tree.head(file, 200).partition(b"\n")[0] if file else b""
+    if argv[0].endswith(".py") or re.match(rb"#!.*(python|uv run)", first_line):
+        return _python(argv, span, scope)
+    if argv[0].endswith(".sh") or re.match(rb"#!.*sh\b", first_line):
+        return _script(argv, span, scope, None)
+    return _other_language(file, span, scope)
+
+
+def _script(argv: Sequence[str], span: Span, scope: Scope, flags: tuple[str, ...] | None) -> list[Invocation]:
+    file = scope.find(argv[0])
+    if file is None:
+        prepares = re.search(r"install|setup|activate|conda|codecov", argv[0], re.IGNORECASE)
+        return [] if prepares else [scope.opaque(span, f"{argv[0]} is not in the repository")]
+    text = scope.text(file)
+    shell = Shell(shebang_flags(text) if flags is None else flags, (), tuple(argv[1:]))
+    return scope.via(span, f"runs {file}").shell(text, Span(file), shell)
+
+
+def _python(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    words = list(arguments)
+    while words and words[0].startswith("-") and words[0] not in ("-m", "-c"):
+        del words[: 2 if words[0] in ("-W", "-X") else 1]
+    if (
+        words[:1] == ["-m"]
+        and words[1:]
+        and words[1] in _MODULES
+        and not scope.holds(f"{words[1]}/__main__.py")
+    ):
+        return follow_command([_MODULES[words[1]], *words[2:]], span, scope)
+    if not words and scope.standard_input:
+        words, span = ["-c", scope.standard_input[0]], scope.standard_input[1]
+    file = scope.find(words[0]) if words and not words[0].startswith("-") else None
+    text = scope.text(file) if file else " ".join(words[1:2])
+    if RESULT_FILES.search(text) and _CAN_FAIL.search(text):
+        scope.reading.observers.append(Location(span, "this reads the results file and may act on it"))
+    scope, words = scope.respelled(words)
+    return scope.reading.python(words, span, scope)
+
+
+def _other_language(file: str | None, span: Span, scope: Scope) -> list[Invocation]:
+    if file and TEST_COMMAND.search(scope.tree.head(file, 1_000_000).decode(errors="replace")):
+        return [scope.opaque(span, f"{file} is in a language that is not read")]
+    return []
+
+
+def _unfamiliar(program: str, arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    line = " ".join([program, *arguments])
+    if program.strip(UNKNOWN) == "":
+        if not arguments or _DBT_VERBS.intersection(arguments[:1]):
+            return [scope.opaque(span, "its command is only known at run time")]
+        return follow_command(arguments, span, scope)
+    if _STARTS_WORK_ELSEWHERE.match(line):
+        return [scope.opaque(span, f"`{program}` starts work that is defined outside these files")]
+    if program == "ssh":
+        remote = replace(scope, directory=None, environment={}, depth=scope.depth + 1)
+        named = TEST_COMMAND.search(line) or line.endswith(".sh")
+        return (
+            remote.shell(arguments[-1], span)
+            if named and " " in arguments[-1]
+            else _from_input(remote, Shell())
+        )
+    if program in ("node", "pwsh", "powershell", "Rscript", "ruby", "perl") and arguments:
+        return _other_language(scope.find(arguments[-1]), span, scope)
+    # A wrapper that is not known by name, such as a secrets manager, is taken to pass the status on.
+    for place, word in enumerate(arguments):
+        if posixpath.basename(word) in _TOOLS and _DBT_VERBS.intersection(arguments[place + 1 : place + 2]):
+            only_mentions = program in ("git", "gh", "grep", "pip", "pip3", "apt-get", "brew", "mkdir", "cp")
+            return [] if only_mentions else follow_command(arguments[place:], span, scope)
+    return []

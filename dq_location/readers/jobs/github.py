@@ -1,0 +1,178 @@
+"""GitHub Actions workflows. Each is read once for every kind of event that starts it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import islice, product
+from typing import Any
+
+from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
+from dq_location.readers.jobs.expressions import truth
+from dq_location.readers.jobs.github_steps import Contexts, follow_steps, inputs_of
+from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, Scope
+from dq_location.readers.jobs.steps import MAIN_BRANCHES, NOTIFIES, document, in_sequence, listed, merged
+from dq_location.readers.yaml_nodes import Map
+
+# GitHub's own limit.
+MAX_MATRIX = 256
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_TRIGGERS = {
+    "schedule": Trigger.SCHEDULE,
+    **dict.fromkeys(("push", "release", "deployment", "repository_dispatch"), Trigger.DEPLOY),
+    **dict.fromkeys(
+        ("pull_request", "pull_request_target", "merge_group", "issue_comment"), Trigger.PULL_REQUEST
+    ),
+}
+_NO_DATA_WORK = re.compile(
+    r"lint|codeql|label|stale|dependa|slack|notif|security|release-please|jira", re.IGNORECASE
+)
+
+
+def github_jobs(scope: Scope) -> Iterator[Job]:
+    files = [file for file in scope.tree.under(".github") if _WORKFLOW.fullmatch(file)]
+    workflows = {file: document(scope, file) for file in files}
+    by_name = {str(workflow.get("name", file)): workflow for file, workflow in workflows.items()}
+    watched = {
+        str(name)
+        for workflow in workflows.values()
+        if NOTIFIES.search(str(workflow.get("jobs")))
+        for name, _ in listed(_events(workflow).map("workflow_run"), "workflows")
+    }
+    for workflow in workflows.values():
+        heard = workflow.get("name") in watched or any(map(_notifies, workflow.map("jobs").values()))
+        yield from merged(
+            replace(job, notifies=heard)
+            for event, trigger in _starts(workflow, by_name)
+            for job in _jobs(workflow, event, trigger, scope)
+        )
+
+
+def _events(workflow: Map) -> Map:
+    # YAML reads an unquoted `on` as true.
+    key = True if True in workflow else "on"
+    if isinstance(workflow.get(key), Map):
+        return workflow.map(key)
+    events = Map(workflow.file, workflow.span(key).line)
+    events.update(dict.fromkeys(str(name) for name, _ in listed(workflow, key)))
+    return events
+
+
+def _starts(workflow: Map, others: Mapping[str, Map], depth: int = 0) -> Iterator[tuple[str, Trigger]]:
+    events = _events(workflow)
+    for event in events:
+        if event == "workflow_run" and depth < 3:
+            names = (str(name) for name, _ in listed(events.map(event), "workflows"))
+            starts = (
+                start for name in names for start in _starts(others.get(name, Map()), others, depth + 1)
+            )
+            yield from dict.fromkeys((event, trigger) for _, trigger in starts)
+        elif event == "push" and not _branch(events.map(event)) and "tags" not in events.map(event):
+            yield event, Trigger.PULL_REQUEST
+        elif event != "workflow_call":
+            yield event, _TRIGGERS.get(event, Trigger.MANUAL)
+
+
+def _branch(push: Map) -> str | None:
+    """The main branch whose pushes start the workflow. With no filter at all, it is a check on every change."""
+    patterns = [str(pattern) for pattern, _ in listed(push, "branches")]
+    return next((name for name in MAIN_BRANCHES if any(fnmatchcase(name, one) for one in patterns)), None)
+
+
+def _notifies(job: Any) -> bool:
+    parts = [job, *job.seq("steps").maps()] if isinstance(job, Map) else []
+    return any(
+        re.search(r"failure|always|cancelled", str(part.get("if"))) and NOTIFIES.search(str(part))
+        for part in parts
+    )
+
+
+def _jobs(workflow: Map, event: str, trigger: Trigger, scope: Scope) -> Iterator[Job]:
+    events, jobs = _events(workflow), workflow.map("jobs")
+    branch = (
+        _branch(events.map(event)) if event == "push" and len(events.map(event).seq("branches")) < 2 else None
+    )
+    ref = f"refs/heads/{branch}" if branch else UNKNOWN
+    # Outside a manual start, a workflow's inputs are empty, whatever defaults they declare.
+    inputs = inputs_of(events.map(event), {}) if event == "workflow_dispatch" else {}
+    github = {
+        "event_name": event,
+        "ref": ref,
+        "ref_name": branch or UNKNOWN,
+        "workspace": ROOT,
+        UNKNOWN: UNKNOWN,
+    }
+    contexts = Contexts(
+        {"github": github | {"event": {"inputs": inputs, UNKNOWN: UNKNOWN}}, "inputs": inputs}
+    )
+    variables = {
+        f"GITHUB_{name.upper()}": github[name] for name in ("event_name", "ref", "ref_name", "workspace")
+    }
+    start = scope.exporting(variables | {"CI": "true"})
+    for name in jobs:
+        inner = start.via(events.span(), f"the workflow {workflow.get('name', workflow.file)} starts")
+        calls = in_sequence(scope, _job(workflow, name, contexts, inner))
+        yield Job(str(name), "GitHub Actions", jobs.span(name), frozenset({trigger}), calls)
+
+
+def _job(workflow: Map, name: str, contexts: Contexts, scope: Scope) -> Iterator[list[Invocation]]:
+    job = workflow.map("jobs").map(name)
+    if contexts.condition(job.get("if", True), scope) is False:
+        return
+    seen: list[Invocation] = []
+    for matrix in _matrix(job.map("strategy").get("matrix"), contexts, scope):
+        here, inner = contexts.adding(matrix=matrix, steps={}), scope
+        for variables in (workflow.map("env"), job.map("env")):
+            inner = inner.exporting(here.filled(variables, inner))
+        inner = here.tolerance(job, inner)
+        if re.search(rf"needs\.{re.escape(name)}\.(result|outputs)", str(workflow.get("jobs"))):
+            inner = inner.doubting(workflow.map("jobs").span(name), "a later job looks at this job's result")
+        defaults = {**workflow.map("defaults").map("run"), **job.map("defaults").map("run")}
+        steps = _called(job, here, inner) if "uses" in job else follow_steps(job, here, inner, defaults)
+        for calls in steps:
+            # Legs of a matrix that differ only in, say, the Python version are one.
+            yield (fresh := [call for call in calls if call not in seen])
+            seen += fresh
+
+
+def _called(job: Map, contexts: Contexts, scope: Scope) -> Iterator[list[Invocation]]:
+    uses, span = str(job["uses"]), job.span("uses")
+    file = uses.removeprefix("./")
+    if file not in scope.tree or scope.depth >= MAX_DEPTH:
+        why = f"it calls {uses.partition('@')[0]}, a workflow outside this repository"
+        yield [] if _NO_DATA_WORK.search(uses.rpartition("/")[2]) else [scope.opaque(span, why)]
+        return
+    workflow = document(scope, file)
+    given = {name: contexts.value(value, scope) for name, value in job.map("with").items()}
+    inner = contexts.adding(inputs=inputs_of(_events(workflow).map("workflow_call"), given))
+    # A called workflow does not inherit its caller's variables.
+    variables = {key: value for key, value in scope.environment.items() if key.startswith("GITHUB_")}
+    for name in workflow.map("jobs"):
+        yield from _job(
+            workflow, name, inner, replace(scope.via(span, f"calls {file}"), environment=variables)
+        )
+
+
+def _matrix(written: Any, contexts: Contexts, scope: Scope) -> list[Any]:
+    value = partial(contexts.value, scope=scope)
+    matrix = value(written)
+    if not isinstance(matrix, dict):
+        return [UNKNOWN]
+    lists = {key: value(values) for key, values in matrix.items()}
+    include, exclude = (lists.pop(key, None) or [] for key in ("include", "exclude"))
+    axes = [map(value, values) if isinstance(values, list) else [UNKNOWN] for values in lists.values()]
+    legs = [dict(zip(lists, leg, strict=True)) for leg in islice(product(*axes), MAX_MATRIX)] if lists else []
+    if truth(include) is None:
+        return [leg | {UNKNOWN: UNKNOWN} for leg in legs or [{}]]
+    excluded = [entry for entry in exclude if isinstance(entry, dict)]
+    legs = [leg for leg in legs if not any(entry.items() <= leg.items() for entry in excluded)]
+    original = list(legs)
+    for entry in (entry for entry in include if isinstance(entry, dict)):
+        fitting = [
+            leg for leg in original if all(leg[key] == entry[key] for key in lists.keys() & entry.keys())
+        ]
+        for leg in fitting:
+            leg.update(entry)
+        legs += [] if fitting else [dict(entry)]
+    return legs or [{}]

@@ -1,0 +1,113 @@
+"""Jenkinsfiles, declarative and scripted, read as tokens inside nested blocks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
+from dq_location.model.span import Span
+from dq_location.readers.jobs.commands import shebang_flags
+from dq_location.readers.jobs.scope import ROOT, Scope, Shell
+from dq_location.readers.jobs.steps import ERREXIT, MAIN_BRANCHES, in_sequence, job_of
+
+_JENKINSFILE = re.compile(r"(^|/)Jenkinsfile[\w.-]*$|\.[Jj]enkinsfile$")
+_STRING = r"""'''.*?'''|\"\"\".*?\"\"\"|'(?:\\.|[^'\\\n])*'|"(?:\\.|\$\{[^}\n]*\}|[^"\\\n])*\""""
+_TOKEN = re.compile(
+    rf"(?P<comment>//[^\n]*|/\*.*?\*/)|(?P<string>{_STRING})|(?P<step>\b(?:sh|bat)\b)|[{{}}]", re.DOTALL
+)
+_ARGUMENTS = re.compile(rf"\s*\((?:{_STRING}|[^)])*\)|(?:{_STRING}|,\s*|[^\n}}])*", re.DOTALL)
+_SCRIPT = re.compile(rf"(?:script\s*:|^\s*\(?)\s*({_STRING}|[\w.]+\b(?!\s*:))(\s*\+)?", re.DOTALL)
+_ASSIGNMENT = re.compile(
+    rf"\b(\w+)\s*=\s*({_STRING})|name:\s*'(\w+)',\s*defaultValue:\s*({_STRING})", re.DOTALL
+)
+_RAISES = re.compile(r"\bthrow\b|\berror\s*[('\"]|\bresult\s*=\s*['\"]FAILURE")
+
+
+@dataclass(frozen=True)
+class _Block:
+    # The words before its opening brace.
+    header: str
+    start: int
+    end: int
+
+
+def jenkins_jobs(scope: Scope) -> Iterator[Job]:
+    for file in filter(_JENKINSFILE.search, scope.tree.files):
+        text = _TOKEN.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m["comment"] else m[0], scope.text(file))
+        deploys = any(re.search(rf"branch\W+{name}\b", text) for name in MAIN_BRANCHES)
+        trigger = Trigger.DEPLOY if deploys else Trigger.PULL_REQUEST
+        trigger = Trigger.SCHEDULE if re.search(r"\b(cron|parameterizedCron)\b", text) else trigger
+        calls = in_sequence(scope, _steps(text, file, scope.via(Span(file), "the pipeline starts")))
+        yield job_of(
+            file, "Jenkins", Span(file), trigger, calls, re.findall(r"(?s)(?:failure|catch).*", text)
+        )
+
+
+def _blocks(text: str) -> list[_Block]:
+    blocks, opened = [], []
+    for token in _TOKEN.finditer(text):
+        if token[0] == "{":
+            opened.append(token.start())
+        elif token[0] == "}" and opened:
+            start = opened.pop()
+            header = re.search(r"\w+\s*(\((?:[^()]|\([^()]*\))*\))?\s*$", text[max(0, start - 300) : start])
+            blocks.append(_Block(header[0] if header else "", start, token.end()))
+    return sorted(blocks, key=lambda block: block.start)
+
+
+def _steps(text: str, file: str, scope: Scope) -> Iterator[list[Invocation]]:
+    def span(position: int) -> Span:
+        return Span(file, text.count("\n", 0, position) + 1)
+
+    variables = {"WORKSPACE": ROOT}
+    for found in _ASSIGNMENT.finditer(text):
+        name, value = found[1] or found[3], _string(found[2] or found[4], variables)
+        variables[name] = value if variables.get(name, value) == value else UNKNOWN
+    blocks = _blocks(text)
+    for token in (token for token in _TOKEN.finditer(text) if token["step"]):
+        arguments = _ARGUMENTS.match(text, token.end())
+        if not arguments or not (script := _SCRIPT.search(arguments[0])):
+            continue
+        inner = scope.exporting(variables)
+        for block in (block for block in blocks if block.start < token.start() < block.end):
+            inner = _inside(block, text[block.end :], span(block.start), inner, variables)
+        if re.search(r"returnStatus\s*:\s*true", arguments[0]):
+            saved = re.search(r"(\w+)\s*=\s*$", text[: token.start()][-100:])
+            later = text[arguments.end() :]
+            tested = re.search(rf"\b{saved[1]}\b", later) if saved else re.match(r"\s*[!=>]", later)
+            if not (tested and _RAISES.search(later)):
+                inner = inner.tolerating(
+                    span(token.start()), "`returnStatus` hides the failure, and nothing raises"
+                )
+        body = _string(script[1], variables) + UNKNOWN * bool(script[2])
+        shell = Shell(shebang_flags(body)) if body.startswith("#!") else ERREXIT
+        yield inner.shell(body, span(arguments.start() + script.start(1)), shell)
+    if library := re.search(r"@Library\b|^\s*library\b", text, re.MULTILINE):
+        yield [scope.opaque(span(library.start()), "its shared library is not in this repository")]
+
+
+def _inside(block: _Block, after: str, span: Span, scope: Scope, variables: dict[str, str]) -> Scope:
+    name = block.header.partition("(")[0].strip()
+    if name == "dir" and (folder := re.search(_STRING, block.header)):
+        return scope.cd(_string(folder[0], variables))
+    # A bare `catchError` carries on, and still fails the build.
+    kept_green = re.search(r"buildResult\s*:\s*(null|['\"](SUCCESS|UNSTABLE))", block.header)
+    if name == "warnError" or (name == "catchError" and kept_green):
+        return scope.tolerating(span, f"`{name}` keeps the build from failing")
+    if name == "try" and re.match(r"\s*catch\b", after):
+        handler = next(iter(_blocks(after)), None)
+        if not _RAISES.search(after[: handler.end] if handler else after):
+            scope = scope.tolerating(span, "`catch` swallows the failure")
+            return scope.doubting(span, "a later line raises an error") if _RAISES.search(after) else scope
+    return scope
+
+
+def _string(literal: str, variables: dict[str, str]) -> str:
+    """A Groovy string's value. Only double quotes interpolate."""
+    if literal[0] not in "'\"":
+        return variables.get(literal.rpartition(".")[2], UNKNOWN)
+    body = literal[3:-3] if literal[:3] in ("'''", '"""') else literal[1:-1]
+    if literal[0] == '"':
+        reference = r"(?<!\\)\$(?:\{(?:env\.|params\.)?([^}]*)\}|(?:env\.|params\.)?(\w+))"
+        body = re.sub(reference, lambda found: variables.get(found[1] or found[2], UNKNOWN), body)
+    return re.sub(r"\\([$'\"\\])", r"\1", body)

@@ -1,0 +1,107 @@
+"""What `make` runs, and which failures it passes on."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from dq_location.model.job import UNKNOWN, Invocation, Skeleton
+from dq_location.model.span import Span
+from dq_location.readers.command_line import command_line
+from dq_location.readers.jobs.makefile import Makefile, Rule
+from dq_location.readers.jobs.scope import MAX_DEPTH, TOOL_WORDS, Scope, Shell, shell_flags
+
+_NAMES = ("GNUmakefile", "makefile", "Makefile")
+_WITH_VALUE = ("-C", "--directory", "-f", "--file", "--makefile")
+_PREFIX = re.compile(r"^[@+\s-]*")
+
+
+def follow_make(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    line = command_line(arguments, _WITH_VALUE)
+    if line.has("-n", "--dry-run", "--just-print", "--version"):
+        return []
+    for folder in line.values("-C", "--directory"):
+        scope = scope.cd(folder)
+    names = line.values("-f", "--file", "--makefile") or _NAMES
+    here = [path for name in names if (path := scope.resolve(name)) and path in scope.tree]
+    file = next(iter(here), None) or next(filter(None, map(scope.find, names)), None)
+    if file is None:
+        return [scope.opaque(span, "its Makefile was not found")]
+    overrides = dict(word.split("=", 1) for word in line.words if "=" in word)
+    makefile = Makefile(scope, overrides)
+    makefile.read(file)
+    goals = [word for word in line.words if "=" not in word and not word.isdecimal()] or _default(makefile)
+    if UNKNOWN in "".join(goals):
+        return [scope.opaque(span, "its make target is only known at run time")] * bool(
+            TOOL_WORDS.search(scope.text(file))
+        )
+    switches = "".join(name for name, _ in line.options if not name.startswith("--"))
+    if "i" in switches or line.has("--ignore-errors"):
+        scope = scope.tolerating(span, "`make -i` ignores every failure")
+    build = _Build(makefile)
+    # Whatever status a recipe fails with, make ends with 2.
+    ending = Skeleton("fail || exit 2", (), span)
+    return [
+        replace(call, skeletons=(ending, *call.skeletons))
+        for goal in goals
+        for call in build.target(goal, scope.via(span, f"make {goal}"), {})
+    ]
+
+
+def _default(makefile: Makefile) -> list[str]:
+    chosen = makefile.variables.get(".DEFAULT_GOAL")
+    return [chosen] if chosen else [name for name in makefile.rules if name[0] != "." and "%" not in name][:1]
+
+
+@dataclass
+class _Build:
+    makefile: Makefile
+    done: set[str] = field(default_factory=set)
+
+    def target(self, name: str, scope: Scope, inherited: dict[str, str]) -> Iterator[Invocation]:
+        rule, stem = self._rule(name)
+        if rule is None or name in self.done or scope.depth >= MAX_DEPTH:
+            return
+        self.done.add(name)
+        needs = [prerequisite.replace("%", stem) for prerequisite in rule.prerequisites]
+        local = inherited | rule.variables
+        for prerequisite in needs:
+            yield from self.target(prerequisite, scope.via(rule.span, f"needs {prerequisite}"), local)
+        # A target that is not phony is up to date if a file or folder has its name.
+        if name in self._listed(".PHONY") or not scope.holds(name) or needs:
+            automatic = {"@": name, "*": stem, "<": "".join(needs[:1]), "^": " ".join(needs)}
+            yield from self._recipe(name, rule, scope, local | automatic)
+
+    def _listed(self, special: str) -> list[str]:
+        return self.makefile.rules[special].prerequisites if special in self.makefile.rules else []
+
+    def _rule(self, name: str) -> tuple[Rule | None, str]:
+        rules = self.makefile.rules
+        if name not in rules:
+            for pattern in (pattern for pattern in rules if pattern.count("%") == 1):
+                if stem := re.fullmatch(re.escape(pattern).replace("%", "(.+)"), name):
+                    return rules[pattern], stem[1]
+        return rules.get(name), ""
+
+    def _recipe(self, name: str, rule: Rule, scope: Scope, local: dict[str, str]) -> Iterator[Invocation]:
+        makefile, variables = self.makefile, self.makefile.variables
+        names = [*(variables if "*" in makefile.exported else makefile.exported), *makefile.overrides]
+        scope = scope.exporting({key: makefile.expand(f"$({key})", local) for key in names})
+        options = f"{variables.get('SHELL', '')} {variables.get('.SHELLFLAGS', '')}".split()
+        shell = Shell(shell_flags([word for word in options if word[0] == "-" or word == "pipefail"])[0])
+        if (ignore := makefile.rules.get(".IGNORE")) and name in (ignore.prerequisites or [name]):
+            scope = scope.tolerating(ignore.span, "`.IGNORE` hides the failure")
+        lines = [(makefile.expand(text, local), span) for text, span in rule.recipe]
+        if ".ONESHELL" in makefile.rules and lines:
+            rest = (_PREFIX.sub("", text) for text, _ in lines[1:])
+            lines = [("\n".join([lines[0][0], *rest]), lines[0][1])]
+        else:
+            lines = [(part, span) for text, span in lines for part in re.split(r"(?<!\\)\n", text)]
+        for text, span in lines:
+            command = _PREFIX.sub("", text)
+            ignored = "-" in text[: len(text) - len(command)]
+            inner = (
+                scope.tolerating(span, "the `-` before the recipe line hides the failure")
+                if ignored
+                else scope
+            )
+            yield from inner.shell(command, span, shell)

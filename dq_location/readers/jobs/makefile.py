@@ -1,0 +1,164 @@
+"""A Makefile's variables and rules."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from dq_location.model.job import UNKNOWN
+from dq_location.model.span import Span
+from dq_location.readers.jobs.scope import MAX_DEPTH, Scope
+
+_ASSIGNMENT = re.compile(r"(?:(export|override)\s+)?([\w.-]+)\s*(\?|\+|!|:{0,3})=\s*(.*)", re.DOTALL)
+_RULE = re.compile(r"([^:=#\t][^:=#]*?)\s*::?(?!=)([^;#]*)(?:;(.*)|#.*)?", re.DOTALL)
+_CONDITION = re.compile(r"(else\s+)?if(n?)(eq|def)\s*(.*)")
+_MAX_EXPANSION = 100_000
+
+
+@dataclass
+class Rule:
+    span: Span
+    prerequisites: list[str] = field(default_factory=list)
+    recipe: list[tuple[str, Span]] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Makefile:
+    scope: Scope
+    # Those of the command line, which no assignment changes.
+    overrides: Mapping[str, str]
+    variables: dict[str, str] = field(default_factory=dict)
+    exported: set[str] = field(default_factory=set)
+    rules: dict[str, Rule] = field(default_factory=dict)
+    _read: set[str] = field(default_factory=set)
+
+    def read(self, file: str) -> None:
+        if file in self._read:
+            return
+        self._read.add(file)
+        current: list[Rule] = []
+        # For each open conditional: whether this branch is read, and whether an earlier one was taken.
+        branches: list[tuple[bool, bool]] = []
+        lines = _logical_lines(self.scope.text(file), file)
+        for raw, span in lines:
+            line = re.sub(r"\s*\\\n\s*", " ", raw).strip()
+            is_recipe = raw.startswith("\t") and bool(current)
+            if (not is_recipe and self._conditional(line, branches)) or not all(read for read, _ in branches):
+                continue
+            if is_recipe:
+                for rule in current:
+                    rule.recipe.append((raw[1:].replace("\n\t", "\n"), span))
+            elif line.startswith("define "):
+                body = iter(lambda: next(lines, ("endef", None))[0].strip(), "endef")
+                self.variables[line.split()[1]] = "\n".join(body)
+            elif line and not line.startswith("#"):
+                current = self._statement(line, span)
+
+    def expand(self, text: str, local: Mapping[str, str], depth: int = 0) -> str:
+        pieces, position = [], 0
+        while (start := text.find("$", position)) != -1:
+            self.scope.reading.spend()
+            end = _reference_end(text, start)
+            name = text[start + 2 : end - 1] if end - start > 2 else text[start + 1 : end]
+            pieces += [text[position:start], "$" if name == "$" else self._value(name, local, depth + 1)]
+            position = end
+        expanded = "".join(pieces) + text[position:]
+        return expanded if len(expanded) < _MAX_EXPANSION else UNKNOWN
+
+    def _value(self, reference: str, local: Mapping[str, str], depth: int) -> str:
+        if depth > MAX_DEPTH:
+            return UNKNOWN
+        function, _, rest = reference.partition(" ")
+        if rest:
+            arguments = [self.expand(part, local, depth).strip() for part in re.split(r",(?![^()]*\))", rest)]
+            match function, arguments:
+                case "call", [name, *given]:
+                    numbered = {str(place): value for place, value in enumerate(given, 1)}
+                    return self._value(name, {**local, **numbered}, depth)
+                case "if", [condition, then, *otherwise] if UNKNOWN not in condition:
+                    return then if condition else "".join(otherwise)
+                case "or" | "strip", _:
+                    return next(filter(None, arguments), "")
+                case "shell", ["pwd"]:
+                    return self.scope.absolute(".")
+            return UNKNOWN
+        name = self.expand(reference, local, depth)
+        defaults = {"MAKE": "make", "CURDIR": self.scope.absolute("."), "PWD": self.scope.absolute(".")}
+        for known in (self.overrides, local, self.variables, self.scope.environment, defaults):
+            if name in known:
+                return self.expand(known[name], local, depth)
+        # An option that nobody passes is empty; any other name may come from the runner's environment.
+        return "" if re.search(r"^\d|ARG|FLAG|OPT|EXTRA", name, re.IGNORECASE) else UNKNOWN
+
+    def _conditional(self, line: str, branches: list[tuple[bool, bool]]) -> bool:
+        condition = _CONDITION.fullmatch(line)
+        if line.split()[:1] == ["endif"]:
+            del branches[-1:]
+        elif condition or line == "else":
+            taken = branches.pop()[1] if line.startswith("else") and branches else False
+            holds = self._holds(condition[3], condition[4]) if condition else True
+            holds = holds if holds is None or not condition else holds != bool(condition[2])
+            branches.append((not taken and holds is not False, taken or bool(holds)))
+        else:
+            return False
+        return True
+
+    def _holds(self, kind: str, text: str) -> bool | None:
+        if kind == "def":
+            return self._value(text.strip(), {}, 0) not in ("", UNKNOWN)
+        sides = [self.expand(side, {}).strip(" \"'") for side in text.strip()[1:-1].split(",", 1)]
+        return None if len(sides) != 2 or UNKNOWN in "".join(sides) else sides[0] == sides[1]
+
+    def _statement(self, line: str, span: Span) -> list[Rule]:
+        first, *rest = line.split()
+        if assignment := _ASSIGNMENT.fullmatch(line):
+            self._assign(assignment, self.variables)
+        elif first in ("include", "-include", "sinclude"):
+            for name in self.expand(" ".join(rest), {}).split():
+                if (file := self.scope.resolve(name)) and file in self.scope.tree:
+                    self.read(file)
+        elif first == "export":
+            self.exported.update(rest or ["*"])
+        elif rule := _RULE.fullmatch(line):
+            rules = [self.rules.setdefault(name, Rule(span)) for name in self.expand(rule[1], {}).split()]
+            own = _ASSIGNMENT.fullmatch(rule[2].strip())
+            for one in rules:
+                if own:
+                    self._assign(own, one.variables)
+                else:
+                    one.prerequisites += self.expand(rule[2], {}).replace("|", " ").split()
+                    one.recipe += [(rule[3].strip(), span)] if rule[3] else []
+            return rules
+        return []
+
+    def _assign(self, assignment: re.Match[str], variables: dict[str, str]) -> None:
+        keyword, name, operator, value = assignment.groups()
+        value = re.sub(r"\s*(?<!\\)#.*", "", value)
+        self.exported.update([name] if keyword == "export" else [])
+        if operator == "+":
+            variables[name] = f"{variables.get(name, '')} {value}".strip()
+        elif operator == "!":
+            variables[name] = UNKNOWN
+        elif operator.startswith(":"):
+            variables[name] = self.expand(value, {}).replace("$", "$$")
+        elif operator != "?" or (name not in variables and name not in self.scope.environment):
+            variables[name] = value
+
+
+def _logical_lines(text: str, file: str) -> Iterator[tuple[str, Span]]:
+    number = 1
+    for line in re.split(r"(?<!\\)\n", text):
+        yield line, Span(file, number)
+        number += line.count("\n") + 1
+
+
+def _reference_end(text: str, start: int) -> int:
+    opening = text[start + 1 : start + 2]
+    if opening not in ("(", "{"):
+        return start + 2
+    depth = 0
+    for place in range(start + 1, len(text)):
+        depth += (text[place] == opening) - (text[place] == {"(": ")", "{": "}"}[opening])
+        if depth == 0:
+            return place + 1
+    return len(text)

@@ -1,0 +1,269 @@
+"""Walks a script's statements, and writes the skeleton of each."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from tree_sitter import Node
+
+from dq_location.model.job import UNKNOWN, Invocation
+from dq_location.model.span import Location, Span
+from dq_location.readers.jobs.scope import RESULT, ROOT, TOOL_WORDS, Scope, Shell, TooMuch
+from dq_location.readers.jobs.shell.conditions import joined, negated, tokens_of
+from dq_location.readers.jobs.shell.simple import Commands
+from dq_location.readers.jobs.shell.sketch import SUCCESS, TRUE, Piece, alias, arithmetic, harmless
+from dq_location.readers.jobs.shell.state import State, holds_site
+from dq_location.readers.jobs.shell.syntax import field, outermost, parse, source
+from dq_location.readers.jobs.shell.words import Variables
+
+MAX_UNROLLED = 100
+_CALLS_OUT = re.compile(r"\bmake\b|\.(sh|py)\b")
+_ASSIGNED = re.compile(r"(\w+) *(?:\+?=|\+\+|--)")
+
+# The condition of a branch, and its statements.
+Branch = tuple[Callable[[], Piece], Sequence[Node]]
+
+
+def follow_script(texts: Sequence[tuple[str, Span]], shell: Shell, scope: Scope) -> list[Invocation]:
+    if not texts:
+        return []
+    text, span = "\n".join(text for text, _ in texts), texts[0][1]
+    own = f"{ROOT}/{span.file}"
+    values: dict[str, tuple[tuple[str, ...], ...]] = {k: ((v,),) for k, v in scope.environment.items()}
+    values |= {"@": ((own, *shell.arguments),), "BASH_SOURCE": ((own,),)}
+    variables = Variables(values, set(scope.environment))
+    state = State(scope, variables, span, "-e" in shell.flags, "pipefail" in shell.flags)
+    walker = Walker(state)
+    try:
+        walker.commands.enter(".")
+        parts = [(text, span)] if any(parse(part).has_error for part, _ in texts) else texts
+        body = "\n".join(walker.script(part, start, "\n").script for part, start in parts)
+        walker.commands.define_traps()
+    except (SyntaxError, RecursionError, TooMuch) as error:
+        if not TOOL_WORDS.search(text) and not _CALLS_OUT.search(text):
+            return []
+        why = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        scope.report(span, f"this shell script was not followed: {why}")
+        return [scope.opaque(span, f"its shell script was not followed: {why}")]
+    return list(dict((_identity(call), call) for call in state.invocations(body, shell)).values())
+
+
+def _identity(call: Invocation) -> object:
+    return call.tool, call.arguments, call.chain, call.directory, tuple(call.environment.items())
+
+
+class Walker:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.commands = Commands(state, self.statement, self.script)
+
+    def script(self, text: str, origin: Span, separator: str = "; ") -> Piece:
+        root = parse(text)
+        if root.has_error:
+            line = origin.line + next(outermost(root, "ERROR"), root).start_point[0]
+            raise SyntaxError(f"line {line} cannot be parsed")
+        with self.state.having(origin=origin):
+            return self.block(root.children, separator)
+
+    def block(self, nodes: Iterable[Node], separator: str = "; ") -> Piece:
+        pieces: list[Piece] = []
+        for node in (node for node in nodes if node.is_named and node.type != "comment"):
+            if node.next_sibling and node.next_sibling.type == "&":
+                with self.state.having(suspect=self._place(node, "it runs in the background")):
+                    pieces.append(Piece(f"{{ {self._apart(node).script} & }}"))
+            elif (piece := self.statement(node)) != SUCCESS or pieces[-1:] != [SUCCESS]:
+                pieces.append(piece)
+            if re.fullmatch(r'(exit|return)( "[^"]*")?', pieces[-1].script):
+                break
+        return Piece(separator.join(p.script for p in pieces), pieces[-1].truth) if pieces else SUCCESS
+
+    def statement(self, node: Node) -> Piece:
+        self.state.scope.reading.spend()
+        match node.type:
+            case "list":
+                return self._list(node.children[0], node.children[1].type, node.named_children[-1])
+            case "pipeline":
+                return self._pipeline([part for part in node.named_children if part.type != "comment"])
+            case "negated_command":
+                with self.state.having(suspect=self._place(node, "`!` turns the failure into success")):
+                    return negated(self.statement(node.named_children[0]))
+            case "redirected_statement":
+                return self._redirected(node)
+            case "subshell":
+                with self.state.subshell():
+                    return self._enclosed("( {} )", self.block(node.children))
+            case "compound_statement" if source(node).startswith("(("):
+                return self._arithmetic(node)
+            case "compound_statement" | "variable_assignments":
+                return self._enclosed("{{ {}; }}", self.block(node.children))
+            case "if_statement":
+                return self._branches(node, self._clauses(node))
+            case "case_statement":
+                return self._case(node)
+            case "for_statement":
+                return self._for(node)
+            case "while_statement" | "c_style_for_statement":
+                return self._while(node)
+            case "function_definition":
+                self.state.functions[source(field(node, "name"))] = (field(node, "body"), self.state.origin)
+                return SUCCESS
+            case "test_command" if source(node).startswith("(("):
+                return self._arithmetic(node)
+            case "test_command":
+                self.commands.substitute(node)
+                return self.state.conditions(node).test(list(tokens_of(node))[1:-1])
+        return self.commands.simple(node)
+
+    def _place(self, node: Node, note: str) -> Location:
+        return self.state.suspect or Location(self.state.span(node), note)
+
+    def _apart(self, node: Node) -> Piece:
+        with self.state.subshell():
+            return self.statement(node)
+
+    @staticmethod
+    def _enclosed(form: str, piece: Piece) -> Piece:
+        return piece if piece == SUCCESS else piece._replace(script=form.format(piece.script))
+
+    def _list(self, first: Node, connective: str, second: Node) -> Piece:
+        state = self.state
+        if connective == "||":
+            setting = {"suspect": self._place(second, "`||` takes the place of the failure")}
+        else:
+            setting = {"unless_last": self._place(first, "`set -e` ignores a failure before `&&`")}
+        with state.having(**setting):
+            left = self.statement(first)
+        if left.truth is (connective == "||"):
+            return joined(left, connective, SUCCESS)
+        certain = left.truth is not None or (connective == "&&" and left == SUCCESS)
+        before, scope = dict(state.variables.values), state.scope
+        with state.having(conditional=state.conditional or not certain, reacting=self._reacts(left)):
+            right = self.statement(second)
+        if not certain:
+            state.variables.merge([before, state.variables.values])
+            state.scope = scope if connective == "||" else state.scope
+        if left == SUCCESS and connective == "||":
+            return joined(state.coin(), "||", right) if holds_site(right.script) else SUCCESS
+        return SUCCESS if left == right == SUCCESS else joined(left, connective, right)
+
+    def _reacts(self, condition: Piece) -> bool:
+        return self.state.reacting or holds_site(condition.script) or "$" in condition.script
+
+    def _pipeline(self, parts: Sequence[Node]) -> Piece:
+        state, pieces = self.state, list[Piece]()
+        for part in parts:
+            hidden = part != parts[-1] and not state.pipefail
+            note = "without `pipefail`, a pipe ends as its last command does"
+            fed = RESULT if any(holds_site(piece.script) for piece in pieces) else ""
+            with state.having(suspect=self._place(part, note) if hidden else state.suspect):
+                self.commands.piped = fed or (state.printed if pieces else "")
+                pieces.append(self._apart(part))
+                self.commands.piped = ""
+        return SUCCESS if set(pieces) == {SUCCESS} else Piece(" | ".join(piece.script for piece in pieces))
+
+    def _redirected(self, node: Node) -> Piece:
+        body = node.child_by_field_name("body")
+        redirects = [child for child in node.named_children if child != body]
+        documents = [part for redirect in redirects for part in outermost(redirect, "heredoc_body")]
+        self.commands.document = documents[0] if documents else None
+        self.commands.written = []
+        piece = self.statement(body) if body else SUCCESS
+        self.commands.document = None
+        for redirect in redirects:
+            if (target := redirect.child_by_field_name("destination")) and ">" in source(redirect):
+                self.commands.redirect(self.state.variables.text(target), holds_site(piece.script), node)
+            # The grammar puts the rest of the line inside a here-document's redirect.
+            if right := redirect.child_by_field_name("right"):
+                piece = joined(piece, source(field(redirect, "operator")), self.statement(right))
+            for rest in (child for child in redirect.named_children if child.type == "pipeline"):
+                piece = Piece(f"{piece.script} | {self._pipeline(rest.named_children).script}")
+        return piece
+
+    def _arithmetic(self, node: Node) -> Piece:
+        variables, text = self.state.variables, source(node)[2:-2]
+        expression = arithmetic(text, variables)
+        for name in _ASSIGNED.findall(text.replace("==", " ")):
+            variables.assign(name, [(RESULT if self.state.reacting else UNKNOWN,)])
+            (variables.modelled.add if expression else variables.modelled.discard)(name)
+        return Piece(f"(( {expression} ))") if expression else self.state.conditions(node).coin([])
+
+    def _condition(self, nodes: Sequence[Node], owner: Node) -> Piece:
+        with self.state.having(deciding=True, suspect=self._place(owner, "a condition may fail freely")):
+            return self.block(nodes)
+
+    def _clauses(self, node: Node) -> list[Branch]:
+        own = [child for child in node.children if child.type not in ("elif_clause", "else_clause")]
+        then = next((place for place, child in enumerate(own) if child.type == "then"), None)
+        if then is None:
+            return [(lambda: TRUE, own)]
+        others = [branch for child in node.children if child not in own for branch in self._clauses(child)]
+        return [(partial(self._condition, own[:then], node), own[then:]), *others]
+
+    def _case(self, node: Node) -> Piece:
+        subject, branches = field(node, "value"), list[Branch]()
+        self.commands.substitute(subject)
+        for item in (child for child in node.named_children if child.type == "case_item"):
+            patterns = item.children_by_field_name("value")
+            matches = partial(self.state.conditions(node).matches, subject, patterns)
+            branches.append((matches, [child for child in item.children if child not in patterns]))
+        piece = self._branches(node, branches)
+        return Piece(f"{{ subject=$?; {piece.script}; }}") if "$subject" in piece.script else piece
+
+    def _branches(self, node: Node, branches: Sequence[Branch]) -> Piece:
+        state, arms, ends = self.state, list[tuple[Piece, Piece]](), []
+        for decide, body in branches:
+            condition = decide()
+            if condition.truth is False:
+                continue
+            reacting = self._reacts(condition) or any(self._reacts(earlier) for earlier, _ in arms)
+            before, scope = dict(state.variables.values), state.scope
+            doubtful = state.conditional or bool(arms) or not condition.truth
+            with state.having(conditional=doubtful, reacting=reacting, deciding=False):
+                arms.append((condition, self.block(body)))
+            ends.append((state.variables.values, state.scope))
+            state.variables.values, state.scope = before, scope
+            if condition.truth:
+                break
+        else:
+            ends.append((dict(state.variables.values), state.scope))
+        state.variables.merge([values for values, _ in ends])
+        folders = {scope.directory for _, scope in ends}
+        state.scope = replace(state.scope, directory=folders.pop() if len(folders) == 1 else None)
+        if all(body == SUCCESS and not holds_site(condition.script) for condition, body in arms):
+            return SUCCESS
+        return Piece(f"if {'; elif '.join(f'{when.script}; then {body.script}' for when, body in arms)}; fi")
+
+    def _for(self, node: Node) -> Piece:
+        variables, name = self.state.variables, source(field(node, "variable"))
+        lists = node.children_by_field_name("value")
+        for listed in lists:
+            self.commands.substitute(listed)
+        spellings = variables.spellings(lists) if lists else [value[1:] for value in variables.values["@"]]
+        words = [word.replace("*", UNKNOWN) for spelled in spellings for word in spelled]
+        rounds = []
+        for word in words if len(words) <= MAX_UNROLLED else [UNKNOWN]:
+            variables.assign(name, [(word,)])
+            (variables.modelled.discard if UNKNOWN in word else variables.modelled.add)(name)
+            rounds.append((word, self.block(field(node, "body").children)))
+        if all(body == SUCCESS for _, body in rounds):
+            return SUCCESS
+        arms = (
+            f'{n}) {alias(name)}="{harmless(word)}"; {body.script};;' for n, (word, body) in enumerate(rounds)
+        )
+        return Piece(f"for round in {{0..{len(rounds) - 1}}}; do case $round in {' '.join(arms)} esac; done")
+
+    def _while(self, node: Node) -> Piece:
+        state, body = self.state, field(node, "body")
+        # The body is read once, so what it assigns may already have changed.
+        for name in state.variables.values.keys() & set(_ASSIGNED.findall(source(body))):
+            state.variables.assign(name, [*state.variables.values[name], (UNKNOWN,)])
+        if node.type == "c_style_for_statement":
+            condition = state.coin()
+        else:
+            condition = self._condition(node.children_by_field_name("condition"), node)
+        with state.having(conditional=True, reacting=self._reacts(condition)):
+            inside = self.block(body.children)
+        if condition.script.startswith("coin") and not holds_site(condition.script):
+            return SUCCESS if inside == SUCCESS else Piece(f"for round in 0; do {inside.script}; done")
+        return Piece(f"{node.children[0].type} spin; {condition.script}; do {inside.script}; done")

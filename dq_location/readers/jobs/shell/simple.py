@@ -1,0 +1,275 @@
+"""Simple commands: assignments, the builtins that steer a script, and calls of anything else."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from tree_sitter import Node
+
+from dq_location.model.job import UNKNOWN
+from dq_location.model.span import Location, Span
+from dq_location.readers.jobs.scope import MAX_DEPTH, RESULT, ROOT, TooMuch
+from dq_location.readers.jobs.shell import syntax
+from dq_location.readers.jobs.shell.sketch import FALSE, SUCCESS, TRUE, Piece, alias, sketch
+from dq_location.readers.jobs.shell.state import State, holds_site
+from dq_location.readers.jobs.shell.syntax import outermost, source
+from dq_location.readers.jobs.shell.words import Value
+
+# Programs whose exit status is an answer, so that neither status can be assumed.
+_QUESTIONS = frozenset({"grep", "egrep", "rg", "diff", "cmp", "which", "type", "hash"})
+# Programs that show, copy or keep what they are given, and decide nothing by it.
+_CARRIERS = re.compile(
+    r"echo|printf|cat|tee|head|tail|sed|cp|mv|rm|ls|mkdir|tar|g?zip|aws|gsutil|gcloud|az|curl|ts"
+)
+_ENVIRONMENT_FILE = re.compile(r"(^|/)(activate|\.?env(\.\w+)?|\.?(bashrc|profile|bash_profile))$")
+_OPTIONS = {"errexit": "e", "errtrace": "E"}
+
+
+@dataclass
+class Commands:
+    state: State
+    statement: Callable[[Node], Piece]
+    script: Callable[[str, Span], Piece]
+    # What the next command reads: from a pipe, and from a here-document.
+    piped: str = ""
+    document: Node | None = None
+    # The lines that the present statement has echoed.
+    written: list[str] = field(default_factory=list)
+    _traps: list[tuple[int, str, Span]] = field(default_factory=list)
+
+    def simple(self, node: Node) -> Piece:
+        if node.type == "variable_assignment":
+            return self._assignment(node)
+        if node.type == "declaration_command":
+            return self._declaration(node)
+        if node.type == "unset_command":
+            for name in map(source, node.named_children):
+                self.state.variables.values.pop(name, None)
+        return self._command(node) if node.type == "command" else SUCCESS
+
+    def substitute(self, node: Node) -> list[str]:
+        """Follows each `$(...)`, and returns the skeletons of those that reach a test."""
+        state, found = self.state, []
+        for inner in outermost(node, "command_substitution", "process_substitution"):
+            with state.subshell(), state.having(printed=UNKNOWN, deciding=False, errexit=False):
+                script = "; ".join(self.statement(part).script for part in inner.named_children)
+                state.variables.printed[inner.id] = RESULT if holds_site(script) else state.printed
+            found += [f"$( {script} )"] * holds_site(script)
+        return found
+
+    def enter(self, folder: str) -> None:
+        scope = self.state.scope = self.state.scope.cd(folder)
+        self.state.variables.assign("PWD", [(scope.absolute("."),)])
+
+    def redirect(self, target: str, tested: bool, node: Node) -> None:
+        state = self.state
+        telling = tested or state.reacting or any(RESULT in line for line in self.written)
+        lines = [line for text in self.written for line in text.split("\n")]
+        state.scope.write(target, lines, state.span(node), telling=telling, certain=not state.conditional)
+
+    def define_traps(self) -> None:
+        """A handler sees the variables as they are later on, so it is read last."""
+        for number, handler, span in self._traps[:]:
+            with self.state.having(conditional=True):
+                for name in self.state.variables.modelled & self.state.variables.values.keys():
+                    self.state.variables.assign(name, [(UNKNOWN,)])
+                self.state.definitions[number] = self.script(handler, span).script
+
+    def _assignment(self, node: Node) -> Piece:
+        variables, name = self.state.variables, source(syntax.field(node, "name"))
+        value, appends = node.child_by_field_name("value"), node.children[1].type == "+="
+        tested = self.substitute(value) if value else []
+        is_array = value is not None and value.type == "array"
+        words = value.named_children if value and is_array else [value] if value else []
+        sketches = [sketch(word, variables) for word in words]
+        values = variables.spellings(words, split=is_array) if value else [("",)]
+        if None in sketches and self.state.reacting and not is_array:
+            values = [(RESULT,)]
+        if appends:
+            held = variables.values.get(name, ((),))
+            values = [(*a, *b) if is_array else ("".join(a + b),) for a in held for b in values]
+        variables.assign(name, values)
+        if tested or (None in sketches and not is_array):
+            variables.modelled.discard(name)
+            return Piece(f"output={''.join(tested)}") if tested else SUCCESS
+        variables.modelled.add(name)
+        spelled = " ".join(f'"{"unknown" if word is None else word}"' for word in sketches)
+        return Piece(f"{alias(name)}{'+=' if appends else '='}{f'({spelled})' if is_array else spelled}")
+
+    def _declaration(self, node: Node) -> Piece:
+        keyword, state = node.children[0].type, self.state
+        note = f"`{keyword}` succeeds whatever its `$(...)` does"
+        with state.having(suspect=state.suspect or Location(state.span(node), note)):
+            pieces = [self._assignment(part) for part in node.children if part.type == "variable_assignment"]
+        if keyword == "export":
+            names = (part.child_by_field_name("name") or part for part in node.named_children)
+            state.variables.exported.update(map(source, names))
+        kept = " ".join(piece.script for piece in pieces if piece != SUCCESS)
+        return (
+            Piece(f"{'local' if keyword == 'local' and state.scope.depth else 'export'} {kept}")
+            if kept
+            else SUCCESS
+        )
+
+    def _command(self, node: Node) -> Piece:
+        state, piped, document = self.state, self.piped, self.document
+        self.piped, self.document = "", None
+        note = "a command's own status replaces that of its `$(...)`"
+        with state.having(suspect=state.suspect or Location(state.span(node), note)):
+            tested = self.substitute(node)
+        prefix = [part for part in node.children if part.type == "variable_assignment"]
+        words = [syntax.field(node, "name"), *node.children_by_field_name("argument")]
+        spellings = [argv for argv in state.variables.spellings(words) if argv]
+        state.printed = UNKNOWN
+        if {argv[0] for argv in spellings} == {"true", "false"} and (
+            flag := sketch(words[0], state.variables)
+        ):
+            return Piece(f'[ "{flag}" = true ]')
+        piece = self._builtin(node, spellings, words) if spellings else SUCCESS
+        if piece is None:
+            with state.subshell():
+                for assignment in prefix:
+                    self._assignment(assignment)
+                    state.variables.exported.add(source(assignment.children[0]))
+                piece = self._program(node, spellings, piped, document)
+        return Piece(f"{{ : {' '.join(tested)}; {piece.script}; }}") if tested else piece
+
+    def _builtin(self, node: Node, spellings: Sequence[Value], words: Sequence[Node]) -> Piece | None:
+        state, span = self.state, self.state.span(node)
+        name, *arguments = (a[0] if len(set(a)) == 1 else UNKNOWN for a in zip(*spellings, strict=False))
+        operands = [argument for argument in arguments if not argument.startswith("-")]
+        if name in state.functions:
+            body, origin = state.functions[name]
+            with state.having(origin=origin):
+                return self._called(span, f"calls {name}", spellings, lambda: self.statement(body))
+        match name:
+            case "true" | ":" | "false":
+                return FALSE if name == "false" else TRUE
+            case "exit" | "return" | "wait":
+                return self._with_status(name, words[1:], span)
+            case "break" | "continue":
+                return Piece(name)
+            case "test" | "[":
+                return state.conditions(node).test(words[1 : -1 if name == "[" else None])
+            case "set":
+                return self._set(arguments)
+            case "shopt" if "inherit_errexit" in arguments:
+                return Piece("shopt -s inherit_errexit")
+            case "trap" if signals := {"EXIT", "0", "ERR"}.intersection(map(str.upper, arguments[1:])):
+                handler = state.define(":")
+                self._traps += [(len(state.definitions) - 1, arguments[0], span)] * (arguments[0] != "-")
+                return Piece(f"trap {handler.script} {' '.join(sorted(signals))}")
+            case "source" | "." if arguments:
+                return self._source(span, arguments[0], [argv[1:] for argv in spellings])
+            case "eval" if UNKNOWN not in "".join(arguments[:1]):
+                return self._called(span, "", [], lambda: self.script(" ".join(spellings[0][1:]), span))
+            case "cd" | "pushd":
+                state.folders += [state.scope.directory] if name == "pushd" or arguments != ["-"] else []
+                self._leave() if arguments == ["-"] else self.enter(operands[0] if operands else "~")
+            case "popd":
+                self._leave()
+            case "shift":
+                count = int(operands[0]) if operands and operands[0].isdecimal() else 1
+                state.variables.assign("@", [(a[0], *a[1 + count :]) for a in state.variables.values["@"]])
+            case "read" | "getopts" | "mapfile":
+                for variable in operands:
+                    state.variables.assign(variable, [(UNKNOWN,)])
+                    state.variables.modelled.discard(variable)
+                return state.coin() if state.deciding else SUCCESS
+            case "echo" | "printf":
+                said = [[word for word in argv[1:] if word not in ("-e", "-n")] for argv in spellings]
+                self.written += [" ".join(words) for words in said]
+                state.printed = self.written[-1] if len(said) == 1 and name == "echo" else UNKNOWN
+                state.printed = RESULT if RESULT in self.written[-1] else state.printed
+            case "pwd" | "realpath" | "readlink":
+                state.printed = state.scope.absolute(operands[0] if operands else ".")
+            case "dirname" | "basename" if operands:
+                state.printed = getattr(posixpath, name)(operands[0]) or UNKNOWN
+            case "git" if "--show-toplevel" in arguments:
+                state.printed = ROOT
+            case _:
+                return None
+        return SUCCESS
+
+    def _leave(self) -> None:
+        state = self.state
+        state.scope = replace(state.scope, directory=state.folders.pop() if state.folders else None)
+        self.enter(".")
+
+    def _with_status(self, name: str, words: Sequence[Node], span: Span) -> Piece:
+        status = sketch(words[0], self.state.variables) if words else ""
+        if status is None:
+            self.state.scope.reading.observers.append(Location(span, "this status is only known at run time"))
+        return Piece(
+            f'{name} "{status}"' if status else name if status == "" or name == "wait" else f"{name} 0"
+        )
+
+    def _set(self, arguments: Sequence[str]) -> Piece:
+        state, kept = self.state, []
+        for flag, following in zip(arguments, [*arguments[1:], ""], strict=False):
+            if flag == "--":
+                given = arguments[arguments.index("--") + 1 :]
+                state.variables.assign("@", [(state.variables.values["@"][0][0], *given)])
+                break
+            if flag[:1] in ("-", "+"):
+                letters = flag[1:] + (_OPTIONS.get(following, "") if "o" in flag else "")
+                kept += [flag[0] + letter for letter in "eE" if letter in letters]
+                state.errexit = flag[0] == "-" if "e" in letters else state.errexit
+                if "o" in flag and following == "pipefail":
+                    kept.append(f"{flag[0]}o pipefail")
+                    state.pipefail = flag[0] == "-"
+        return Piece(f"set {' '.join(kept)}") if kept else SUCCESS
+
+    def _source(self, span: Span, path: str, spellings: Sequence[Value]) -> Piece:
+        state = self.state
+        file = state.scope.find(path)
+        if file is None:
+            if not _ENVIRONMENT_FILE.search(path):
+                state.unread = Location(span, "this sourced file is not in the repository")
+            return SUCCESS
+        before = state.variables.values["BASH_SOURCE"]
+        state.variables.assign("BASH_SOURCE", [(f"{ROOT}/{file}",)])
+        given = [argv for argv in spellings if argv[1:]]
+        text = state.scope.text(file)
+        piece = self._called(span, f"sources {file}", given, lambda: self.script(text, Span(file)))
+        state.variables.values["BASH_SOURCE"] = before
+        return piece
+
+    def _called(self, span: Span, note: str, spellings: Sequence[Value], body: Callable[[], Piece]) -> Piece:
+        """Inlines one call as a function of the skeleton, where `return` and `set -e` mean the same."""
+        state = self.state
+        outer, arguments = state.scope, state.variables.values["@"]
+        if outer.depth >= MAX_DEPTH:
+            raise TooMuch(f"its calls are nested deeper than the limit of {MAX_DEPTH}")
+        state.scope = outer.via(span, note) if note else replace(outer, depth=outer.depth + 1)
+        if spellings:
+            state.variables.assign("@", [(arguments[0][0], *argv[1:]) for argv in spellings])
+        with state.having(deciding=False):
+            piece = body()
+        state.scope = replace(state.scope, chain=outer.chain, depth=outer.depth)
+        if spellings:
+            state.variables.values["@"] = arguments
+        if not re.search(r"[a-z@]", piece.script):
+            return state.coin() if state.deciding else SUCCESS
+        return state.define(piece.script)
+
+    def _program(self, node: Node, spellings: Sequence[Value], piped: str, document: Node | None) -> Piece:
+        state, span = self.state, self.state.span(node)
+        scope = replace(state.scope, environment=state.variables.environment())
+        if document:
+            scope = replace(scope, standard_input=(source(document), state.span(document)))
+        program = posixpath.basename(spellings[0][0])
+        if program == "tee":
+            state.printed = piped
+            for target in (word for word in spellings[0][1:] if not word.startswith("-")):
+                scope.write(target, [piped], span, telling=RESULT in piped, certain=not state.conditional)
+        elif _CARRIERS.fullmatch(program) or (program == "grep" and "-v" in spellings[0]):
+            state.printed = RESULT if scope.tells([piped, *spellings[0]]) else UNKNOWN
+        elif scope.notice([piped, *spellings[0]], span):
+            state.printed = RESULT
+        reached = [call for argv in spellings for call in scope.command(argv, span)]
+        piece = state.site(span, reached) if reached else SUCCESS
+        if program == "exec" and spellings[0][1:]:
+            return Piece(f"{{ {piece.script}; exit; }}")
+        return state.coin() if not reached and (state.deciding or program in _QUESTIONS) else piece

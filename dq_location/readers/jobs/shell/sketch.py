@@ -1,0 +1,97 @@
+"""The pieces of a skeleton. No text of the repository reaches one unless it is letters and digits."""
+
+import re
+import zlib
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from dq_location.model.job import UNKNOWN
+from dq_location.readers.jobs.shell.syntax import source
+from dq_location.readers.jobs.shell.words import PARAMETER, Variables
+
+_ARITHMETIC = re.compile(r"\$\{#(\w+)\[[@*]\]\}|\$?\{?([A-Za-z_]\w*)\}?|\$\?|[0-9]+|[-+*|&<>=!()?:]+|\s+")
+
+
+class Piece(NamedTuple):
+    script: str
+    # Its exit status as a truth value, where the files decide it.
+    truth: bool | None = None
+
+
+SUCCESS = Piece(":")
+TRUE = Piece("true", True)
+FALSE = Piece("false", False)
+
+
+def alias(name: str) -> str:
+    """A variable's name in the skeleton, where it cannot be one that bash gives a meaning."""
+    return "v_" + re.sub(r"[^A-Za-z0-9]", "_", name)
+
+
+def harmless(text: str) -> str:
+    """
+    >>> harmless("true"), harmless("$(rm -rf /)")
+    ('true', 'w3b3f4d3e')
+    """
+    return text if re.fullmatch(r"[A-Za-z0-9 ]*|-[0-9]+", text) else f"w{zlib.crc32(text.encode()):08x}"
+
+
+def sketch(node: Node, variables: Variables) -> str | None:
+    """A word as the skeleton spells it between double quotes; None if its value is not there."""
+    if "$" not in source(node) and "`" not in source(node):
+        return _constant(node, variables)
+    match node.type:
+        case "string" | "concatenation" | "command_name":
+            parts = [sketch(child, variables) for child in node.named_children]
+            return None if None in parts else "".join(map(str, parts))
+        case "arithmetic_expansion":
+            expression = arithmetic(source(node).strip()[3:-2], variables)
+            return expression and f"$(( {expression} ))"
+        case "simple_expansion" | "expansion":
+            return _parameter(node, variables) or _constant(node, variables)
+    return _constant(node, variables)
+
+
+def arithmetic(expression: str, variables: Variables) -> str | None:
+    tokens = list(_ARITHMETIC.finditer(expression))
+    names = {token[1] or token[2] for token in tokens} - {None}
+    if sum(len(token[0]) for token in tokens) != len(expression):
+        return None
+    if any(name in variables.values and name not in variables.modelled for name in names):
+        return None
+    # Spaces keep `<` and `(` from joining into a process substitution.
+    spelled = " ".join(
+        f"${{#{alias(token[1])}[@]}}" if token[1] else alias(token[2]) if token[2] else token[0].strip()
+        for token in tokens
+    )
+    return spelled.replace("(", " ( ") if _is_balanced(spelled) else None
+
+
+def _is_balanced(expression: str) -> bool:
+    depth = 0
+    for character in expression:
+        depth += (character == "(") - (character == ")")
+        if depth < 0:
+            return False
+    return depth == 0
+
+
+def _constant(node: Node, variables: Variables) -> str | None:
+    text = variables.text(node)
+    return None if UNKNOWN in text else harmless(text)
+
+
+def _parameter(node: Node, variables: Variables) -> str | None:
+    if not (parts := PARAMETER.fullmatch(source(node).strip())):
+        return None
+    length, name, index, operator, default = parts.groups()
+    if name in ("?", "!"):
+        return f"${name}"
+    if name != "PIPESTATUS" and name not in variables.modelled:
+        return None
+    if not re.fullmatch(r"[0-9]*|[@*]", index or "") or operator not in (None, ":-", "-"):
+        return None
+    subscript = f"[{index}]" if index else ""
+    fallback = operator + harmless(default) if operator else ""
+    return f"${{{length or ''}{name if name == 'PIPESTATUS' else alias(name)}{subscript}{fallback}}}"

@@ -1,0 +1,126 @@
+"""What is known at one point of a script that is being followed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from tree_sitter import Node
+
+from dq_location.model.job import Invocation, Skeleton
+from dq_location.model.span import Location, Span
+from dq_location.readers.jobs.scope import Scope, Shell
+from dq_location.readers.jobs.shell.conditions import Conditions
+from dq_location.readers.jobs.shell.sketch import Piece
+from dq_location.readers.jobs.shell.words import Variables
+
+_SITE = re.compile(r"@(\d+)@")
+
+
+@dataclass
+class Site:
+    """A command that reaches data tools."""
+
+    # Sites that run the same tests share a number, as they would fail together.
+    number: int
+    span: Span
+    invocations: list[Invocation]
+    # The construct that looks as if it hides the failure.
+    suspect: Location | None
+    # The same, for one that hides it only if another command follows.
+    unless_last: Location | None
+    observers_before: int
+
+
+@dataclass
+class State:
+    scope: Scope
+    variables: Variables
+    # Where the text that is being read starts.
+    origin: Span
+    errexit: bool
+    pipefail: bool
+    functions: dict[str, tuple[Node, Span]] = field(default_factory=dict)
+    folders: list[str | None] = field(default_factory=list)
+    sites: list[Site] = field(default_factory=list)
+    # The skeleton's own functions: one for each call, sourced file and trap.
+    definitions: list[str] = field(default_factory=list)
+    coins: int = 0
+    # What the last command wrote to its standard output.
+    printed: str = ""
+    suspect: Location | None = None
+    unless_last: Location | None = None
+    # In the condition of a branch or a loop.
+    deciding: bool = False
+    # In a branch that may not be taken, and in one that a test's result decides.
+    conditional: bool = False
+    reacting: bool = False
+    # A sourced file that could not be read.
+    unread: Location | None = None
+
+    def span(self, node: Node) -> Span:
+        return Span(self.origin.file, self.origin.line + node.start_point[0])
+
+    @contextmanager
+    def having(self, **values: object) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in values}
+        vars(self).update(values)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+
+    @contextmanager
+    def subshell(self) -> Iterator[None]:
+        variables = self.variables
+        copy = replace(variables, values=dict(variables.values), exported=set(variables.exported))
+        with self.having(scope=self.scope, variables=copy, errexit=self.errexit, pipefail=self.pipefail):
+            yield
+
+    def conditions(self, node: Node) -> Conditions:
+        def coin(operands: Sequence[Node]) -> Piece:
+            for words in self.variables.spellings(operands):
+                self.scope.notice(words, self.span(node))
+            return self.coin()
+
+        return Conditions(self.variables, lambda path: self.scope.holds(path), coin)
+
+    def coin(self) -> Piece:
+        self.coins += 1
+        return Piece(f"coin {self.coins - 1}")
+
+    def define(self, body: str) -> Piece:
+        self.definitions.append(body)
+        return Piece(f"f{len(self.definitions) - 1}")
+
+    def site(self, span: Span, invocations: list[Invocation]) -> Piece:
+        repeats = any(call.arguments[:1] == ("retry",) for call in invocations)
+        same = [s for s in self.sites if repeats or _work(s.invocations) == _work(invocations)]
+        number = same[-1].number if same else len(self.sites)
+        unless_last = self.unless_last
+        if not self.errexit:
+            unless_last = Location(span, "without `set -e`, only the script's last command counts")
+        observers = len(self.scope.reading.observers)
+        self.sites.append(Site(number, span, invocations, self.suspect, unless_last, observers))
+        return Piece(f"@{number}@")
+
+    def invocations(self, body: str, shell: Shell) -> Iterator[Invocation]:
+        """Each invocation, with the skeleton in which it alone fails."""
+        definitions = (f"f{number}() {{ {text}; }}" for number, text in enumerate(self.definitions))
+        script = "\n".join([*definitions, body])
+        for site in self.sites:
+            marks = {str(site.number): "fail"}
+            own = _SITE.sub(lambda mark, marks=marks: marks.get(mark[1], ":"), script)  # type: ignore[misc]
+            suspect = site.suspect or (None if own.endswith(("fail", "fail && :")) else site.unless_last)
+            skeleton = Skeleton(own, shell.flags, site.span, self.coins, shell.passing, suspect)
+            doubt = next(iter(self.scope.reading.observers[site.observers_before :]), self.unread)
+            for call in site.invocations:
+                yield replace(call, skeletons=(skeleton, *call.skeletons), doubt=call.doubt or doubt)
+
+
+def holds_site(script: str) -> bool:
+    return bool(_SITE.search(script))
+
+
+def _work(invocations: Sequence[Invocation]) -> list[object]:
+    return [(call.tool, call.arguments, call.directory) for call in invocations]

@@ -1,0 +1,128 @@
+"""What the CI systems have in common: YAML files of jobs, each a sequence of steps."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from dq_location.model.job import Invocation, Job, Trigger
+from dq_location.model.span import Span
+from dq_location.readers.jobs.scope import Scope, Shell
+from dq_location.readers.tree import Unreadable
+from dq_location.readers.yaml_nodes import Block, Map, Seq, load_all
+
+NOTIFIES = re.compile(
+    r"slack|teams|pagerduty|opsgenie|discord|telegram|e?mail|notif|webhook|alert|\bsns|issue|\bedr monitor",
+    re.IGNORECASE,
+)
+MAIN_BRANCHES = ("main", "master", "production", "prod")
+ERREXIT = Shell(("-e",))
+PIPEFAIL = Shell(("-e", "-o", "pipefail"))
+
+
+def document(scope: Scope, file: str) -> Map:
+    """A file's last YAML document. One that its platform would reject blocks the classes that need jobs."""
+    try:
+        # GitLab puts a header before it.
+        *_, last = [None, *load_all(scope.tree.text(file), file)]
+    except Unreadable as error:
+        scope.report(error.problem.span, error.problem.message, blocks=True)
+        last = None
+    return last if isinstance(last, Map) else Map(file)
+
+
+def start_of(holder: Map | Seq, key: Any) -> Span:
+    """The line on which a value's text starts."""
+    value = holder[key]
+    span = holder.span(key)
+    return Span(span.file, value.line) if isinstance(value, Block) else span
+
+
+def listed(holder: Map, key: object) -> list[tuple[Any, Span]]:
+    """The items of a value that may be one item or a list, however nested."""
+
+    def items(parent: Map | Seq, place: Any) -> Iterator[tuple[Any, Span]]:
+        if isinstance(value := parent[place], Seq):
+            for index in range(len(value)):
+                yield from items(value, index)
+        elif value is not None:
+            yield value, start_of(parent, place)
+
+    return list(items(holder, key)) if key in holder else []
+
+
+def as_text(value: object) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def variables_of(entries: Mapping[Any, Any]) -> dict[str, str]:
+    return {str(k): as_text(v.get("value") if isinstance(v, Map) else v) for k, v in entries.items()}
+
+
+def in_sequence(scope: Scope, steps: Iterable[Iterable[Invocation]]) -> tuple[Invocation, ...]:
+    """Follows a job's steps. One that looks at a result casts doubt on the hidden failures before it."""
+    reading = scope.reading
+    for record in (reading.outputs, reading.observers, reading.images):
+        record.clear()
+    reached = []
+    for step in steps:
+        calls = list(step)
+        reached += [(call, len(reading.observers)) for call in calls]
+    return tuple(
+        replace(call, doubt=call.doubt or next(iter(reading.observers[before:]), None))
+        for call, before in reached
+    )
+
+
+def merged(jobs: Iterable[Job]) -> list[Job]:
+    """One job for the readings that differ only in their trigger, and none for those that reach nothing."""
+    distinct: list[Job] = []
+    for job in (job for job in jobs if job.invocations):
+        same = (n for n, other in enumerate(distinct) if _work(other) == _work(job))
+        if (place := next(same, None)) is None:
+            distinct.append(job)
+        else:
+            distinct[place] = replace(distinct[place], triggers=distinct[place].triggers | job.triggers)
+    return distinct
+
+
+def _work(job: Job) -> object:
+    """Variables that name the event would otherwise keep every reading apart."""
+    calls = [
+        (call.arguments, call.chain, call.directory, call.skeletons, call.tolerated, _own_variables(call))
+        for call in job.invocations
+    ]
+    return job.name, job.span, calls
+
+
+def _own_variables(call: Invocation) -> dict[str, str]:
+    return {k: v for k, v in call.environment.items() if not k.startswith(("GITHUB_", "CI_", "BUILD_"))}
+
+
+def job_of(
+    name: object, system: str, span: Span, trigger: Trigger, calls: tuple[Invocation, ...], written: object
+) -> Job:
+    """`written` is the part of the file in which a notification would show."""
+    return Job(str(name), system, span, frozenset({trigger}), calls, bool(NOTIFIES.search(str(written))))
+
+
+def overlaid(base: Map, over: Map) -> Map:
+    """Mappings merged key by key, with `over` winning. Each entry keeps the place where it is written."""
+    result = _Overlay(over.file, over.line)
+    for source in (base, over):
+        for key, value in source.items():
+            both = isinstance(value, Map) and isinstance(result.get(key), Map)
+            result[key] = overlaid(result[key], value) if both else value
+            result.places[key] = source.span(key)
+    return result
+
+
+class _Overlay(Map):
+    __slots__ = ("places",)
+
+    def __init__(self, file: str, line: int) -> None:
+        super().__init__(file, line)
+        self.places: dict[Any, Span] = {}
+
+    def span(self, key: Any = None) -> Span:
+        return self.places.get(key) or super().span()

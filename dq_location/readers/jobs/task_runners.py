@@ -1,0 +1,117 @@
+"""Task, just, npm scripts, tox and the like: named lists of shell commands."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from dq_location.model.job import UNKNOWN, Invocation
+from dq_location.model.span import Span
+from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope, Shell
+from dq_location.readers.jobs.steps import document, listed, start_of
+from dq_location.readers.yaml_nodes import Map
+
+_TEMPLATE = re.compile(r"\{\{\s*\.?(.*?)\s*\}\}")
+
+
+def _task(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    names = (f"{name}.{ending}" for name in ("Taskfile", "taskfile") for ending in ("yml", "yaml"))
+    file = next(filter(None, map(scope.find, names)), None)
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    given = dict(word.split("=", 1) for word in own if "=" in word)
+    given["CLI_ARGS"] = " ".join(arguments[len(own) + 1 :])
+    goals = [word for word in own if not word.startswith("-") and "=" not in word] or ["default"]
+    taskfile = document(scope, file) if file else Map()
+    return [call for goal in goals for call in _run_task(taskfile, goal, span, scope, given)]
+
+
+def _run_task(
+    taskfile: Map, name: str, span: Span, scope: Scope, given: dict[str, str]
+) -> Iterator[Invocation]:
+    scope.reading.spend()
+    tasks = taskfile.map("tasks")
+    if name not in tasks or scope.depth >= MAX_DEPTH:
+        yield scope.opaque(span, f"the task {name} was not found")
+        return
+    task, scope = tasks.map(name), scope.via(span, f"task {name}")
+    values: dict[str, Any] = {**taskfile.map("vars"), **given, **task.map("vars")}
+
+    def filled(text: object) -> str:
+        known = {key: str(value) for key, value in values.items() if not isinstance(value, Map)}
+        return _TEMPLATE.sub(lambda match: known.get(match[1], UNKNOWN), str(text))
+
+    inner = scope.cd(filled(task.get("dir", ".")))
+    entries = [*listed(task, "cmds"), *listed(task, "cmd")] if task else listed(tasks, name)
+    for entry, place in [
+        *(({"task": dep} if isinstance(dep, str) else dep, at) for dep, at in listed(task, "deps")),
+        *entries,
+    ]:
+        options = entry if isinstance(entry, dict) else {}
+        hides = task.get("ignore_error") or options.get("ignore_error")
+        here = inner.tolerating(place, "`ignore_error` hides the failure") if hides else inner
+        if "task" in options:
+            passed = {key: filled(value) for key, value in (options.get("vars") or {}).items()}
+            yield from _run_task(taskfile, filled(options["task"]), place, scope, given | passed)
+        elif not options or "cmd" in options:
+            start = start_of(entry, "cmd") if isinstance(entry, Map) else place
+            yield from here.shell(filled(options.get("cmd", entry)), start, Shell(("-e",)))
+
+
+def _just(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    file = next(filter(None, map(scope.find, ("justfile", "Justfile", ".justfile"))), None)
+    words = [word for word in arguments if not word.startswith("-")]
+    return list(_recipe(file, words, span, scope)) if file else []
+
+
+def _recipe(file: str, words: Sequence[str], span: Span, scope: Scope) -> Iterator[Invocation]:
+    scope.reading.spend()
+    text, name = scope.text(file), re.escape(words[0]) if words else r"[\w-]+"
+    found = re.search(rf"^@?({name})((?: [^:\n]*)?):(?!=)(.*)\n((?:[ \t].*\n?|\n)*)", text, re.MULTILINE)
+    if not found or scope.depth >= MAX_DEPTH:
+        yield scope.opaque(span, "its recipe was not found")
+        return
+    scope, first = scope.via(span, f"just {found[1]}"), text.count("\n", 0, found.start()) + 2
+    values = dict(re.findall(r"^(?:export )?(\w+) *:= *[\"'](.*)[\"']$", text, re.MULTILINE))
+    for place, (parameter, default) in enumerate(re.findall(r"([*+]?\w+)(?:=[\"'](.*?)[\"'])?", found[2]), 1):
+        supplied = words[place:] if parameter[0] in "*+" else words[place : place + 1]
+        values[parameter.lstrip("*+")] = " ".join(supplied) or default
+    for dependency in re.findall(r"\([^)]*\)|[\w-]+", found[3].partition("#")[0]):
+        yield from _recipe(
+            file, dependency.strip("()").replace('"', "").split(), Span(file, first - 1), scope
+        )
+    body = _TEMPLATE.sub(lambda match: values.get(match[1], UNKNOWN), found[4])
+    if body.lstrip().startswith("#!"):
+        yield from scope.shell(body, Span(file, first))
+        return
+    for line in re.finditer(r"^[ \t]*([@-]*)((?:.*\\\n)*.+)", body, re.MULTILINE):
+        at = Span(file, first + body.count("\n", 0, line.start()))
+        inner = scope.tolerating(at, "the `-` before the line hides the failure") if "-" in line[1] else scope
+        yield from inner.shell(line[2], at)
+
+
+def _package_script(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    words = [word for word in arguments if word not in ("run", "run-script", "--")]
+    file = scope.resolve("package.json")
+    scripts = document(scope, file).map("scripts") if file and file in scope.tree else Map()
+    if not words or words[0] not in scripts:
+        return []
+    return scope.via(span, f"script {words[0]}").shell(
+        " ".join([str(scripts[words[0]]), *words[1:]]), scripts.span(words[0])
+    )
+
+
+def _unread(files: Sequence[str], arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    found = (file for file in map(scope.find, files) if file and TEST_COMMAND.search(scope.text(file)))
+    return [scope.opaque(span, f"the commands in {file} are not followed") for file in found][:1]
+
+
+RUNNERS: dict[str, Callable[[Sequence[str], Span, Scope], list[Invocation]]] = {
+    "task": _task,
+    "just": _just,
+    **dict.fromkeys(("npm", "yarn", "pnpm"), _package_script),
+    "tox": partial(_unread, ("tox.ini", "pyproject.toml")),
+    "nox": partial(_unread, ("noxfile.py",)),
+    "invoke": partial(_unread, ("tasks.py",)),
+    "poe": partial(_unread, ("pyproject.toml",)),
+    "mise": partial(_unread, ("mise.toml", ".mise.toml")),
+}
