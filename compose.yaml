@@ -5,7 +5,8 @@ x-dagster: &dagster
   init: true
   restart: unless-stopped
   environment:
-    DAGSTER_POSTGRES_URL: postgresql://dagster:${POSTGRES_PASSWORD:?set it in .env}@postgres/dagster
+    # SQLAlchemy 2.1 defaults to psycopg 3, on which dagster-postgres cannot store an event.
+    DAGSTER_POSTGRES_URL: postgresql+psycopg2://dagster:${POSTGRES_PASSWORD:?set it in .env}@postgres/dagster
   volumes:
     - storage:/opt/dagster/storage
   depends_on:

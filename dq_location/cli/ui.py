@@ -24,7 +24,12 @@ from dq_location.cli import console
 from dq_location.cli.exits import Refusal
 
 HOST = "127.0.0.1"
+LOCATION = "data-test-scan"
 MAX_STOP_SECONDS = 20
+
+_WORKSPACE = f"""\
+load_from: [{{python_module: {{module_name: dq_location.definitions, location_name: {LOCATION}}}}}]
+"""
 
 _INSTANCE = """\
 telemetry: {enabled: false}
@@ -63,13 +68,15 @@ def ui(paths: Sequence[Path], port: int, home: Path | None, no_browser: bool) ->
         with console.refusing(OSError):
             (home / "reports").mkdir(parents=True, exist_ok=True)
             (home / "dq-platform.toml").write_text(_platform(roots, url, reports_url), encoding="utf-8")
+            (home / "workspace.yaml").write_text(_WORKSPACE)
             if not (home / "dagster.yaml").exists():
                 (home / "dagster.yaml").write_text(_INSTANCE)
             (home / "dagster.log").write_text("")
         with _started(home, "dq_location.orchestration.first_runs", speaks=True) as runs:
             if runs.wait():
                 raise _stopped(home)
-        page = f"/asset-groups/{next(iter(roots))}" if len(roots) == 1 else "/assets/overview"
+        graph = f"/locations/{LOCATION}/jobs/{next(iter(roots))}_audit"
+        page = graph if len(roots) == 1 else "/assets/overview"
         with suppress(KeyboardInterrupt):
             _serve(home, port, url + page, browse=not no_browser and sys.stdout.isatty())
 
@@ -94,7 +101,7 @@ def _platform(roots: dict[str, Path], url: str, reports_url: str) -> str:
 
 def _serve(home: Path, port: int, page: str, *, browse: bool) -> None:
     click.echo("Starting the Dagster UI.")
-    location = ["--module-name", "dq_location.definitions"]
+    location = ["--workspace", "workspace.yaml"]
     with _started(home, "dagster", "dev", *location, "--host", HOST, "--port", str(port)) as server:
         while server.poll() is None and not _is_listening(port):
             time.sleep(0.2)

@@ -7,6 +7,7 @@ import dagster as dg
 
 from dq_location.model.audit import Gate
 from dq_location.model.finding import DefectClass
+from dq_location.model.proof import Oracle
 from dq_location.orchestration.addresses import without_credentials
 from dq_location.orchestration.changes import Changes
 from dq_location.orchestration.class_view import CHECK_NAME, ClassView
@@ -106,7 +107,8 @@ def _description(watched: Watched) -> str:
 
 
 def _check_description(defect: DefectClass) -> str:
-    return f"{_QUESTIONS[defect]} Plants violations with {', '.join(defect.oracles)}."
+    planting = ", ".join(defect.oracles)
+    return f"{_QUESTIONS[defect]} Plants violations with {planting}, and tries each fix with {Oracle.FIX}."
 
 
 def _inventory(session: Session) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from dq_location.model.audit import Audit, Debt, Ending
 from dq_location.model.finding import Finding, Status
 from dq_location.orchestration.ledger import History, Known, Standing
 from dq_location.orchestration.session import Session
+from dq_location.report.summary import comparison_sentence
 from dq_location.triage.compare import against_debts, debts_of
 
 
@@ -22,6 +23,10 @@ class Changes:
         # The audit as set against the commit before. Its gate would count new findings only.
         self.compared = _compared(self._audit, self._base.debts if self._base else (), _label(self._base))
         self._untold = _compared(self._audit, history.told, "what people have been told")
+
+    @property
+    def sentence(self) -> str:
+        return comparison_sentence(self.compared) if self._base else "This is the first audit."
 
     @property
     def news(self) -> list[Finding]:

@@ -127,9 +127,19 @@ class ClassView:
             proof = experiment[1]
             return _WORST_FIRST.index(proof.outcome), (proof.oracle, proof.planted) not in cited
 
-        return sorted(self._all_experiments(), key=order)
+        experiments = list(self._planted())
+        listed = {(proof.oracle, proof.planted) for _, proof in experiments}
+        # A finding can rest on more: the trial of its fix, or a fault that is another class's.
+        experiments += [
+            (self._named(finding.subjects[0].dataset if finding.subjects else None), proof)
+            for finding in self.findings
+            if finding.shown
+            for proof in finding.proofs
+            if (proof.oracle, proof.planted) not in listed
+        ]
+        return sorted(experiments, key=order)
 
-    def _all_experiments(self) -> Iterator[tuple[str, Proof]]:
+    def _planted(self) -> Iterator[tuple[str, Proof]]:
         evidence = self.audit.evidence
         if self.defect is DefectClass.NEVER_RUNS:
             yield from ((str(run.invocation.span), proof) for run, proof in evidence.failures.items())

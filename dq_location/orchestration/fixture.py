@@ -50,6 +50,9 @@ def fixture_definitions(project: Path) -> dg.Definitions:
             for command in ("seed", "run") if context.is_subset else ():
                 dbt.cli([command]).wait()
             yield from dbt.cli(["build"], context=context).stream()
+        for source in sources.values():
+            if _seed_of(source) in context.selected_asset_keys:
+                yield dg.AssetMaterialization(source, "Loaded by the seed of the same name.")
 
     @dg.multi_asset_check(
         name=f"{GROUP}_freshness",
@@ -71,11 +74,18 @@ def fixture_definitions(project: Path) -> dg.Definitions:
                     metadata={"newest row": result.get("max_loaded_at")},
                 )
 
-    landed = [
-        dg.AssetSpec(key, group_name=GROUP, deps=[[GROUP, "seeds", key.path[-1]]]) for key in sources.values()
-    ]
-    job = dg.define_asset_job(JOB_NAME, dg.AssetSelection.groups(GROUP, include_sources=True))
+    landed = [dg.AssetSpec(key, group_name=GROUP, deps=[_seed_of(key)]) for key in sources.values()]
+    # A group's selection would leave out the checks on sources, which no step materializes.
+    job = dg.define_asset_job(
+        JOB_NAME,
+        dg.AssetSelection.assets(models) | dg.AssetSelection.checks(models, freshness),
+        description="Builds the example project with real dbt, in a scratch folder.",
+    )
     return dg.Definitions(assets=[models, *landed], asset_checks=[freshness], jobs=[job])
+
+
+def _seed_of(source: dg.AssetKey) -> dg.AssetKey:
+    return dg.AssetKey([GROUP, "seeds", source.path[-1]])
 
 
 @contextmanager

@@ -34,10 +34,12 @@ def publish(
     shown = [finding for finding in audit.findings if finding.shown]
     classes = [(f"{it.defect} {it.defect.label}", _check_state(it), it.summary) for it in views]
     metadata: dict[str, Any] = {
-        "gate": summary.gate_sentence(audit),
+        "gate": " ".join(
+            [summary.gate_sentence(audit), *(audit.coverage[it].detail for it in audit.blocked[:1])]
+        ),
         "full report": _keep_page(session, site, storage),
         "audited": session.version,
-        "changes": summary.comparison_sentence(compared),
+        "changes": changes.sentence,
         **{
             it.value: sum(finding.status is it for finding in shown)
             for it in (Status.CONFIRMED, Status.FLAGGED)
