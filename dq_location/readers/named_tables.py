@@ -1,6 +1,7 @@
 """SQL that names its tables outright, as every framework but dbt writes it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -20,7 +21,7 @@ def numbered(text: str, dialect: str, resolve: Callable[[str], str], guarded: tu
         raise Untranslatable("the SQL is not a query")
     datasets = list(guarded)
     for table in _tables(tree):
-        dataset = resolve(".".join(part.name for part in table.parts))
+        dataset = resolve(_name(table))
         if dataset not in datasets:
             datasets.append(dataset)
         alias = table.args.get("alias") or exp.TableAlias(this=table.this)
@@ -28,6 +29,27 @@ def numbered(text: str, dialect: str, resolve: Callable[[str], str], guarded: tu
         for key, value in (("db", None), ("catalog", None), ("alias", alias)):
             table.set(key, value)
     return Query(tree.sql(dialect, copy=False, comments=False), dialect, tuple(datasets))
+
+
+def numbered_in_place(text: str, dialect: str, resolve: Callable[[str], str]) -> Query:
+    """As `numbered`, with every word still on its line, so that a finding can cite it.
+
+    >>> numbered_in_place("select b.x\\nfrom shop.b join c as d", "duckdb", str.upper).text.splitlines()
+    ['select b.x', 'from dq_relation_0 AS b join dq_relation_1 as d']
+    """
+    query = numbered(text, dialect, resolve)
+    edits = []
+    for table in _tables(parse(text, dialect)):
+        first, last = table.parts[0].meta, table.parts[-1].meta
+        alias = "" if table.alias else f" AS {table.this.sql(dialect)}"
+        # A clause such as FOR SYSTEM_TIME may have to follow the name directly.
+        if "start" not in first or "end" not in last or table.args.get("version") or table.args.get("when"):
+            return query
+        index = query.datasets.index(resolve(_name(table)))
+        edits.append((first["start"], last["end"] + 1, relation(index) + alias))
+    for start, end, name in sorted(edits, reverse=True):
+        text = text[:start] + name + text[end:]
+    return replace(query, text=text)
 
 
 def row_condition(text: str, dialect: str) -> str:
@@ -38,6 +60,10 @@ def row_condition(text: str, dialect: str) -> str:
     for name in tree.find_all(exp.Identifier):
         name.set("this", name.name.lower())
     return to_duckdb(tree)
+
+
+def _name(table: exp.Table) -> str:
+    return ".".join(part.name for part in table.parts)
 
 
 def _tables(tree: exp.Expr) -> list[exp.Table]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import Kind
-from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.dataset import Dataset, DatasetKind, Materialization
 from dq_location.model.finding import COUNT, Candidate, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
@@ -38,7 +38,9 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
     for dataset in facts.own(DatasetKind.MODEL):
         shape, incremental = facts.shape(dataset.id), facts.incremental(dataset.id)
         by_name = incremental and bool(shape.unreadable and _AGGREGATE_NAME.search(dataset.name.lower()))
-        details = [d for d in (dataset.parents if by_name else shape.details) if d != dataset.id]
+        details = [
+            d for d in (dataset.parents if by_name else _details_of(dataset, facts)) if d != dataset.id
+        ]
         if not details:
             continue
         detail = _compared_with(dataset, details, facts) if incremental else details[0]
@@ -63,6 +65,8 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
             yield at_most(
                 Status.HARDENING, candidate, "each run totals all of the detail and merges the result"
             )
+        elif _is_history(dataset, facts):
+            yield at_most(Status.REFUTED, candidate, "it keeps the totals as they stood on each day")
         elif comparing := _tested_comparison(dataset, details, facts):
             why = f"the tests of {comparing}, which reads both, may reconcile them and were not tried"
             yield at_most(Status.FLAGGED, candidate, why)
@@ -71,6 +75,22 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
             yield at_most(Status.FLAGGED, candidate, why)
         else:
             yield candidate
+
+
+def _details_of(dataset: Dataset, facts: Facts) -> tuple[str, ...]:
+    """An incremental model may also store the totals that a view computes for it."""
+    shape = facts.shape(dataset.id)
+    if shape.details or len(shape.drivers) != 1 or shape.keys or not facts.incremental(dataset.id):
+        return shape.details
+    parent = facts.datasets.get(shape.drivers[0])
+    unstored = parent and parent.materialization.value in (Materialization.VIEW, Materialization.EPHEMERAL)
+    return facts.shape(parent.id).details if parent and unstored else ()
+
+
+def _is_history(dataset: Dataset, facts: Facts) -> bool:
+    """Totals filed under the day of their build are meant to stay as they were."""
+    shape = facts.shape(dataset.id)
+    return not shape.stamped.isdisjoint(dataset.unique_key.value)
 
 
 def _recomputes_every_total(dataset: Dataset, facts: Facts) -> bool:

@@ -57,7 +57,7 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             yield at_most(
                 Status.HARDENING, candidate, f"{dataset.name} is declared static, so it has no loads"
             )
-        elif not _is_loaded(dataset, facts) and _is_guarded_upstream(dataset, facts):
+        elif not _is_loaded(dataset, facts) and _only_watches_a_guarded_feed(dataset, guards, facts):
             yield at_most(Status.HARDENING, candidate, "it is rebuilt in full from rows that are guarded")
         elif control := twin_guards(Fault(FaultKind.EMPTY, dataset.id), facts):
             yield at_most(Status.REFUTED, candidate, control)
@@ -123,8 +123,9 @@ def _should_be_empty(dataset: Dataset, facts: Facts) -> bool:
     return any(isinstance(rule, RowCount) and rule.bounds.high == "0" for rule in rules)
 
 
-def _is_guarded_upstream(dataset: Dataset, facts: Facts) -> bool:
-    return any(
+def _only_watches_a_guarded_feed(dataset: Dataset, guards: list[DataTest], facts: Facts) -> bool:
+    """A row count is there for the model's own SQL too; a test of age is there for the feed."""
+    return not any(map(is_about_volume, guards)) and any(
         could_catch(test, Fault(FaultKind.EMPTY, ancestor), facts) is Catch.YES
         for ancestor in facts.repository.ancestors([dataset.id])
         for test in facts.strict(ancestor)

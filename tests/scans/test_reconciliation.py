@@ -56,6 +56,18 @@ def test_these_cannot_drift_whatever_their_name(aggregate, sql):
     assert not aggregate(sql=sql, name="sales_daily").shown("DQ-6")
 
 
+@pytest.mark.parametrize(("check", "status"), [("", "confirmed"), (FULL_JOIN, "refuted")])
+def test_the_totals_may_come_from_a_view(aggregate, check, status):
+    sql = MERGED + "select * from {{ ref('int_totals') }} " + LATER
+    report = aggregate(check, sql=sql, models={"intermediate/int_totals": TOTALS % ""})
+    assert report.only("DQ-6", "takings").status == status
+
+
+def test_a_history_of_totals_is_meant_to_differ_from_the_present(aggregate):
+    sql = "select current_date as sold_on, sum(amount) as amount from {{ ref('stg_sales') }} where amount > 0"
+    assert aggregate(sql=MERGED + sql).only("DQ-6").status == "refuted"
+
+
 def test_a_name_alone_is_only_flagged(aggregate):
     sql = MERGED + "{{ vendor.roll_up(ref('stg_sales')) }}"
     assert aggregate(sql=sql, name="sales_daily").only("DQ-6").status == "flagged"

@@ -8,7 +8,7 @@ from dq_location.model.dataset import Dataset, DatasetKind, Framework, Layer
 from dq_location.model.query import GAP, Query
 from dq_location.model.span import Span
 from dq_location.readers.context import name_parts
-from dq_location.readers.named_tables import numbered
+from dq_location.readers.named_tables import numbered, numbered_in_place
 from dq_location.readers.sqlmesh.definitions import Definition
 from dq_location.readers.sqlmesh.macros import Macros, time_variables
 from dq_location.readers.sqlmesh.project import Project
@@ -91,7 +91,12 @@ def query_of(
         return tables.resolve(project, name, definition.span)
 
     try:
-        query = numbered(macros.expand(source), dialect, resolve, guarded)
+        text = macros.expand(source)
+        query = (
+            numbered(text, dialect, resolve, guarded)
+            if definition.is_audit
+            else numbered_in_place(text, dialect, resolve)
+        )
     except Untranslatable as error:
         if macros.gaps:
             raise Untranslatable(f"{macros.gaps[0]} could not be expanded, and {error}") from error

@@ -6,6 +6,7 @@ from dq_location.model.rule import NotNull
 from dq_location.model.span import Setting, Span
 from dq_location.readers.sqlmesh.reader import read_sqlmesh
 from dq_location.sql.clock import reads_clock
+from dq_location.sql.parse import parse
 from tests.readers.lanes import column, context_for, fails
 
 CONFIG = "model_defaults:\n  dialect: duckdb\n"
@@ -161,7 +162,7 @@ def test_seeds_external_models_blueprints_and_metrics(read):
 def test_macros(read, body, sql, gaps):
     macro = "{% macro plus(n) %}{{ n }} + 1{% endmacro %}"
     query = named(read({"models/a.sql": f"MODEL (name s.a); {body}", "macros/m.sql": macro}), "s.a").query
-    assert query.text == sql
+    assert parse(query.text, query.dialect).sql(query.dialect) == sql
     assert query.gaps if gaps is None else query.gaps == gaps
 
 
