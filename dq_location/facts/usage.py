@@ -116,8 +116,8 @@ def _leaves(repository: Repository, live: dict[str, Dataset], reached: dict[str,
     leaves += [
         dataset
         for dataset in live.values()
-        if dataset.kind is DatasetKind.TABLE
-        or ((dataset.framework, dataset.project) not in models and repository.tests_reading(dataset.id))
+        if (dataset.kind is DatasetKind.TABLE or (dataset.framework, dataset.project) not in models)
+        and any(test.dataset == dataset.id for test in repository.tests_reading(dataset.id))
     ]
     return {
         leaf.id: Use(Standing.MART, Location(leaf.span, f"{leaf.name}, the end of its lineage"))

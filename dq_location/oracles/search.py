@@ -57,6 +57,8 @@ def repairs(world: World, program: Program) -> Iterator[World]:
     yield sought(world, program)
     for count in _counts(program):
         yield world.with_table(datasets[0], resized(world.tables[datasets[0]], count))
+    if len(datasets) > 1:
+        yield world.with_table(datasets[0], single.tables[datasets[0]])
     yield single
     yield sought(single, program)
     pools = pools_of(world, program)

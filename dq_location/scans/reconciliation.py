@@ -44,13 +44,17 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
         if not details:
             continue
         detail = _compared_with(dataset, details, facts) if incremental else details[0]
+        branch = dataset.increment.origin or dataset.span
         area = area_of(dataset) if incremental else dataset.project
         candidate = replace(
             suspect(
                 Subject(dataset.id),
                 area,
                 f"{dataset.name} can drift from {facts.name(detail)} and no test fails",
-                Location(dataset.increment.origin or dataset.span, f"totals {facts.name(detail)}"),
+                Location(
+                    branch if branch.file == dataset.span.file else dataset.span,
+                    f"totals {facts.name(detail)}",
+                ),
                 cite(dataset.materialization.origin if incremental else None, "built incrementally"),
                 cite(dataset.properties, f"the tests of {dataset.name}"),
             ),

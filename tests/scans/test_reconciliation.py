@@ -63,6 +63,14 @@ def test_the_totals_may_come_from_a_view(aggregate, check, status):
     assert report.only("DQ-6", "takings").status == status
 
 
+def test_the_detail_is_what_is_totalled_and_not_the_calendar(aggregate):
+    sql = (
+        "select day, sum(s.amount) from {{ source('raw', 'events') }} left"
+        " join {{ ref('stg_sales') }} as s on sold_on = day "
+    )
+    assert "from stg_sales" in aggregate(sql=MERGED + sql + LATER + " group by 1").only("DQ-6").title
+
+
 def test_a_history_of_totals_is_meant_to_differ_from_the_present(aggregate):
     sql = "select current_date as sold_on, sum(amount) as amount from {{ ref('stg_sales') }} where amount > 0"
     assert aggregate(sql=MERGED + sql).only("DQ-6").status == "refuted"

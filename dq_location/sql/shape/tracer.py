@@ -168,7 +168,7 @@ class Tracer:
         else:
             key = [self._named(by, projections, scope) for by in group.expressions]
         if any(value.measure for _, value in projections):
-            rows.details = rows.details or rows.drivers
+            rows.details = rows.details or _measured(projections, scope, rows.drivers)
         rows.keys = ()
         _collapse(rows, key, "GROUP BY")
         if group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
@@ -253,6 +253,13 @@ def _renamed(rows: Rows, names: Sequence[str]) -> Rows:
         return rows
     values = chain(() if rows.stars else rows.columns.values(), iter(Value, None))
     return replace(rows, columns=dict(zip(map(str.lower, names), values, strict=False)), stars=())
+
+
+def _measured(projections: Projections, scope: Scope, drivers: tuple[str, ...]) -> tuple[str, ...]:
+    """The parents whose rows are totalled, which under a calendar are not the ones in FROM position."""
+    columns = (c for node, value in projections if value.measure for c in node.find_all(exp.Column))
+    parents = dict.fromkeys(parent for column in columns for parent, _ in scope.find(column).origins)
+    return tuple(parents) if parents and parents.keys().isdisjoint(drivers) else drivers
 
 
 def _stacked(branches: list[Rows], *, by_name: bool) -> Rows:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.span import Span
 from dq_location.readers.gx.calls import is_repeated, requests_of
+from dq_location.readers.gx.meanings import columns_of
 from dq_location.readers.gx.suite import Request
 from dq_location.readers.jobs.python.commands import Command
 from dq_location.readers.jobs.python.interpreter import Interpreter
@@ -27,8 +28,16 @@ def gx_command(reader: Interpreter, call: Term) -> Command | None:
 
 
 def validating(scope: Scope, requests: list[Request], span: Span) -> Validating:
-    names = [
-        one.checkpoint or one.definition or (one.suite.name if one.suite else UNKNOWN) for one in requests
-    ]
-    plain = scope.invocation(Tool.GX, ("validate", *dict.fromkeys(names)), span)
+    plain = scope.invocation(Tool.GX, ("validate", *dict.fromkeys(map(_name, requests))), span)
     return Validating(*(getattr(plain, field.name) for field in fields(plain)), requests=tuple(requests))  # type: ignore[misc]
+
+
+def _name(request: Request) -> str:
+    """One line in a loop validates many things, and commands with the same words count as one."""
+    suite = request.suite
+    if request.checkpoint or request.definition or suite is None:
+        return request.checkpoint or request.definition or UNKNOWN
+    words = [suite.name, request.table or request.asset]
+    if len(suite.expectations) == 1:
+        words += [suite.expectations[0].type, *columns_of(suite.expectations[0].arguments)]
+    return ":".join(dict.fromkeys(filter(None, words)))
