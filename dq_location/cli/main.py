@@ -10,6 +10,7 @@ import click
 
 from dq_location import __version__
 from dq_location.cli.exits import Exit
+from dq_location.memory import rare_collections
 
 # Each is the click command of the same name in the module of the same name, loaded only when it is run.
 COMMANDS = {
@@ -55,13 +56,12 @@ def _exit_with(code: int | None) -> None:
 
 
 def main() -> None:
-    # An audit builds millions of small objects that live to the end, so frequent collections find nothing.
-    gc.set_threshold(200_000, 50, 100)
     # A cancelled CI job unwinds as Ctrl-C does, and so removes its scratch folders.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    code = _run()
-    # Spares the last collection, which would walk them all once more.
-    gc.freeze()
+    with rare_collections():
+        code = _run()
+        # Spares the last collection, which would walk all the audit's objects once more.
+        gc.freeze()
     sys.exit(code)
 
 

@@ -18,6 +18,7 @@ from dq_location.audit.neighbours import with_neighbours
 from dq_location.audit.pipeline import Options, examine, read
 from dq_location.audit.run import conclude
 from dq_location.config import SettingsError, load_policy
+from dq_location.memory import rare_collections
 from dq_location.model.audit import Audit
 from dq_location.model.repository import Problem, Repository
 from dq_location.model.span import Span
@@ -45,7 +46,7 @@ class Auditor(dg.ConfigurableResource["Auditor"]):
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["Auditor"]:
-        with self._cleanup:
+        with rare_collections(), self._cleanup:
             self._cleanup.callback(self._sessions.clear)
             yield self
 
