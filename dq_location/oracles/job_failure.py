@@ -1,4 +1,4 @@
-"""V554: the test command fails inside its job. Only skeletons run, and they hold no command of the repository."""
+"""V554: the test command fails inside its job. Only skeletons run, never a command of the repository."""
 
 import random
 import re
@@ -22,7 +22,8 @@ fail() { echo -n "reached " >&3; return $status; }
 coin() { (( coins >> $1 % 62 & 1 )); }
 spin() { (( ++spins < 200 )) || exit 124; }
 """
-_UNDOES_HIDING = re.compile(r"\b(exit|return|false|wait|trap)\b|\[|\(\(")
+# Control flow that may undo what looks like hiding.
+_UNDOES_HIDING = re.compile(r"\b(exit|return|false|wait|trap|for|fi)\b|[\[({]|(?s:fail.*\bfail\b)")
 
 
 class Undecided(Exception):
@@ -76,7 +77,7 @@ def _endings(skeleton: Skeleton, status: int) -> set[int]:
 
 @lru_cache(maxsize=4096)
 def _paths(script: str, flags: tuple[str, ...], coins: int, status: int) -> list[tuple[int, int | None]]:
-    """For each setting of the coins, the exit status with the command passing, and failing if it is reached."""
+    """For each setting of the coins, the status with the command passing, and failing if it is reached."""
     settings = list(range(2 ** min(coins, EXHAUSTIVE_COINS)))
     if coins > EXHAUSTIVE_COINS:
         draw = random.Random(0)

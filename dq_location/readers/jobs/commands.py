@@ -24,10 +24,11 @@ _MODULES = {"dbt.cli.main": "dbt", "dbt.main": "dbt", "dbt": "dbt", "soda": "sod
 _SHELLS = ("bash", "sh", "zsh", "dash", "ash")
 _DBT_VERBS = frozenset({"build", "test", "run", "source", "scan"})
 _STARTS_WORK_ELSEWHERE = re.compile(
-    r"(curl|wget|http) .*(getdbt\.com|\.dbt\.com|/api/v2/accounts/.*/jobs/|/dagRuns)|dbt-cloud job run|dbtc "
-    r"|gcloud .*(run jobs execute|builds submit|workflows (run|execute)|dags trigger)|airflow dags (trigger|test)"
-    r"|aws .*(ecs run-task|batch submit-job|start-execution)|kubectl create job|argo submit|snow dbt execute"
-    r"|databricks .*(bundle run|run-now)|meltano (run|invoke|test|elt)|paradime bolt run|az containerapp job start"
+    r"(curl|wget) .*(getdbt\.com|\.dbt\.com|/api/v2/accounts/.*/jobs/|/dagRuns)|dbt-cloud job run|dbtc "
+    r"|gcloud .*(run jobs execute|builds submit|workflows (run|execute)|dags trigger)|snow dbt execute"
+    r"|aws .*(ecs run-task|batch submit-job|start-execution)|kubectl create job|argo submit"
+    r"|databricks .*(bundle run|run-now)|meltano (run|invoke|test|elt)|paradime bolt run"
+    r"|airflow dags (trigger|test)|az containerapp job start"
 )
 _CAN_FAIL = re.compile(r"\b(exit|raise|assert)\b")
 
@@ -39,7 +40,7 @@ def follow_command(argv: Sequence[str], span: Span, scope: Scope) -> list[Invoca
     if scope.depth >= MAX_DEPTH:
         scope.report(span, f"this call is nested deeper than the limit of {MAX_DEPTH}")
         return [scope.opaque(span, "its calls are nested too deeply to follow")]
-    program, arguments = posixpath.basename(argv[0]).removesuffix(".exe"), argv[1:]
+    program, arguments = posixpath.basename(argv[0]).removesuffix(".exe").lstrip(UNKNOWN), argv[1:]
     own = scope.find(argv[0]) if "/" in argv[0] and program not in _TOOLS else None
     if own or program.endswith((".sh", ".py")):
         return _executable(argv, span, scope)
@@ -94,7 +95,7 @@ def _script(argv: Sequence[str], span: Span, scope: Scope, flags: tuple[str, ...
     file = scope.find(argv[0])
     if file is None:
         prepares = re.search(r"install|setup|activate|conda|codecov", argv[0], re.IGNORECASE)
-        return [] if prepares else [scope.opaque(span, f"{argv[0]} is not in the repository")]
+        return [] if prepares else scope.perhaps(span, f"{argv[0]} is not in the repository")
     text = scope.text(file)
     shell = Shell(shebang_flags(text) if flags is None else flags, (), tuple(argv[1:]))
     return scope.via(span, f"runs {file}").shell(text, Span(file), shell)
@@ -129,10 +130,10 @@ def _other_language(file: str | None, span: Span, scope: Scope) -> list[Invocati
 
 def _unfamiliar(program: str, arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     line = " ".join([program, *arguments])
-    if program.strip(UNKNOWN) == "":
-        if not arguments or _DBT_VERBS.intersection(arguments[:1]):
-            return [scope.opaque(span, "its command is only known at run time")]
-        return follow_command(arguments, span, scope)
+    if not program:
+        if arguments and arguments[0] not in _DBT_VERBS:
+            return follow_command(arguments, span, scope)
+        return scope.perhaps(span, "its command is only known at run time")
     if _STARTS_WORK_ELSEWHERE.match(line):
         return [scope.opaque(span, f"`{program}` starts work that is defined outside these files")]
     if program == "ssh":

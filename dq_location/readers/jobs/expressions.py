@@ -43,8 +43,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 def evaluate(expression: str, lookup: Lookup) -> Any:
     """An expression's value. A text that holds `UNKNOWN` depends on run time.
 
-    >>> evaluate("inputs.select || 'tag:daily'", lambda name: ""), evaluate("!a && b == 1", lambda name: UNKNOWN)
-    ('tag:daily', '…')
+    >>> evaluate("inputs.select || 'tag:daily'", lambda name: "")
+    'tag:daily'
+    >>> evaluate("!a && b == 1", lambda name: UNKNOWN)
+    '…'
     """
     with suppress(SyntaxError, ValueError, TypeError, LookupError, RecursionError, MemoryError):
         return _value(_parse(expression), lookup)
@@ -120,8 +122,8 @@ def _compared(left: Any, operator: ast.cmpop, right: Any) -> Any:
 def matches_pattern(text: str, pattern: str) -> bool | None:
     """Decides the plain kinds of regular expression; running any other could take without end.
 
-    >>> matches_pattern("main", "^(main|master)$"), matches_pattern("main", "^release.*"), matches_pattern("a", "a+")
-    (True, False, None)
+    >>> [matches_pattern("main", pattern) for pattern in ("^(main|master)$", "^release.*", "m+")]
+    [True, False, None]
     """
     plain = re.fullmatch(r"(\^?)\(?((?:[\w/|-]|\\/|\.\*)*)\)?(\$?)", pattern)
     if not plain:

@@ -26,7 +26,7 @@ _TRIGGERS = {
     ),
 }
 _NO_DATA_WORK = re.compile(
-    r"lint|codeql|label|stale|dependa|slack|notif|security|release-please|jira", re.IGNORECASE
+    r"lint|docs|codeql|label|stale|dependa|slack|notif|security|release-please|jira", re.IGNORECASE
 )
 
 
@@ -75,7 +75,7 @@ def _starts(workflow: Map, others: Mapping[str, Map], depth: int = 0) -> Iterato
 
 
 def _branch(push: Map) -> str | None:
-    """The main branch whose pushes start the workflow. With no filter at all, it is a check on every change."""
+    """The main branch whose pushes start the workflow. With no filter, it checks every change."""
     patterns = [str(pattern) for pattern, _ in listed(push, "branches")]
     return next((name for name in MAIN_BRANCHES if any(fnmatchcase(name, one) for one in patterns)), None)
 
@@ -109,7 +109,9 @@ def _jobs(workflow: Map, event: str, trigger: Trigger, scope: Scope) -> Iterator
     variables = {
         f"GITHUB_{name.upper()}": github[name] for name in ("event_name", "ref", "ref_name", "workspace")
     }
-    start = scope.exporting(variables | {"CI": "true"})
+    start = scope.exporting(
+        variables | {"GITHUB_HEAD_REF": UNKNOWN * event.startswith("pull_request"), "CI": "true"}
+    )
     for name in jobs:
         inner = start.via(events.span(), f"the workflow {workflow.get('name', workflow.file)} starts")
         calls = in_sequence(scope, _job(workflow, name, contexts, inner))

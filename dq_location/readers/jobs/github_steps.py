@@ -133,6 +133,8 @@ def _step(step: Map, contexts: Contexts, scope: Scope, defaults: Mapping[str, An
     scope = scope.cd(contexts.text(settings.get("working-directory", "."), scope))
     script, span = contexts.text(step["run"], scope), start_of(step, "run")
     program, *options = contexts.text(settings.get("shell"), scope).split() or [""]
+    if re.search(r"LASTEXITCODE|errorlevel|PSNativeCommand", script, re.IGNORECASE):
+        scope = scope.doubting(span, "this shell's way of checking a status is not read")
     if program.startswith("python"):
         return scope.command(["python", "-c", script], span)
     return scope.shell(

@@ -8,9 +8,9 @@ from dataclasses import replace
 from dq_location.model.job import UNKNOWN
 from dq_location.readers.jobs.scope import Scope
 
-_UV = "--with --with-requirements --from --python -p --project --extra --group --package --env-file --only-group"
+_UV = "--with --with-requirements --from --python -p --project --extra --group --package --env-file"
 # Each launcher's words, and those of its options that take a value.
-_LAUNCHERS = {
+_LAUNCHERS: dict[tuple[str, ...], str] = {
     ("uv", "run"): _UV,
     ("uv", "tool", "run"): _UV,
     ("uvx",): _UV,

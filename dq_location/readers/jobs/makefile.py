@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
 from dq_location.readers.jobs.scope import MAX_DEPTH, Scope
+from dq_location.readers.jobs.shell.output import printed_by
 
 _ASSIGNMENT = re.compile(r"(?:(export|override)\s+)?([\w.-]+)\s*(\?|\+|!|:{0,3})=\s*(.*)", re.DOTALL)
 _RULE = re.compile(r"([^:=#\t][^:=#]*?)\s*::?(?!=)([^;#]*)(?:;(.*)|#.*)?", re.DOTALL)
@@ -79,8 +80,8 @@ class Makefile:
                     return then if condition else "".join(otherwise)
                 case "or" | "strip", _:
                     return next(filter(None, arguments), "")
-                case "shell", ["pwd"]:
-                    return self.scope.absolute(".")
+                case "shell", [command] if command:
+                    return printed_by(command.split(), self.scope) or UNKNOWN
             return UNKNOWN
         name = self.expand(reference, local, depth)
         defaults = {"MAKE": "make", "CURDIR": self.scope.absolute("."), "PWD": self.scope.absolute(".")}

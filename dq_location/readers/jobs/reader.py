@@ -45,7 +45,8 @@ def root_scope(tree: Tree) -> Scope:
 
 def read_jobs(context: Context) -> Repository:
     scope = root_scope(context.tree)
-    jobs = [job for system in (partial(_declared, context.policy), *SYSTEMS) for job in _read(system, scope)]
+    jobs = [*_read(partial(_declared, context.policy), scope)]
+    jobs += [job for system in SYSTEMS for job in _read(system, scope)]
     followed = {place.span.file for job in jobs for call in job.invocations for place in call.chain}
     jobs += _read(partial(manifest_jobs, read=followed), scope)
     return Repository(jobs=tuple(jobs), problems=tuple(scope.reading.problems))
@@ -55,14 +56,15 @@ def _read(system: System, scope: Scope) -> Iterator[Job]:
     """A system that cannot be read to its end may run any test."""
     try:
         yield from (job for job in system(scope) if job.invocations)
-    except (TooMuch, Unreadable) as error:
-        span, why = (
-            (error.problem.span, error.problem.message)
-            if isinstance(error, Unreadable)
-            else (Span("."), str(error))
-        )
-        scope.report(span, why, blocks=True)
-        yield job_of(span.file, "other", span, Trigger.MANUAL, (scope.opaque(span, why),), "")
+    except Unreadable as error:
+        yield _unread(error.problem.span, error.problem.message, scope)
+    except TooMuch as error:
+        yield _unread(Span("."), str(error), scope)
+
+
+def _unread(span: Span, why: str, scope: Scope) -> Job:
+    scope.report(span, why, blocks=True)
+    return job_of(span.file, "other", span, Trigger.MANUAL, (scope.opaque(span, why),), "")
 
 
 def _declared(policy: Policy, scope: Scope) -> Iterator[Job]:

@@ -20,9 +20,11 @@ ROOT = "/audited-repository"
 TOOL_WORDS = re.compile(r"dbt|soda|sqlmesh|great.expectations|dq-scan", re.IGNORECASE)
 # A command line that runs data tests, or might once its variables are known.
 TEST_COMMAND = re.compile(
-    r"\bdbt\W+(-[\w-]+\W+)*(test|build|source\W+freshness|[$@{])|\bsoda\W+(scan|contract)"
+    r"\bdbt[\s\"',\[]+(-[\w-]+[\s\"',]+)*((test|build|source\W+freshness)\b|\$|\{\{)"
+    r"|\bsoda\W+(scan|contract)"
     r"|\bsqlmesh\W+(plan|run|audit)|great_expectations\W.*checkpoint|dq-scan\W+expect"
 )
+_DATA_WORK = re.compile(rf"{TOOL_WORDS.pattern}|data.?(test|quality|check)", re.IGNORECASE)
 RESULT_FILES = re.compile(r"run_results\.json|sources\.json|dbt\.log")
 # A value that tells how a test command ended.
 RESULT = f"{UNKNOWN}result{UNKNOWN}"
@@ -206,6 +208,13 @@ class Scope:
     def opaque(self, span: Span, why: str) -> Invocation:
         """Work that may run data tests and cannot be read."""
         return self.invocation(Tool.OPAQUE, (), span, why)
+
+    def perhaps(self, span: Span, why: str) -> list[Invocation]:
+        """Opaque work, unless no file on the way to it speaks of a data tool or of tests."""
+        files = {span.file, *(place.span.file for place in self.chain)}
+        texts = (self.text(file) for file in files if file in self.tree)
+        relevant = span.file not in self.tree or any(_DATA_WORK.search(text) for text in texts)
+        return [self.opaque(span, why)] if relevant else []
 
     def report(self, span: Span, message: str, *, blocks: bool = False) -> None:
         self.reading.problems.append(Problem(span, message, blocks, _NEED_JOBS))

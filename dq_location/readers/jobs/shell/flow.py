@@ -46,7 +46,7 @@ def follow_script(texts: Sequence[tuple[str, Span]], shell: Shell, scope: Scope)
         why = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         scope.report(span, f"this shell script was not followed: {why}")
         return [scope.opaque(span, f"its shell script was not followed: {why}")]
-    return list(dict((_identity(call), call) for call in state.invocations(body, shell)).values())
+    return list({_identity(call): call for call in state.invocations(body, shell)}.values())
 
 
 def _identity(call: Invocation) -> object:
@@ -74,7 +74,7 @@ class Walker:
                     pieces.append(Piece(f"{{ {self._apart(node).script} & }}"))
             elif (piece := self.statement(node)) != SUCCESS or pieces[-1:] != [SUCCESS]:
                 pieces.append(piece)
-            if re.fullmatch(r'(exit|return)( "[^"]*")?', pieces[-1].script):
+            if re.fullmatch(r"(exit|return)( [^;&|]*)?", pieces[-1].script):
                 break
         return Piece(separator.join(p.script for p in pieces), pieces[-1].truth) if pieces else SUCCESS
 

@@ -11,18 +11,19 @@ from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.scope import MAX_DEPTH, RESULT, ROOT, TooMuch
 from dq_location.readers.jobs.shell import syntax
+from dq_location.readers.jobs.shell.output import printed_by, settings_in
 from dq_location.readers.jobs.shell.sketch import FALSE, SUCCESS, TRUE, Piece, alias, sketch
 from dq_location.readers.jobs.shell.state import State, holds_site
 from dq_location.readers.jobs.shell.syntax import outermost, source
 from dq_location.readers.jobs.shell.words import Value
 
 # Programs whose exit status is an answer, so that neither status can be assumed.
-_QUESTIONS = frozenset({"grep", "egrep", "rg", "diff", "cmp", "which", "type", "hash"})
+_QUESTIONS = frozenset({"grep", "egrep", "rg", "diff", "cmp", "which", "command", "type", "hash"})
 # Programs that show, copy or keep what they are given, and decide nothing by it.
-_CARRIERS = re.compile(
-    r"echo|printf|cat|tee|head|tail|sed|cp|mv|rm|ls|mkdir|tar|g?zip|aws|gsutil|gcloud|az|curl|ts"
-)
+_CARRIERS = re.compile(r"cat|tee|head|tail|sed|cp|mv|rm|ls|mkdir|tar|g?zip|aws|gsutil|gcloud|az|curl|ts")
 _ENVIRONMENT_FILE = re.compile(r"(^|/)(activate|\.?env(\.\w+)?|\.?(bashrc|profile|bash_profile))$")
+# The grammar takes these for programs where it has lost its way, as after `!`.
+_RESERVED = frozenset({"{", "}", "if", "then", "fi", "for", "while", "do", "done", "case", "esac"})
 _OPTIONS = {"errexit": "e", "errtrace": "E"}
 
 
@@ -52,7 +53,9 @@ class Commands:
         """Follows each `$(...)`, and returns the skeletons of those that reach a test."""
         state, found = self.state, []
         for inner in outermost(node, "command_substitution", "process_substitution"):
-            with state.subshell(), state.having(printed=UNKNOWN, deciding=False, errexit=False):
+            # `set -e` does not reach inside.
+            errexit = state.errexit and inner.named_child_count == 1
+            with state.subshell(), state.having(printed=UNKNOWN, deciding=False, errexit=errexit):
                 script = "; ".join(self.statement(part).script for part in inner.named_children)
                 state.variables.printed[inner.id] = RESULT if holds_site(script) else state.printed
             found += [f"$( {script} )"] * holds_site(script)
@@ -120,6 +123,10 @@ class Commands:
             tested = self.substitute(node)
         prefix = [part for part in node.children if part.type == "variable_assignment"]
         words = [syntax.field(node, "name"), *node.children_by_field_name("argument")]
+        if source(words[0]) in _RESERVED:
+            raise SyntaxError(f"line {state.span(node).line} cannot be parsed")
+        if not source(words[0]):
+            return Piece("; ".join(self._assignment(assignment).script for assignment in prefix) or ":")
         spellings = [argv for argv in state.variables.spellings(words) if argv]
         state.printed = UNKNOWN
         if {argv[0] for argv in spellings} == {"true", "false"} and (
@@ -138,7 +145,6 @@ class Commands:
     def _builtin(self, node: Node, spellings: Sequence[Value], words: Sequence[Node]) -> Piece | None:
         state, span = self.state, self.state.span(node)
         name, *arguments = (a[0] if len(set(a)) == 1 else UNKNOWN for a in zip(*spellings, strict=False))
-        operands = [argument for argument in arguments if not argument.startswith("-")]
         if name in state.functions:
             body, origin = state.functions[name]
             with state.having(origin=origin):
@@ -164,45 +170,35 @@ class Commands:
                 return self._source(span, arguments[0], [argv[1:] for argv in spellings])
             case "eval" if UNKNOWN not in "".join(arguments[:1]):
                 return self._called(span, "", [], lambda: self.script(" ".join(spellings[0][1:]), span))
-            case "cd" | "pushd":
-                state.folders += [state.scope.directory] if name == "pushd" or arguments != ["-"] else []
-                self._leave() if arguments == ["-"] else self.enter(operands[0] if operands else "~")
-            case "popd":
-                self._leave()
-            case "shift":
-                count = int(operands[0]) if operands and operands[0].isdecimal() else 1
-                state.variables.assign("@", [(a[0], *a[1 + count :]) for a in state.variables.values["@"]])
-            case "read" | "getopts" | "mapfile":
-                for variable in operands:
-                    state.variables.assign(variable, [(UNKNOWN,)])
-                    state.variables.modelled.discard(variable)
-                return state.coin() if state.deciding else SUCCESS
-            case "echo" | "printf":
-                said = [[word for word in argv[1:] if word not in ("-e", "-n")] for argv in spellings]
-                self.written += [" ".join(words) for words in said]
-                state.printed = self.written[-1] if len(said) == 1 and name == "echo" else UNKNOWN
-                state.printed = RESULT if RESULT in self.written[-1] else state.printed
-            case "pwd" | "realpath" | "readlink":
-                state.printed = state.scope.absolute(operands[0] if operands else ".")
-            case "dirname" | "basename" if operands:
-                state.printed = getattr(posixpath, name)(operands[0]) or UNKNOWN
-            case "git" if "--show-toplevel" in arguments:
-                state.printed = ROOT
-            case _:
-                return None
-        return SUCCESS
+        return self._bookkeeping(name, arguments)
 
-    def _leave(self) -> None:
-        state = self.state
-        state.scope = replace(state.scope, directory=state.folders.pop() if state.folders else None)
-        self.enter(".")
+    def _bookkeeping(self, name: str, arguments: Sequence[str]) -> Piece | None:
+        state, variables = self.state, self.state.variables
+        operands = [argument for argument in arguments if not argument.startswith("-")]
+        if name == "popd" or (name, *arguments) == ("cd", "-"):
+            state.scope = replace(state.scope, directory=state.folders.pop() if state.folders else None)
+            self.enter(".")
+        elif name in ("cd", "pushd"):
+            state.folders.append(state.scope.directory)
+            self.enter(operands[0] if operands else "~")
+        elif name == "shift":
+            count = int(operands[0]) if operands and operands[0].isdecimal() else 1
+            variables.assign("@", [(given[0], *given[1 + count :]) for given in variables.values["@"]])
+        elif name in ("read", "getopts", "mapfile"):
+            for variable in operands:
+                variables.assign(variable, [(UNKNOWN,)])
+                variables.modelled.discard(variable)
+            return state.coin() if state.deciding else SUCCESS
+        else:
+            return None
+        return SUCCESS
 
     def _with_status(self, name: str, words: Sequence[Node], span: Span) -> Piece:
         status = sketch(words[0], self.state.variables) if words else ""
         if status is None:
             self.state.scope.reading.observers.append(Location(span, "this status is only known at run time"))
         return Piece(
-            f'{name} "{status}"' if status else name if status == "" or name == "wait" else f"{name} 0"
+            f"{name} {status}" if status else name if status == "" or name == "wait" else f"{name} 0"
         )
 
     def _set(self, arguments: Sequence[str]) -> Piece:
@@ -260,10 +256,21 @@ class Commands:
         if document:
             scope = replace(scope, standard_input=(source(document), state.span(document)))
         program = posixpath.basename(spellings[0][0])
-        if program == "tee":
+        if texts := [text for argv in spellings if (text := printed_by(argv, scope)) is not None]:
+            self.written += texts
+            state.printed = texts[0] if len(texts) == 1 else RESULT if scope.tells(texts) else UNKNOWN
+            return state.coin() if program in _QUESTIONS else SUCCESS
+        self.written += settings_in(spellings[0], scope)
+        if program in ("tee", "touch"):
             state.printed = piped
             for target in (word for word in spellings[0][1:] if not word.startswith("-")):
-                scope.write(target, [piped], span, telling=RESULT in piped, certain=not state.conditional)
+                scope.write(
+                    target,
+                    [piped],
+                    span,
+                    telling=state.reacting or RESULT in piped,
+                    certain=not state.conditional,
+                )
         elif _CARRIERS.fullmatch(program) or (program == "grep" and "-v" in spellings[0]):
             state.printed = RESULT if scope.tells([piped, *spellings[0]]) else UNKNOWN
         elif scope.notice([piped, *spellings[0]], span):

@@ -32,7 +32,7 @@ def alias(name: str) -> str:
 def harmless(text: str) -> str:
     """
     >>> harmless("true"), harmless("$(rm -rf /)")
-    ('true', 'w3b3f4d3e')
+    ('true', 'w15c08241')
     """
     return text if re.fullmatch(r"[A-Za-z0-9 ]*|-[0-9]+", text) else f"w{zlib.crc32(text.encode()):08x}"
 

@@ -14,7 +14,8 @@ from dq_location.readers.jobs.shell.conditions import Conditions
 from dq_location.readers.jobs.shell.sketch import Piece
 from dq_location.readers.jobs.shell.words import Variables
 
-_SITE = re.compile(r"@(\d+)@")
+# Stands for a site until the skeleton is finished; with no number, marks a call that leads to one.
+_SITE = re.compile(r"@(\d*)@")
 
 
 @dataclass
@@ -83,7 +84,7 @@ class State:
                 self.scope.notice(words, self.span(node))
             return self.coin()
 
-        return Conditions(self.variables, lambda path: self.scope.holds(path), coin)
+        return Conditions(self.variables, self.scope.holds, coin)
 
     def coin(self) -> Piece:
         self.coins += 1
@@ -91,7 +92,7 @@ class State:
 
     def define(self, body: str) -> Piece:
         self.definitions.append(body)
-        return Piece(f"f{len(self.definitions) - 1}")
+        return Piece(f"f{len(self.definitions) - 1}{'@@' * holds_site(body)}")
 
     def site(self, span: Span, invocations: list[Invocation]) -> Piece:
         repeats = any(call.arguments[:1] == ("retry",) for call in invocations)
@@ -109,8 +110,7 @@ class State:
         definitions = (f"f{number}() {{ {text}; }}" for number, text in enumerate(self.definitions))
         script = "\n".join([*definitions, body])
         for site in self.sites:
-            marks = {str(site.number): "fail"}
-            own = _SITE.sub(lambda mark, marks=marks: marks.get(mark[1], ":"), script)  # type: ignore[misc]
+            own = _SITE.sub(":", script.replace("@@", "").replace(f"@{site.number}@", "fail"))
             suspect = site.suspect or (None if own.endswith(("fail", "fail && :")) else site.unless_last)
             skeleton = Skeleton(own, shell.flags, site.span, self.coins, shell.passing, suspect)
             doubt = next(iter(self.scope.reading.observers[site.observers_before :]), self.unread)

@@ -137,7 +137,7 @@ class _Expansion:
         positional = name.isdigit() or name in "@*#"
         array = self.chosen.get("@" if positional else name)
         if array is None or (array == (UNKNOWN,) and not positional):
-            return array and UNKNOWN
+            return None if array is None else UNKNOWN
         if name in "@*#":
             return str(len(array) - 1) if name == "#" else _BREAK.join(array[1:])
         if index in ("@", "*"):

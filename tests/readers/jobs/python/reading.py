@@ -1,9 +1,8 @@
 from textwrap import dedent
 
-from dq_location.readers.jobs.reader import root_scope
-
 from dq_location.model.span import Span
 from dq_location.readers.jobs.python.reader import follow_python, orchestrated_jobs
+from dq_location.readers.jobs.reader import root_scope
 from dq_location.readers.tree import Tree
 
 

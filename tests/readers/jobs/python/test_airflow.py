@@ -1,8 +1,8 @@
 import pytest
-from dq_location.oracles.job_failure import job_failures
 
 from dq_location.model.job import UNKNOWN, Run, Tool, Trigger
 from dq_location.model.proof import Outcome
+from dq_location.oracles.job_failure import job_failures
 from tests.readers.jobs.python.reading import code, commands, fate, invocations, jobs
 
 HEAD = """

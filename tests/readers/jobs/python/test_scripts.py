@@ -1,9 +1,9 @@
 import pytest
-from dq_location.readers.jobs.reader import root_scope
 
 from dq_location.model.job import UNKNOWN, Tool
 from dq_location.model.span import Span
 from dq_location.readers.jobs.python.reader import follow_python
+from dq_location.readers.jobs.reader import root_scope
 from dq_location.readers.tree import Tree
 from tests.readers.jobs.python.reading import code, commands, fate, run
 

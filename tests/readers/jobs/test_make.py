@@ -1,0 +1,59 @@
+import pytest
+
+from tests.readers.jobs.fates import GATES, HIDDEN, commands, fate, script
+
+
+@pytest.mark.parametrize(
+    ("makefile", "call", "expected"),
+    [
+        ("test:\n\t@dbt test\n\techo done", "make test", GATES),
+        ("test:\n\t-dbt test", "make test", HIDDEN),
+        ("test:\n\tdbt test", "make -i test", HIDDEN),
+        ("test:\n\tdbt test", "make -k test", GATES),
+        (".IGNORE:\ntest:\n\tdbt test", "make", HIDDEN),
+        ("test:\n\tdbt test; echo done", "make test", HIDDEN),
+        ("test:\n\tdbt test | tee log", "make test", HIDDEN),
+        ("SHELL := bash\n.SHELLFLAGS := -eu -o pipefail -c\ntest:\n\tdbt test | tee log", "make", GATES),
+        (".ONESHELL:\ntest:\n\tdbt test\n\techo done", "make test", HIDDEN),
+        (".ONESHELL:\n.SHELLFLAGS = -ec\ntest:\n\tdbt test\n\techo done", "make test", GATES),
+        ("all:\n\t-$(MAKE) test\ntest:\n\tdbt test", "make", HIDDEN),
+    ],
+)
+def test_failure(write_repo, makefile, call, expected):
+    assert fate(script(write_repo({"Makefile": makefile}), call, "-e")) is expected
+
+
+@pytest.mark.parametrize(("phony", "expected"), [("", []), (".PHONY: test\n", ["dbt test"])])
+def test_a_folder_with_the_targets_name_makes_it_up_to_date(write_repo, phony, expected):
+    root = write_repo({"Makefile": f"{phony}test:\n\tdbt test\n", "test/a.sql": ""})
+    assert commands(script(root, "make test")) == expected
+
+
+def test_variables_includes_patterns_and_prerequisites(write_repo):
+    makefile = (
+        "include common.mk\nTARGET ?= dev\nifeq ($(TARGET),prod)\nFLAGS = --warn-error\n"
+        "else\nFLAGS = --empty\nendif\n"
+        "nightly: load test-marts\nload:\n\t$(DBT) run\n"
+        "test-%:\n\t$(call check,$*)\nunused:\n\tdbt build\n"
+    )
+    common = "DBT := uv run dbt\ndefine check\n$(DBT) test -s $(1) -t $(TARGET) $(FLAGS)\nendef\n"
+    root = write_repo({"dw/Makefile": makefile, "dw/common.mk": common})
+    found = script(root, "make -C dw nightly TARGET=prod")
+    assert commands(found) == ["dbt run", "dbt test -s marts -t prod --warn-error"]
+    assert {call.directory for call in found} == {"dw"}
+
+
+@pytest.mark.parametrize(
+    ("files", "call", "expected"),
+    [
+        ({"Taskfile.yml": "tasks: {check: {cmds: [dbt test, echo]}}"}, "task check", GATES),
+        ({"Taskfile.yml": "tasks: {check: {cmds: [dbt test], ignore_error: true}}"}, "task check", HIDDEN),
+        ({"Taskfile.yml": "tasks: {default: {deps: [a]}, a: dbt test}"}, "task", GATES),
+        ({"justfile": "all: check\n\ncheck verb='test':\n    dbt {{verb}}\n    echo\n"}, "just", GATES),
+        ({"justfile": "check:\n    -dbt test\n"}, "just check", HIDDEN),
+        ({"package.json": '{"scripts": {"check": "dbt test; echo"}}'}, "npm run check", HIDDEN),
+    ],
+)
+def test_other_task_runners(write_repo, files, call, expected):
+    found = script(write_repo(files), call, "-e")
+    assert (commands(found), fate(found)) == (["dbt test"], expected)
