@@ -18,9 +18,10 @@ MAX_ROWS = 2_000_000
 
 _FUNCTION = re.compile(r'(?:coalesce\()?(\w+)\((distinct |length\()?"([^"]+)"')
 _GROUP_SIZE = re.compile(r"""count\(\*\) filter \(where "([^"]+)" (?:is null|= '(.*)')\)""", re.DOTALL)
+_QUANTILE = re.compile(r'quantile_disc\("([^"]+)", (\d*\.?\d+)\)')
 # The values of one column whose statistic is `x`.
 _VALUES = {
-    "min|max|avg|median|sum|quantile_disc": lambda x: [x],
+    "min|max|avg|median|sum": lambda x: [x],
     "stddev|stddev_samp": lambda x: [-x, Decimal(0), x],
     "stddev_pop": lambda x: [-x, x],
     "variance|var_samp": lambda x: [-abs(x).sqrt(), Decimal(0), abs(x).sqrt()],
@@ -32,8 +33,9 @@ def fitted(world: World, dataset: str, rules: Sequence[Rule]) -> Iterator[World]
     """The world with the dataset's rows made to keep the rules, if they are statistics of a known form."""
     statistics = [rule for rule in rules if isinstance(rule, Statistic)]
     table = world.tables[dataset]
-    if statistics and table.rows and (found := _group_sizes(table, statistics) or _fit(table, statistics[0])):
-        yield world.with_table(dataset, found)
+    for fit in (_group_sizes, _quantiles, _single) if statistics and table.rows else ():
+        if found := fit(table, statistics):
+            yield world.with_table(dataset, found)
 
 
 def _group_sizes(table: Table, statistics: Sequence[Statistic]) -> Table | None:
@@ -50,7 +52,20 @@ def _group_sizes(table: Table, statistics: Sequence[Statistic]) -> Table | None:
     return replace(table, rows=tuple(rows), bulk=tuple(bulk))
 
 
-def _fit(table: Table, statistic: Statistic) -> Table | None:
+def _quantiles(table: Table, statistics: Sequence[Statistic]) -> Table | None:
+    """A staircase of a hundred rows, each on the step of the nearest quantile."""
+    steps, column = {}, ""
+    for statistic in statistics:
+        found, target = _QUANTILE.fullmatch(statistic.aggregate), _middle(statistic.bounds)
+        if found is None or target is None or found[1] not in table.columns:
+            return None
+        column, steps[float(found[2])] = found[1], f"{target:f}"
+    nearest = (min(steps, key=lambda share: abs(share - (row + 0.5) / 100)) for row in range(100))
+    return _holding(table, column, Family.NUMBER, [steps[share] for share in nearest])
+
+
+def _single(table: Table, statistics: Sequence[Statistic]) -> Table | None:
+    statistic = statistics[0]
     found, target = _FUNCTION.match(statistic.aggregate), _middle(statistic.bounds)
     if found is None or target is None or found[3] not in table.columns:
         return None

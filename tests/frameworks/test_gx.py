@@ -102,6 +102,8 @@ def test_a_result_that_is_ignored_printed_or_merely_truthy_gates_nothing(gx, rea
     [
         "ExpectColumnMeanToBeBetween(column='fee', min_value=20.5, max_value=20.6)",
         "ExpectColumnMedianToBeBetween(column='fee', min_value=2.08, max_value=2.08)",
+        "ExpectColumnQuantileValuesToBeBetween(column='fee', quantile_ranges="
+        "{'quantiles': [0.05, 0.5, 0.95], 'value_ranges': [[1, 2], [30, 31], [400.5, 400.5]]})",
         "ExpectColumnStdevToBeBetween(column='fee', min_value=10, max_value=20)",
         "ExpectColumnSumToBeBetween(column='fee', min_value=5000, max_value=6000)",
         "ExpectColumnUniqueValueCountToBeBetween(column='kind', min_value=40, max_value=50)",

@@ -55,7 +55,7 @@ def test_what_only_looks_like_a_guard_is_cited_and_refutes_nothing(loaded, test,
     finding = loaded(test, files).only("empty-load-passes", "visits")
     assert finding.status == "confirmed"
     assert survived(finding) == {"V556"}
-    if "not_" not in test:
+    if not test.startswith(("dbt_utils.not_", "dbt_utils.fewer")):
         assert (f"{SCHEMA}:4" if test else "tests/check.sql:1") in cited(finding)
 
 

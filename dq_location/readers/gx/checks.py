@@ -67,7 +67,7 @@ def check_of(expectation: Expectation, dataset: str, project: str) -> DataTest:
     query = failing_rows(
         meaning.exact or meaning.rule, dataset, where=" and ".join(slices) or None, tolerated_share=share
     )
-    return replace(test, rules=(meaning.rule,), settings=settings, query=query)
+    return replace(test, rules=(meaning.rule, *meaning.further), settings=settings, query=query)
 
 
 def _promised(test: DataTest, given: dict[str, Any]) -> DataTest:

@@ -36,6 +36,8 @@ class Meaning:
     per_row: bool = False
     # The rule to run, where GX is stricter than `rule`.
     exact: Rule | None = None
+    # What it asserts besides `rule`.
+    further: tuple[Rule, ...] = ()
 
 
 def meaning_of(kind: str, given: Arguments) -> Meaning:
@@ -140,11 +142,36 @@ def _across(condition: Callable[[list[str], Arguments], str] | None) -> Callable
 def _statistic(aggregate: str) -> Callable[[Arguments], Meaning]:
     def meaning(given: Arguments) -> Meaning:
         value, bounds = aggregate.replace("{}", _name(given)), _bounds(given)
-        # A statistic of no values fails.
-        failed = f"cast(coalesce({outside(value, bounds)}, true) or {value} is null as integer)"
-        return Meaning(rules.Statistic(value, bounds), exact=rules.Statistic(failed, Bounds(high="0")))
+        return _statistics(rules.Statistic(value, bounds))
 
     return meaning
+
+
+def _statistics(first: rules.Statistic, *further: rules.Statistic) -> Meaning:
+    # A statistic of no values fails.
+    failures = (
+        f"coalesce({outside(each.aggregate, each.bounds)}, true) or {each.aggregate} is null"
+        for each in (first, *further)
+    )
+    failed = rules.Statistic(f"cast({' or '.join(failures)} as integer)", Bounds(high="0"))
+    return Meaning(first, exact=failed, further=further)
+
+
+def _quantiles(given: Arguments) -> Meaning:
+    """As on a database. On pandas GX takes the nearest value, which can be the next one."""
+    ranges = given["quantile_ranges"]
+    pairs = list(zip(_list(ranges, "quantiles"), _list(ranges, "value_ranges"), strict=False))
+    if not pairs:
+        raise Untranslatable("it lists no quantiles")
+    return _statistics(
+        *(
+            rules.Statistic(
+                f"quantile_disc({_name(given)}, {value_sql(share)})",
+                _bounds(dict(zip(("min_value", "max_value"), limits, strict=False))),
+            )
+            for share, limits in pairs
+        )
+    )
 
 
 def _has_type(column: str, declared: list[Any]) -> Meaning:
@@ -216,6 +243,7 @@ _MEANINGS: dict[str, Callable[[Arguments], Meaning]] = {
     "column_max_to_be_between": _statistic("max({})"),
     "column_mean_to_be_between": _statistic("avg({})"),
     "column_median_to_be_between": _statistic("median({})"),
+    "column_quantile_values_to_be_between": _quantiles,
     "column_stdev_to_be_between": _statistic("stddev_samp({})"),
     "column_sum_to_be_between": _statistic("coalesce(sum({}), 0)"),
     "column_unique_value_count_to_be_between": _statistic("count(distinct {})"),

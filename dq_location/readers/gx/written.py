@@ -27,6 +27,7 @@ _POSITIONAL = {
     r"ordered_list|compound|multicolumn|select": "column_list",
     r"match_set": "column_set",
     r"pair": "column_A column_B",
+    r"quantile": "column quantile_ranges",
     r"between": "column min_value max_value",
     r"_set$": "column value_set",
     r"regex_list": "column regex_list",

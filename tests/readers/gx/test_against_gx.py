@@ -58,6 +58,10 @@ CASES = [
     ("column_mean_to_be_between", N | {"min_value": 1.5}),
     ("column_mean_to_be_between", N),
     ("column_median_to_be_between", N | {"max_value": 1.5}),
+    (
+        "column_quantile_values_to_be_between",
+        N | {"quantile_ranges": {"quantiles": [0.05, 0.95], "value_ranges": [[1, 1], [2, None]]}},
+    ),
     ("column_stdev_to_be_between", N | {"max_value": 0.9}),
     ("column_sum_to_be_between", N | {"max_value": 3}),
     ("column_unique_value_count_to_be_between", N | {"max_value": 1}),
