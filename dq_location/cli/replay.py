@@ -60,10 +60,8 @@ def _lines(finding: Finding, result: Replay, keep: Path | None) -> list[str]:
     for (test, before), (_, after) in zip(result.clean.statuses, result.planted.statuses, strict=True):
         lines.append(f"  {test.name} ({test.span}): {before} on clean rows, {after} with the violation")
     lines += [f"  {error}" for error in dict.fromkeys((*result.clean.errors, *result.planted.errors))]
-    lines += [
-        "",
-        f"Real dbt {'agrees' if result.agrees else 'DISAGREES'} with the outcome in process: {proof.outcome}.",
-    ]
+    agrees = "agrees" if result.agrees else "DISAGREES"
+    lines += ["", f"Real dbt {agrees} with the outcome in process: {proof.outcome}."]
     if keep:
         commands = " && ".join(f"dbt {command}" for command in result.commands)
         lines += ["", "To see it yourself:", f"  cd {shlex.quote(str(keep))} && {commands}"]

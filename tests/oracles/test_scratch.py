@@ -23,7 +23,7 @@ from tests.oracles.builders import check, singular, trial
 def test_the_scratch_database_reaches_no_file(tmp_path, statement):
     secret = tmp_path / "secret.csv"
     secret.write_text("a\n1\n")
-    with pytest.raises(SqlFailed, match="Permission Error|locked"):
+    with pytest.raises(SqlFailed, match=r"Permission Error|locked"):
         scratch.scalar(statement.format(secret=secret, folder=tmp_path))
     assert list(tmp_path.iterdir()) == [secret]
 

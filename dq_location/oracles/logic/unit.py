@@ -47,7 +47,7 @@ class UnitRun:
         return Mutants(self.case.model)
 
     def failure(self, mutation: Mutation) -> Experiment | None:
-        """The experiment in which the mutant fails the test, if it does. Raises `SqlFailed` and `Untranslatable`."""
+        """How the mutant fails the test, if it does. Raises `SqlFailed` and `Untranslatable`."""
         if mutation not in self.mutants:
             return None
         step = replace(self.step, sql=self.mutants.sql(mutation))
