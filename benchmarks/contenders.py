@@ -1,0 +1,125 @@
+"""The commands that are set side by side, each on a scratch copy of one repository."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+from pathlib import Path
+
+from benchmarks.process import Cost, Failed, measure
+from dq_location.readers.dbt.project import Paths, find_packages
+from dq_location.readers.tree import Tree
+
+OWN_TOOLS = Path(sys.executable).parent
+# A gate that fails or a class that is blocked is still a finished audit.
+_AUDITED = (0, 1, 3)
+_BOUNCER_CHECKS = (
+    "check_model_has_unique_test",
+    "check_source_freshness_populated",
+    "check_source_has_tests",
+)
+_GIT = ("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com", "-c", "gc.auto=0")
+
+
+class Contenders:
+    def __init__(self, repository: Path, scratch: Path, baselines: Path) -> None:
+        """`baselines` is the folder of the `dbt` and `dbt-bouncer` commands."""
+        self._scratch, self._baselines = scratch, baselines
+        self._root = scratch / "repository"
+        shutil.copytree(repository, self._root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        self._projects = list(find_packages(Tree(self._root), []).values())
+        self.models = [file.path for each in self._projects for file in each.files(Paths.MODELS, ".sql")]
+
+    def parse(self) -> Cost:
+        """A cold `dbt parse` of every project, on DuckDB so that no adapter or credentials are needed."""
+        if not self._projects:
+            raise Failed("there is no dbt project")
+        profile = {"target": "dev", "outputs": {"dev": {"type": "duckdb", "path": ":memory:"}}}
+        (self._scratch / "profiles.yml").write_text(json.dumps({"benchmark": profile}))
+        command = [self._baselines / "dbt", "parse", "--no-partial-parse", "--profile", "benchmark"]
+        command += [
+            "--profiles-dir",
+            self._scratch,
+            "--log-path",
+            self._scratch,
+            "--no-send-anonymous-usage-stats",
+        ]
+        return _total(
+            [
+                measure(
+                    [*command, "--target-path", self._scratch / f"target_{at}"], self._root / project.folder
+                )
+                for at, project in enumerate(self._projects)
+            ]
+        )
+
+    def bouncer(self) -> Cost:
+        """Three checks of the manifests that `parse` has written."""
+        costs, config = [], self._scratch / "dbt-bouncer.yml"
+        checks = [{"name": name, "severity": "warn"} for name in _BOUNCER_CHECKS]
+        for manifest in self._scratch.glob("target_*/manifest.json"):
+            config.write_text(
+                json.dumps({"dbt_artifacts_dir": manifest.parent.name, "manifest_checks": checks})
+            )
+            costs.append(measure([self._baselines / "dbt-bouncer", "--config-file", config], self._scratch))
+        if not costs:
+            raise Failed("it needs a manifest from `dbt parse`")
+        return _total(costs)
+
+    def static(self) -> Cost:
+        return self.audit("--static")
+
+    def audit(self, *options: str) -> Cost:
+        report = self._scratch / "report"
+        report.unlink(missing_ok=True)
+        cost = self.dq_scan("audit", ".", "--output", str(report), *options)
+        if not report.exists():
+            raise Failed("the audit wrote no report")
+        return cost
+
+    def dq_scan(self, *arguments: str) -> Cost:
+        return measure([OWN_TOOLS / "dq-scan", *arguments], self._root, success=_AUDITED)
+
+    def base(self) -> Cost:
+        """A pull request that wraps the query of the middle model in another."""
+        if not self.models:
+            raise Failed("there is no model to change")
+        for step in (["init"], ["add", "--all"], ["commit", "--allow-empty", "--message", "Base"]):
+            subprocess.run([*_GIT, *step], cwd=self._root, check=True, capture_output=True)
+        model = self._root / self.models[len(self.models) // 2]
+        original = model.read_bytes()
+        model.write_bytes(b"select * from (\n" + original + b"\n) as changed\n")
+        try:
+            return self.audit("--base", "HEAD")
+        finally:
+            model.write_bytes(original)
+
+    def dagster(self) -> Cost:
+        """The audit's job from process start to end, in an instance whose databases already exist."""
+        home = self._scratch / "dagster"
+        home.mkdir()
+        (home / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
+        watched = f"[repositories.shop]\nsource = {json.dumps(str(self._root))}\nwork_tree = true"
+        (home / "platform.toml").write_text(f'reports = "reports"\n{watched}\n')
+        environment = {"DAGSTER_HOME": str(home), "DQ_SCAN_PLATFORM": str(home / "platform.toml")}
+        measure([OWN_TOOLS / "dagster", "run", "list"], home, environment=environment)
+        command = [
+            OWN_TOOLS / "dagster",
+            "job",
+            "execute",
+            "-m",
+            "dq_location.definitions",
+            "-j",
+            "shop_audit",
+        ]
+        cost = measure(command, home, environment=environment, success=_AUDITED)
+        if not any((home / "reports").rglob("*.json")):
+            raise Failed("the Dagster run wrote no report")
+        return cost
+
+
+def _total(costs: Sequence[Cost]) -> Cost:
+    return reduce(add, costs)
