@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dq_location.facts.leniency import possible_weaknesses, weaknesses_in_settings
+from dq_location.facts.leniency import possible_weaknesses, slice_is_never_accepted, weaknesses_in_settings
 from dq_location.facts.usage import Standing, Use, uses_of
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Column, Dataset, DatasetKind, Materialization
@@ -74,6 +74,8 @@ class Facts:
             trial = self.evidence.trials[test.id]
             tried = trial.verdict is not Verdict.UNPROVEN and test.enabled
             found = trial.weaknesses if tried else weaknesses_in_settings(test)
+            if not found and slice_is_never_accepted(test, self.guarding(test.dataset or "")):
+                found = (Weakness.EMPTY_SLICE,)
             self._weaknesses[test.id] = found or possible_weaknesses(test.settings)
         return self._weaknesses[test.id]
 

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from dq_location.model.rule import AcceptedValues, Unique
 from dq_location.model.span import Setting
 from dq_location.sql.clock import reads_clock
 from dq_location.sql.parse import Untranslatable, parse
+from dq_location.sql.portable import rendered_from_clock
 from dq_location.sql.shape.values import conjuncts
 
 _THRESHOLD = re.compile(r"\s*(>=|>)\s*(\d+)\s*")
@@ -43,7 +44,7 @@ def weaknesses_in_settings(test: DataTest) -> tuple[Weakness, ...]:
     where = settings.where.value
     if where and _plainly_false(where, test.dialect):
         found.append(Weakness.EMPTY_SLICE)
-    elif where and reads_clock(where, test.dialect):
+    elif where and (reads_clock(where, test.dialect) or rendered_from_clock(where)):
         found.append(Weakness.ROLLING_SLICE)
     return tuple(found)
 
@@ -54,6 +55,17 @@ def possible_weaknesses(settings: Settings) -> tuple[Weakness, ...]:
         return ()
     unknown = {Weakness.WARN_ONLY: settings.severity, Weakness.THRESHOLD: settings.error_if}
     return tuple(weakness for weakness, setting in unknown.items() if not setting.known)
+
+
+def slice_is_never_accepted(test: DataTest, others: Iterable[DataTest]) -> bool:
+    """Whether its slice asks for a value that another test of the dataset forbids, as a misspelling does."""
+    wanted = _wanted_values(where, test.dialect) if (where := test.settings.where.value) else {}
+    for other in others if wanted else ():
+        whole = other.enabled and not other.settings.where.value and tolerated_count(other.settings) == 0
+        for rule in other.rules if whole else ():
+            if isinstance(rule, AcceptedValues) and not rule.negated and rule.column in wanted:
+                return wanted[rule.column].isdisjoint(rule.values)
+    return False
 
 
 def tolerated_count(settings: Settings) -> int | None:
@@ -107,6 +119,23 @@ def _plainly_false(where: str, dialect: str) -> bool:
         return any(map(_false, conjuncts(parse(where, dialect))))
     except Untranslatable:
         return False
+
+
+@lru_cache(maxsize=4096)
+def _wanted_values(where: str, dialect: str) -> dict[str, frozenset[str]]:
+    """
+    >>> _wanted_values("status = 'paid' and amount > 0", "duckdb")
+    {'status': frozenset({'paid'})}
+    """
+    try:
+        terms = [term for term in conjuncts(parse(where, dialect)) if isinstance(term, exp.EQ | exp.In)]
+    except Untranslatable:
+        return {}
+    return {
+        column.name.lower(): frozenset(value.name for value in values)
+        for column, *values in (term.iter_expressions() for term in terms)
+        if isinstance(column, exp.Column) and values and all(value.is_string for value in values)
+    }
 
 
 def _false(condition: exp.Expr) -> bool:

@@ -11,17 +11,19 @@ from dq_location.oracles.violation import LONG_AGO, Violation
 from dq_location.sql.blind_spots import decidable_part
 from dq_location.sql.clock import reads_clock
 from dq_location.sql.parse import Untranslatable, parse
+from dq_location.sql.portable import rendered_from_clock
 
 
 def past_the_window(case: Case, violation: Violation) -> Proof | None:
     """A survivor, if the test's slice moves with the clock and leaves the violation behind."""
     test = case.test
-    if not case.probe.program.reads_clock or violation.row is None:
+    templated = rendered_from_clock(test.settings.where.value or "")
+    if not (case.probe.program.reads_clock or templated) or violation.row is None:
         return None
     if any(isinstance(rule, Recency | RowCount) for rule in test.rules):
         return None
     where = slice_of(test)
-    rolling = where is not None and reads_clock(where)
+    rolling = where is not None and (templated or reads_clock(where))
     # Without a rule or a slice, the clock may be what the test is about.
     if not rolling and not (test.rules and test.definition):
         return None

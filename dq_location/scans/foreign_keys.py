@@ -14,9 +14,17 @@ from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Reference, Rule
 from dq_location.model.shape import Join, Origin
 from dq_location.model.span import Location
-from dq_location.scans.keys import namesake_key, tested_keys
+from dq_location.scans.keys import is_named_for, tested_keys
 from dq_location.scans.mandatory import described_as_mandatory, description_of, why_mandatory, why_optional
-from dq_location.scans.rule import Suspect, at_most, column_entry, dataset_setting, entry_of, sql_line
+from dq_location.scans.rule import (
+    Suspect,
+    at_most,
+    column_entry,
+    dataset_setting,
+    entry_of,
+    folder_of,
+    sql_line,
+)
 
 _SAYS_FOREIGN = re.compile(r"\b(?:foreign key|fk|references?|refers to|points to|links? to|joins to)\b")
 
@@ -41,6 +49,7 @@ def nullable_foreign_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             rule.columns[0]: test
             for rule, test in declared.items()
             if isinstance(rule, Reference)
+            and test.enabled
             and len(rule.columns) == 1
             and NotNull(rule.columns[0]) not in declared
         }
@@ -94,21 +103,22 @@ def unchecked_foreign_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
         if (dataset.id, column) in seen or any(_is_referenced(*place, facts) for place in places):
             continue
         seen.add((dataset.id, column))
-        parent = facts.name(reference.parent)
+        parent, final = facts.name(reference.parent), facts.use(dataset.id).final
+        scope = f"of {dataset.name}" if final else f"in {folder_of(dataset)}"
         candidate = replace(
             suspect(
                 Subject(dataset.id, column),
-                dataset.id,
+                dataset.id if final else folder_of(dataset),
                 f"{dataset.name}.{column} can point to no row of {parent} and no test fails",
                 column_entry(dataset, column, f"nothing checks {column} against {parent}"),
                 evidence,
             ),
-            headline=f"{COUNT} foreign keys of {dataset.name} can be orphaned and no test fails",
+            headline=f"{COUNT} foreign keys {scope} can be orphaned and no test fails",
             violation=Fault(FaultKind.ORPHAN, dataset.id, reference.columns, reference.parent),
             advice="Add a relationship test on the foreign key.",
             remedies=(AddTest(dataset.id, reference),),
         )
-        yield at_most(Status.FLAGGED, candidate, doubt) if doubt else candidate
+        yield at_most(Status.FLAGGED if final else Status.HARDENING, candidate, doubt) if doubt else candidate
 
 
 def one_way_completeness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -207,7 +217,7 @@ def _named_alike(facts: Facts) -> Iterator[Clue]:
             text = description_of(dataset, column)
             words = re.findall(r"\w+", text) if _SAYS_FOREIGN.search(text) else []
             named = [parent for parent in parents if parent.name.lower() in words]
-            parents = named or [p for p in parents if column != "id" and column == namesake_key(p, facts)]
+            parents = named or [parent for parent in parents if is_named_for(parent, column)]
             if len(parents) == 1 and not _built_from((dataset.id, column), parents[0].id, facts):
                 (parent,) = parents
                 doubt = "" if words else f"only its name says that {column} refers to {parent.name}"

@@ -184,6 +184,49 @@ def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         yield candidate
 
 
+def key_beside_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
+    """A model's only uniqueness test is on another column than its declared grain.
+
+    A loader's row id is new on every load, so a record that arrives twice passes. Any other column guards
+    the grain only for as long as the two go one to one.
+
+    ```yaml
+    description: One row per order_id.
+    columns: [{name: load_row_id, data_tests: [unique, not_null]}]
+    ```
+
+    Fix: test the declared grain itself.
+    """
+    for dataset in _keyed(facts):
+        keys = tested_keys(dataset.id, facts)
+        grain = known_grain(dataset, facts) if len(keys) == 1 and len(keys[0][1]) == 1 else None
+        if grain is None or not grain.declared:
+            continue
+        ((test, (column,)),) = keys
+        # Either may be computed from the other, out of sight.
+        if column in grain.columns or not all(
+            _as_loaded(dataset, c, facts) for c in (column, *grain.columns)
+        ):
+            continue
+        candidate = suspect(
+            _subject(dataset, grain.columns),
+            dataset.id,
+            f"{dataset.name} can hold two rows for one {listed(grain.columns)}: only {column} is tested",
+            Location(test.span, f"compares {column}"),
+            grain.source,
+        )
+        candidate = replace(_needing_key(candidate, dataset, grain.columns, facts), faults=())
+        if not _LOAD_DETAIL.search(column):
+            why = f"{column} may be another name for the same key"
+            candidate = at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=[column]))
+        yield candidate
+
+
+def _as_loaded(dataset: Dataset, column: str, facts: Facts) -> bool:
+    *_, (origin, _) = facts.lineage((dataset.id, column))
+    return origin in facts.datasets and facts.datasets[origin].kind in (DatasetKind.SOURCE, DatasetKind.SEED)
+
+
 def _keyed(facts: Facts) -> Iterator[Dataset]:
     datasets = facts.own(DatasetKind.MODEL, DatasetKind.TABLE)
     return (d for d in datasets if d.materialization.value is not Materialization.EPHEMERAL)

@@ -33,6 +33,7 @@ _PARTITION = re.compile(
 _OVER_TIME = re.compile(
     r"(?:^|[._])(?:history|hist|snapshot|scd|versions?|hourly|daily|weekly|monthly)(?:_|$)"
 )
+_LAYER_PREFIX = re.compile(r"^(?:dim|fct|fact|mart|mrt|d|f)_")
 _PRIMARY_KEY = re.compile(r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)")
 _IDENTIFIES = re.compile(r"primary key|unique(?:ly)? (?:id|key)")
 
@@ -82,6 +83,12 @@ def namesake_key(dataset: Dataset, facts: Facts) -> str | None:
     nouns = (_singular("_".join(words[start:])) for start in range(len(words)))
     names = [*(f"{noun}_{suffix}" for noun in nouns for suffix in ("id", "key")), "id"]
     return next((n for n in names if n in columns and not facts.invention(dataset.id, (n,))), None)
+
+
+def is_named_for(dataset: Dataset, column: str) -> bool:
+    """True of `dim_servers` and `server_id`, and not of `dim_excluded_servers`."""
+    own_name = _LAYER_PREFIX.sub("", re.split(r"__|\.", dataset.name.lower())[-1])
+    return column.rpartition("_")[0] == _singular(own_name) and bool(KEY_NAME.search(column))
 
 
 def _declared(dataset: Dataset, facts: Facts) -> Iterator[Grain]:

@@ -1,5 +1,6 @@
 """A mandatory foreign key can be NULL or orphaned, or a new member of an enum falls into ELSE."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from dq_location.model.shape import Branching, Origin
 from dq_location.model.span import Location
 from dq_location.scans.rule import Suspect, at_most, entry_of, listed, sql_line
 
+_FREE_TEXT = re.compile(r"(?:^|_)(?:message|notes?|comments?|description|text|url|path|body)$")
 # These stand for a missing value, which is what an ELSE is for.
 _NO_VALUE = ("", "none", "null")
 
@@ -79,11 +81,13 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             yield at_most(Status.REFUTED, candidate, f"a filter lets only listed values of {column} reach it")
         elif case.keeps_unknown:
             yield at_most(Status.REFUTED, candidate, "its ELSE hands on a new value unchanged")
+        elif _FREE_TEXT.search(column):
+            yield at_most(Status.HARDENING, candidate, f"{column} looks like free text, and not like an enum")
         elif enum.mapping:
             yield candidate
         else:
             why = f"the CASEs may pick out a few values of {column} and not list them all"
-            yield at_most(Status.FLAGGED, candidate, why)
+            yield at_most(Status.FLAGGED if facts.use(model.id).final else Status.HARDENING, candidate, why)
 
 
 def enum_differs_from_case(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:

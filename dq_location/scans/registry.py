@@ -30,7 +30,13 @@ MAX_DOWNSTREAM_FAULTS = 3
 _CLASSES: dict[DefectClass, tuple[ModuleType, tuple[RuleFunction, ...]]] = {
     DefectClass.GRAIN: (
         grain,
-        (grain.untested_grain, grain.nullable_key, grain.invented_key, grain.key_wider_than_grain),
+        (
+            grain.untested_grain,
+            grain.nullable_key,
+            grain.invented_key,
+            grain.key_wider_than_grain,
+            grain.key_beside_grain,
+        ),
     ),
     DefectClass.CANNOT_FAIL: (
         cannot_fail,

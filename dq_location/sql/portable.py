@@ -1,5 +1,6 @@
 """Prepares a warehouse's query for scratch DuckDB: one spelling, a fixed clock, only stand-in tables."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from dq_location.sql.parse import Untranslatable, parse
 NOW = datetime(2035, 6, 15, 12)
 
 _DATES = frozenset({"current_date", "curdate", "utc_date", "today"})
+_EXTRACTED_TYPES = {"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP"}
 _WIDEST_INTEGERS = frozenset({exp.DType.UINT256, exp.DType.INT256})
 
 
@@ -30,6 +32,15 @@ def portable(text: str, dialect: str, names: Sequence[str | None]) -> tuple[exp.
     """
     tree = parse(text, dialect)
     return tree, _localize(tree, dialect, names), fix_clock(tree)
+
+
+def rendered_from_clock(sql: str) -> bool:
+    """Whether the text holds a date shortly before `NOW`, which only a template that read the clock gives.
+
+    >>> rendered_from_clock("day > '2035-06-08'"), rendered_from_clock("day > '2024-01-01'")
+    (True, False)
+    """
+    return any(NOW.year - 3 <= int(year) <= NOW.year for year in re.findall(r"'(\d{4})-\d\d-\d\d", sql))
 
 
 def fix_clock(tree: exp.Expr) -> bool:
@@ -63,6 +74,8 @@ def _localize(tree: exp.Expr, dialect: str, names: Sequence[str | None]) -> tupl
             raise Untranslatable(f"it compares {dialect}'s type names, which differ from DuckDB's")
         elif isinstance(node, exp.TableSample):
             raise Untranslatable("it reads a random sample")
+        elif isinstance(node, exp.Extract | exp.Anonymous | exp.Unnest):
+            _mend(node, dialect)
     named: dict[str, int] = {}
     for table in tables:
         if not isinstance(table.this, exp.Identifier):
@@ -79,6 +92,31 @@ def _localize(tree: exp.Expr, dialect: str, names: Sequence[str | None]) -> tupl
             name = ".".join(part.name for part in table.parts)
             _renumber(table, named.setdefault(name, len(names) + len(named)))
     return tuple(named)
+
+
+def _mend(node: exp.Extract | exp.Anonymous | exp.Unnest, dialect: str) -> None:
+    """Forms that sqlglot passes on, and that DuckDB would reject or read in another way."""
+    if isinstance(node, exp.Unnest):
+        _qualify_element(node)
+    elif isinstance(node, exp.Anonymous):
+        if (dialect, node.name.lower()) == ("snowflake", "to_timestamp"):
+            node.set("this", "to_timestamp_ntz")
+    elif type_name := _EXTRACTED_TYPES.get(node.name.lower()):
+        node.replace(exp.cast(node.expression, type_name, copy=False))
+
+
+def _qualify_element(unnest: exp.Unnest) -> None:
+    """After BigQuery's `unnest(tags) as tags` the name means the element; DuckDB finds it ambiguous."""
+    alias, select = unnest.args.get("alias"), unnest.parent_select
+    if not (alias and select and len(alias.columns) == 1 and not alias.this):
+        return
+    name = alias.columns[0].name.lower()
+    if any(column.name.lower() == name for column in unnest.find_all(exp.Column)):
+        alias.set("this", exp.to_identifier(f"{name}_elements"))
+        for column in select.find_all(exp.Column):
+            outside = column.parent_select is select and column.find_ancestor(exp.Unnest) is not unnest
+            if outside and not column.table and column.name.lower() == name:
+                column.set("table", alias.this.copy())
 
 
 def _renumber(table: exp.Table, index: int) -> None:

@@ -176,8 +176,12 @@ class Search:
         return not self._idle(test) or self._idle(self._suspect)
 
     def _idle(self, test: DataTest) -> bool:
-        runs = self._facts.evidence.executions[test.id].runs
-        return test.kind is not Kind.CONSTRAINT and runs in (Runs.NEVER, Runs.IGNORED)
+        executions = self._facts.evidence.executions
+        runs = executions[test.id].runs
+        # That it may run elsewhere does not help a job which is known to rely on the suspect.
+        relied_on = self._suspect is not None and executions[self._suspect.id].runs is Runs.GATING
+        unseen = relied_on and executions[test.id].run is None
+        return test.kind is not Kind.CONSTRAINT and (unseen or runs in (Runs.NEVER, Runs.IGNORED))
 
     def _discounted(self, proof: Proof) -> Proof:
         """A catch by tests that stop no job is, to the job, a survivor."""

@@ -117,6 +117,21 @@ def test_any_leniency_on_a_key_is_one_confirmed_finding(write_repo, config, rule
             "{% macro get_where_subquery(relation) %} "
             "(select * from {{ relation }} where loaded_at > current_date - 3) as recent {% endmacro %}"
         ),
+        window_from_the_run_time=key("where: \"loaded_at >= '{{ run_started_at.strftime('%Y-%m-%d') }}'\""),
+        window_from_python=key("where: \"loaded_at >= '{{ modules.datetime.date.today() }}'\""),
+        window_on_snowflake=key(
+            "where: 'loaded_at >= dateadd(day, -7, current_timestamp())'", adapter="snowflake"
+        ),
+        window_on_bigquery=key(
+            "where: 'date(loaded_at) = date_sub(current_date(), interval 1 day)'", adapter="bigquery"
+        ),
+        window_by_difference=key("where: \"date_diff('day', loaded_at, now()) < 7\""),
+        window_of_this_year=key("where: 'year(loaded_at) = year(current_date)'"),
+        only_in_development=key("enabled: \"{{ target.name == 'dev' }}\""),
+        severity_in_the_macro=macro(
+            "{% test unique(model, column_name) %} {{ config(severity='warn') }} "
+            "select {{ column_name }} from {{ model }} group by 1 having count(*) > 1 {% endtest %}"
+        ),
         empty_slice=column(amount=configured("not_null", "where: status = 'a' and status = 'b'")),
         slice_without_the_violation=column(amount=configured("not_null", "where: amount is not null")),
         slice_equal_to_null=column(amount=configured("not_null", "where: status = null")),
@@ -187,6 +202,7 @@ def test_a_test_that_cannot_do_its_job_is_confirmed(write_repo, files):
             RECENT, files={"tests/twin.sql": f"select order_id {FROM_ORDERS} group by 1 having count(*) > 1"}
         ),
         row_attribute=key("where: status = 'open'"),
+        all_but_the_future=key("where: loaded_at <= current_date"),
         fixed_date=key("where: loaded_at >= '2020-01-01'"),
         optional_foreign_key=column(customer_id=reference("where: customer_id is not null")),
         enforced_constraint=shop(
@@ -226,6 +242,12 @@ def test_a_test_that_cannot_do_its_job_is_confirmed(write_repo, files):
 )
 def test_a_fair_choice_or_a_covered_test_is_not_reported(write_repo, files):
     assert not audited(write_repo(files)).shown("DQ-2")
+
+
+def test_a_slice_on_a_value_that_is_never_accepted_is_inferred_to_be_empty(write_repo):
+    files = column(status=statuses(), amount=configured("not_null", "where: status = 'Paid'"))
+    finding = audited(write_repo(files)).only("unsatisfiable-slice")
+    assert (finding.status, finding.proofs[0].basis) == ("confirmed", "static_inference")
 
 
 def test_quoted_numbers_are_listed_as_refuted(write_repo):

@@ -39,6 +39,41 @@ def keyed_by(expression):
         described_as_unique=shop(
             entry("orders", order_id=("", "description: Unique identifier of an order"))
         ),
+        described_by_period=shop(
+            entry("orders", "One row per customer per day."),
+            sql=f"select customer_id, order_date, amount {RAW}",
+        ),
+        key_on_a_view=shop(
+            PRIMARY_KEY.replace("materialized: table", "materialized: view"), adapter="postgres"
+        ),
+        unique_on_the_load=shop(
+            entry("orders", load_row_id=KEY), sql=INCREMENTAL + ORDERS.replace("status", "load_row_id")
+        ),
+        tolerance_in_a_singular_test=shop(
+            DESCRIBED, files={"tests/check.sql": REPEATS.replace("> 1", "> 2")}
+        ),
+        unit_test_alone=shop(
+            DESCRIBED,
+            files={
+                "models/unit.yml": """
+                unit_tests:
+                  - name: copies
+                    model: orders
+                    given: [{input: "source('raw', 'orders')", rows: [{order_id: 1}]}]
+                    expect: {rows: [{order_id: 1}]}
+            """
+            },
+        ),
+        distinct_rows=shop(DESCRIBED, sql=ORDERS.replace("select", "select distinct")),
+        grouped_more_finely=shop(
+            entry("orders", "One row per order.", tests=combination("order_id", "status")),
+            sql=f"select order_id, status, sum(amount) as amount {RAW} group by 1, 2",
+        ),
+        grouped_and_then_joined=shop(
+            DESCRIBED,
+            sql=f"with totals as ({GROUPED}) select totals.*, p.method from totals "
+            "left join {{ source('raw', 'payments') }} as p on totals.order_id = p.order_id",
+        ),
         merged_on=shop(sql=INCREMENTAL + ORDERS),
         only_not_null=shop(entry("orders", order_id="not_null"), sql=INCREMENTAL + ORDERS),
         key_on_snowflake=shop(PRIMARY_KEY, adapter="snowflake"),
@@ -172,6 +207,7 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
 
 @pytest.mark.parametrize(
     **cases(
+        unique_on_another_column=shop(entry("orders", status=KEY), sql=INCREMENTAL + ORDERS),
         partition=shop(
             sql="{{ config(materialized='incremental', incremental_strategy='delete+insert', "
             f"unique_key='order_date') }}}} select order_date, amount {RAW}"
