@@ -69,6 +69,8 @@ class Discard:
     # The word on that line that is wrong, and the one that was probably meant.
     written: str | None = None
     meant: str | None = None
+    # A job that set a variable would load it.
+    by_variable: bool = False
 
 
 @dataclass(frozen=True, slots=True)

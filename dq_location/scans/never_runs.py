@@ -12,14 +12,14 @@ from dq_location.facts.controls import violation_of
 from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
 from dq_location.model.data_test import DataTest, Kind
-from dq_location.model.dataset import Framework
 from dq_location.model.finding import COUNT, Candidate, Status, Subject
-from dq_location.model.job import Execution, Run, Runs, Trigger
+from dq_location.model.job import Runs, Tool, Trigger
 from dq_location.model.proof import Oracle, Outcome
 from dq_location.model.remedy import LetFail, Respell, RunTests
 from dq_location.model.span import Location
-from dq_location.scans.execution import Production, closeness, exercises
+from dq_location.scans.execution import Production, exercises
 from dq_location.scans.rule import Suspect, at_most, cite, listed, subject_of
+from dq_location.scans.runners import closest_gates, covers, gating_runs, misselects, unselected
 from dq_location.scans.runs import chain_of, command_of, declared_job, identity_of
 from dq_location.scans.weakening import classes_served, is_discarded
 
@@ -37,6 +37,7 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
 
     Fix: correct the declaration.
     """
+    unread = next((run for run in facts.repository.runs if run.invocation.tool is Tool.OPAQUE), None)
     for test in facts.tests:
         if not (discard := test.discard) or not is_discarded(test):
             continue
@@ -48,15 +49,21 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
         )
         candidate = replace(
             _about(test, facts, suspect, Location(discard.span, discard.reason + hint)),
-            cause=f"{discard.span.file} {discard.reason}",
+            # Each slip of the pen is a cause of its own; one habit that drops many tests is one.
+            cause=f"{discard.span.file if discard.written else test.project} {discard.reason}",
             title=f"{facts.describe(test)} is never loaded: {discard.reason}{hint}",
             headline=f"{COUNT} tests are never loaded: {discard.reason}{hint}",
             advice=f"Write {discard.meant} for {discard.written}." if respell else "Correct the declaration.",
             proofs=(inferred(Oracle.JOB, "a failure of the test", discard.reason),),
             remedies=(Respell(discard.span, discard.written or "", discard.meant or ""),) if respell else (),
         )
+        if discard.span == test.settings.enabled.origin:
+            candidate = replace(candidate, also=(*candidate.also, DefectClass.CANNOT_FAIL))
         if test.dataset not in facts.datasets and test.kind is Kind.GENERIC:
             candidate = at_most(Status.HARDENING, candidate, "it names no dataset that exists")
+        elif discard.by_variable and unread:
+            why = f"the job {unread.job.name} ({unread.invocation.span}) cannot be read, and may set it"
+            candidate = at_most(Status.FLAGGED, candidate, why, declared_job(test))
         yield candidate
 
 
@@ -74,16 +81,18 @@ def swallowed_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     """
     failures = facts.evidence.failures
     hidden = [run for run in facts.repository.runs if failures[run].outcome is Outcome.SURVIVED]
-    gates = _closest_gates(facts) if hidden else {}
+    gates = closest_gates(facts) if hidden else {}
     for run in hidden:
         proof, call = failures[run], run.invocation
         culprit = proof.location or call.tolerated or Location(call.span, "its failure is hidden")
         tests = [test for test in facts.tests if test.id in run.tests and exercises(run, test)]
-        exposed = [test for test in tests if test.id not in gates or not _covers(gates[test.id], run)]
+        exposed = [test for test in tests if test.id not in gates or not covers(gates[test.id], run)]
         for test in exposed or tests[:1]:
             candidate = replace(
                 _about(test, facts, suspect, culprit, *chain_of(run)),
-                cause=identity_of(run),
+                cause=f"{culprit.span.file} {run.job.name} {culprit.note}"
+                if call.tolerated
+                else identity_of(run),
                 title=f"The job {run.job.name} stays green when {facts.describe(test)} fails",
                 headline=f"The job {run.job.name} stays green when any of {COUNT} tests fails",
                 advice="Let the failure of the tests end the job.",
@@ -115,7 +124,7 @@ def selector_matches_nothing(facts: Facts, suspect: Suspect) -> Iterator[Candida
     Fix: correct the selector.
     """
     lost = defaultdict(list)
-    for execution, run in _unselected(facts):
+    for execution, run in unselected(facts):
         lost[run].append(execution.test)
     for run in facts.repository.runs:
         if not run.unmatched or run.uncertain:
@@ -132,9 +141,9 @@ def selector_matches_nothing(facts: Facts, suspect: Suspect) -> Iterator[Candida
             proofs=(inferred(Oracle.JOB, "a failure of a test that it was meant to select", problem),),
             remedies=tuple(Respell(run.invocation.span, *pair) for pair in meant.items()),
         )
-        tests = lost[run] if _misselects(run) else []
+        tests = lost[run] if misselects(run) else []
         yield from (replace(candidate, subject=subject_of(test)) for test in tests)
-        if not tests and _misselects(run):
+        if not tests and misselects(run):
             yield candidate
         elif not tests:
             yield at_most(Status.HARDENING, candidate, "the command's other selectors still match")
@@ -152,8 +161,8 @@ def unselected_test(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: run the tests in the job that builds the dataset.
     """
     reviewed = any(Trigger.PULL_REQUEST in run.job.triggers for run in facts.repository.runs)
-    for execution, run in _unselected(facts):
-        if _misselects(run):
+    for execution, run in unselected(facts):
+        if misselects(run):
             continue
         test, command = execution.test, f"`{command_of(run)}` in the job {run.job.name}"
         problem = "runs on empty tables" if run.empty else "leaves out" if run.tests else "runs no tests"
@@ -239,7 +248,7 @@ def untested_in_production(facts: Facts, suspect: Suspect) -> Iterator[Candidate
 
     Fix: run them in the production job too.
     """
-    production, gates = Production(facts.repository), _closest_gates(facts)
+    production, gates = Production(facts.repository), closest_gates(facts)
     for test in facts.tests:
         gate = gates.get(test.id)
         run = production.of_test(test) if gate and not gate.job.in_production else None
@@ -267,10 +276,10 @@ def unheard_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: send its failures to a channel or a pager.
     """
     runners = defaultdict(set)
-    for run in _gating_runs(facts):
+    for run in gating_runs(facts):
         for test in run.tests:
             runners[test].add((run.job.span, run.job.name))
-    for run in _gating_runs(facts):
+    for run in gating_runs(facts):
         job = run.job
         if (
             Trigger.SCHEDULE in job.triggers
@@ -287,54 +296,3 @@ def unheard_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 def _about(test: DataTest, facts: Facts, suspect: Suspect, *places: Location) -> Candidate:
     candidate = suspect(subject_of(test), "", "", *places, cite(test.span, facts.describe(test)))
     return replace(candidate, violation=violation_of(test), also=classes_served(test))
-
-
-def _gating_runs(facts: Facts) -> list[Run]:
-    failures = facts.evidence.failures
-    return [
-        run for run in facts.repository.runs if failures[run].outcome is Outcome.CAUGHT and not run.uncertain
-    ]
-
-
-def _closest_gates(facts: Facts) -> dict[str, Run]:
-    """For each test, the gating run that comes nearest to production."""
-    tests = facts.repository.tests
-    runs = sorted(_gating_runs(facts), key=lambda run: closeness(run.job))
-    return {test: run for run in runs for test in run.tests if test in tests and exercises(run, tests[test])}
-
-
-def _covers(gate: Run, hidden: Run) -> bool:
-    return closeness(gate.job) >= closeness(hidden.job)
-
-
-def _misselects(run: Run) -> bool:
-    """Whether a selector that matches nothing is the likely reason that tests are left out."""
-    return bool(run.unmatched) and (not run.tests or any(run.unmatched.values()))
-
-
-def _unselected(facts: Facts) -> Iterator[tuple[Execution, Run]]:
-    """Each test that production leaves out, with the command that should have run it."""
-    blamed: dict[tuple[Run, Framework], Run] = {}
-    for test in facts.tests:
-        execution = facts.evidence.executions[test.id]
-        run = execution.run
-        if execution.runs is Runs.NEVER and run and test.enabled and test.kind is not Kind.FRESHNESS:
-            if (run, test.framework) not in blamed:
-                blamed[run, test.framework] = _test_step(run, test, facts)
-            yield execution, blamed[run, test.framework]
-
-
-def _test_step(handler: Run, test: DataTest, facts: Facts) -> Run:
-    """The step of the handler's job that runs this framework's tests, or else the handler itself."""
-    if handler.empty:
-        return handler
-    steps = [run for run in facts.repository.runs if run.job is handler.job and not run.uncertain]
-    same_place = [run for run in steps if run.invocation.directory == handler.invocation.directory]
-    testing = [run for run in steps if _runs_tests_like(run, test, facts)]
-    return [*filter(_misselects, same_place), *testing, handler][0]
-
-
-def _runs_tests_like(run: Run, test: DataTest, facts: Facts) -> bool:
-    others = map(facts.test, run.tests)
-    kinds = (other for other in others if other.kind not in (Kind.FRESHNESS, Kind.CONSTRAINT))
-    return any((other.framework, other.project) == (test.framework, test.project) for other in kinds)

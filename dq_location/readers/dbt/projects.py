@@ -85,4 +85,6 @@ def _never_switched_on(
             continue
         if not any(name in mentioned for name in names):
             reason = f"it is enabled only by the variable {names[0]}, which no job sets"
-            yield discarded(test, Discard(reason, test.settings.enabled.origin or test.span))
+            yield discarded(
+                test, Discard(reason, test.settings.enabled.origin or test.span, by_variable=True)
+            )

@@ -16,6 +16,7 @@ from dq_location.readers.tree import join
 from dq_location.readers.yaml_nodes import Map
 
 _ENV, _OUTPUT = "/github/env", "/github/output"
+_SETS_VARIABLE = re.compile(r"echo \W?(\w+)=.*GITHUB_ENV")
 _WHOLE_EXPRESSION = re.compile(r"\s*\$\{\{((?:(?!\}\}).)*)\}\}\s*", re.DOTALL)
 _COMMAND_INPUT = re.compile(r"(dbt[_-])?(command|cmd|run|script|args)s?|inlineScript", re.IGNORECASE)
 _FOLDER_INPUT = re.compile(r"(dbt[_-])?(project|working)[_-](dir|folder|directory|path)")
@@ -84,6 +85,9 @@ def follow_steps(
     if _ENV not in scope.environment.values():
         channels[_ENV] = {}
         scope = scope.exporting({"GITHUB_ENV": _ENV, "GITHUB_OUTPUT": _OUTPUT})
+    # A variable that a step may set is empty until one does.
+    for name in set(_SETS_VARIABLE.findall("\n".join(str(step.get("run")) for step in steps))):
+        channels[_ENV].setdefault(name, scope.environment.get(name, ""))
     for place, step in enumerate(steps):
         inner = scope.exporting(channels[_ENV])
         inner = inner.exporting(contexts.filled(step.map("env"), inner))
@@ -100,7 +104,7 @@ def follow_steps(
             result = {"outputs": outputs | {UNKNOWN: UNKNOWN}, "outcome": ending, "conclusion": UNKNOWN}
             contexts.known["steps"][step.get("id")] = result
         if taken is None:
-            changed = (name for name, value in before.items() if channels[_ENV][name] != value)
+            changed = (name for name, value in channels[_ENV].items() if before.get(name) != value)
             channels[_ENV] |= dict.fromkeys(changed, UNKNOWN)
 
 

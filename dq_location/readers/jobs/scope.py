@@ -176,8 +176,8 @@ class Scope:
         for line in lines:
             name, equals, value = line.removeprefix("export ").partition("=")
             if equals or "<<" in name:
-                earlier = (fresh if certain else channel | fresh).get(name, value)
-                fresh[name.partition("<<")[0]] = value if equals and earlier == value else UNKNOWN
+                settled = certain and equals and fresh.get(name, value) == value
+                fresh[name.partition("<<")[0]] = value if settled else UNKNOWN
         channel |= dict.fromkeys(fresh, RESULT) if telling else fresh
 
     def tells(self, words: Iterable[str]) -> bool:

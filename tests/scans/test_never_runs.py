@@ -1,0 +1,117 @@
+import pytest
+
+from dq_location.model.policy import DeclaredJob, Policy
+from dq_location.model.span import Span
+from tests.scans.audits import WORKFLOW, audited, cited, nightly, project, survived
+
+MODELS = {"marts/orders": "select order_id, amount from {{ source('raw', 'orders') }}"}
+SCHEMA = """
+models:
+  - name: orders
+    config: {tags: [daily]}
+    columns:
+      - name: order_id
+        data_tests: [unique, not_null]
+"""
+REVIEW = ".github/workflows/review.yml"
+
+
+def on(event, *commands):
+    return nightly(*commands).replace("schedule: [{cron: '0 3 * * *'}]", f"{event}:")
+
+
+@pytest.fixture
+def report(write_repo):
+    def of(job, files=None, schema=SCHEMA, **options):
+        return audited(write_repo(project(MODELS, schema, job=job, files=files)), **options)
+
+    return of
+
+
+def runs(report):
+    return {execution.runs for execution in report.audit.evidence.executions.values()}
+
+
+@pytest.mark.parametrize(
+    ("job", "rule", "fate"),
+    [
+        ("dbt run", "unselected-test", "never"),
+        ("dbt build --exclude-resource-type test", "unselected-test", "never"),
+        ("dbt build --empty", "unselected-test", "never"),
+        ("dbt run && dbt test -s tag:dialy", "selector-matches-nothing", "never"),
+        ("dbt build || true", "swallowed-failure", "ignored"),
+        ("dbt build | tee log", "swallowed-failure", "ignored"),
+    ],
+)
+@pytest.mark.parametrize("static", [False, True])
+def test_a_nightly_job_that_enforces_nothing(report, job, rule, fate, static):
+    found = report(job, static=static)
+    (finding,) = found.shown("DQ-3")
+    assert (finding.rule, finding.status, runs(found)) == (rule, "confirmed", {fate})
+    assert cited(finding)[0] == f"{WORKFLOW}:7"
+    assert survived(finding) == ({"V554"} if fate == "ignored" and not static else set())
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "dbt build",
+        "dbt run && dbt test -s tag:daily",
+        "dbt build -s state:modified+ --state prod",
+        "set -o pipefail; dbt build | tee log",
+        "dbt build || dbt retry",
+    ],
+)
+def test_a_nightly_job_that_gates(report, job):
+    found = report(job)
+    assert (found.shown("DQ-3"), runs(found)) == ([], {"gating"})
+
+
+@pytest.mark.parametrize(
+    ("job", "files"),
+    [
+        (None, {}),
+        (None, {REVIEW: on("pull_request", "dbt run")}),
+        (None, {"Makefile": "test:\n\tdbt test || true\n"}),
+        ("dbt run && dbt ${{ vars.VERB }}", {}),
+        ("dbt run", {"cloudbuild.yaml": "steps: [{entrypoint: dbt, args: [test]}]"}),
+        ("dbt build || true; jq -e .ok target/run_results.json", {}),
+    ],
+)
+def test_what_the_files_do_not_show_is_one_flagged_finding(report, job, files):
+    found = report(job, files)
+    assert ([finding.status for finding in found.shown("DQ-3")], runs(found)) == (["flagged"], {"unknown"})
+
+
+def test_a_declared_job_settles_it(report):
+    policy = Policy(jobs=(DeclaredJob("cloud", Span("dq-scan.toml"), "dbt build"),))
+    found = report(None, policy=policy)
+    assert (found.shown("DQ-3"), runs(found)) == ([], {"gating"})
+
+
+def test_tests_that_run_only_on_pull_requests_are_hardening(report):
+    found = report("dbt run", {REVIEW: on("pull_request", "dbt build")})
+    assert (found.shown("DQ-3"), found.only("untested-in-production").status) == ([], "hardening")
+
+
+def test_a_pull_request_gate_does_not_make_up_for_a_swallowed_nightly_failure(report):
+    found = report("dbt build || true", {REVIEW: on("pull_request", "dbt build")})
+    assert found.only("swallowed-failure").status == "confirmed"
+
+
+def test_a_nightly_gate_refutes_a_swallowed_failure_on_pull_requests(report):
+    found = report("dbt build", {REVIEW: on("pull_request", "dbt build || true")})
+    assert found.only("swallowed-failure").status == "refuted"
+
+
+def test_a_scheduled_job_that_nobody_hears(report):
+    assert report("dbt build").only("unheard-failure").status == "hardening"
+    alert = "      - {if: failure(), uses: slackapi/slack-github-action@v2}\n"
+    assert not report(None, {WORKFLOW: nightly("dbt build") + alert}).of("unheard-failure")
+
+
+@pytest.mark.parametrize(("job", "status"), [("dbt build", "confirmed"), ("dbt build; ./gone.sh", "flagged")])
+def test_tests_behind_one_variable_are_one_finding(report, job, status):
+    singular = "{{ config(enabled=var('checks', false)) }} select * from {{ ref('orders') }} where "
+    files = {"tests/a.sql": singular + "amount < 0", "tests/b.sql": singular + "amount > 9"}
+    assert report(job, files).only("discarded-declaration").status == status
