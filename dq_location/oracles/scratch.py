@@ -3,17 +3,23 @@
 import os
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import count
 from typing import Any
 
 import duckdb
+import msgspec
 
 from dq_location.model.query import relation
 from dq_location.model.table import Cell, Table
+from dq_location.oracles.functions import FUNCTIONS
 from dq_location.oracles.tables import table_sql
+from dq_location.sql.text import literal
 
 MAX_QUERY_MILLISECONDS = 10_000
 MAX_MEMORY = "1GB"
 MAX_RESULT_ROWS = 2000
+# A plan holds on to about 500 bytes for each character of its SQL.
+_PLANNED_CHARACTERS = 150_000
 
 # In this order: most settings cannot change once access is off, and none once they are locked.
 CONFINEMENT = (
@@ -70,9 +76,8 @@ def _result(sql: str, tables: tuple[Table, ...]) -> _Result:
 
 @lru_cache(maxsize=20_000)
 def _remembered(sql: str, tables: tuple[Table, ...]) -> _Result | str:
-    relations = ", ".join(f"{relation(i)} as ({table_sql(table)})" for i, table in enumerate(tables))
     try:
-        cursor = _connection(os.getpid()).execute(f"with {relations} {sql}" if tables else sql)
+        cursor = _connection(os.getpid()).execute(sql, tables)
         rows = tuple(cursor.fetchall())
     except duckdb.Error as error:
         if isinstance(error, duckdb.FatalException | duckdb.InternalException):
@@ -83,10 +88,39 @@ def _remembered(sql: str, tables: tuple[Table, ...]) -> _Result | str:
     return tuple(column[0].lower() for column in description), types, rows
 
 
+class _Connection:
+    """Planning a query costs several times as much as running it, so a plan serves any rows."""
+
+    def __init__(self) -> None:
+        self._duckdb = duckdb.connect(config={"threads": 1})
+        for statement in (*CONFINEMENT, *FUNCTIONS):
+            self._duckdb.execute(statement)
+        # Each prepared statement's name and length, the one that was used longest ago first.
+        self._plans: dict[tuple[str, tuple[Table, ...]], tuple[str, int]] = {}
+        self._names = (f"plan_{number}" for number in count())
+        self._characters = 0
+
+    def execute(self, sql: str, tables: tuple[Table, ...]) -> duckdb.DuckDBPyConnection:
+        if not tables:
+            return self._duckdb.execute(sql)
+        key = sql, tuple([Table(table.columns, table.types, (), table.bulk) for table in tables])
+        name, _ = self._plans[key] = self._plans.pop(key, None) or self._prepare(*key)
+        rows = [literal(msgspec.json.encode(table.rows).decode()) for table in tables]
+        return self._duckdb.execute(f"execute {name}({', '.join(rows)})")
+
+    def _prepare(self, sql: str, tables: tuple[Table, ...]) -> tuple[str, int]:
+        while self._characters > _PLANNED_CHARACTERS:
+            name, length = self._plans.pop(next(iter(self._plans)))
+            self._characters -= length
+            self._duckdb.execute(f"deallocate {name}")
+        relations = (f"{relation(i)} as ({table_sql(t, f'${i + 1}::varchar')})" for i, t in enumerate(tables))
+        name, query = next(self._names), f"with {', '.join(relations)} {sql}"
+        self._duckdb.execute(f"prepare {name} as {query}")
+        self._characters += len(query)
+        return name, len(query)
+
+
 @cache
-def _connection(process: int) -> duckdb.DuckDBPyConnection:
+def _connection(process: int) -> _Connection:
     """One per process: a connection does not survive a fork."""
-    connection = duckdb.connect(config={"threads": 1})
-    for statement in CONFINEMENT:
-        connection.execute(statement)
-    return connection
+    return _Connection()

@@ -131,12 +131,16 @@ def change_between(table: Table, after: Table) -> str:
     return f"{describe(table, gained[0], changed(old))} instead of {describe(table, old, changed(old))}"
 
 
-def table_sql(table: Table) -> str:
-    """A DuckDB query that returns the table."""
-    rows = table.rows or ((None,) * len(table.columns),)
-    listed = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
-    names = [f"c{index}" for index in range(len(table.columns))]
-    source = f"(values {listed}) as cells({', '.join(names)})" + ("" if table.rows else " limit 0")
+def table_sql(table: Table, rows_json: str | None = None) -> str:
+    """A DuckDB query that returns the table. `rows_json` is SQL that gives its `rows` at run time."""
+    if rows_json:
+        source = f"""(select unnest(from_json({rows_json}, '[["varchar"]]')) as cells)"""
+        names = [f"cells[{index + 1}]" for index in range(len(table.columns))]
+    else:
+        rows = table.rows or ((None,) * len(table.columns),)
+        listed = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
+        names = [f"c{index}" for index in range(len(table.columns))]
+        source = f"(values {listed}) as cells({', '.join(names)})" + ("" if table.rows else " limit 0")
     parts = [f"(select {_typed(table, names)} from {source})"]
     for bulk in table.bulk:
         cells = [
@@ -149,8 +153,14 @@ def table_sql(table: Table) -> str:
 
 def _typed(table: Table, cells: Sequence[str]) -> str:
     casts = list(map(cast_sql, cells, table.types))
-    fields = [(column.split("."), cast) for column, cast in zip(table.columns, casts, strict=True)]
+    fields = list(zip(map(_path, table.columns), casts, strict=True))
     return ", ".join(f"{value} as {identifier(name)}" for name, value in _nested(fields))
+
+
+def _path(column: str) -> list[str]:
+    """A seed's header may be blank, or end in a dot, and is then no struct's field."""
+    parts = column.split(".")
+    return parts if all(parts) else [column or "unnamed"]
 
 
 def _nested(fields: list[tuple[list[str], str]]) -> list[tuple[str, str]]:

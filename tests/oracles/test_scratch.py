@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,3 +68,13 @@ def test_bulk_rows_vary_only_where_asked():
     )
     sql = "select [count(*), count(distinct a), count(distinct b)] from dq_relation_0"
     assert scratch.scalar(sql, [table]) == [51, 1, 51]
+
+
+def test_a_plan_serves_other_rows_and_makes_way_for_other_plans(monkeypatch):
+    monkeypatch.setattr(scratch, "_PLANNED_CHARACTERS", 400)
+    scratch._connection.cache_clear()
+    for size, factor in product(range(4), range(3)):
+        table = Table(("n",), ("BIGINT",), (("7",),) * size)
+        assert scratch.scalar(f"select count(n) * {factor} from dq_relation_0", [table]) == size * factor
+        with pytest.raises(SqlFailed, match="missing"):
+            scratch.scalar("select missing from dq_relation_0", [table])

@@ -60,7 +60,8 @@ def partial_load(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
     jury = Jury(Oracle.PARTIAL_LOAD, _COUNTS, "nine tenths of the rows lost")
     by_world: dict[int, Tables] = {}
     for case in jury.convene(bench, fault.dataset):
-        full = by_world.setdefault(id(case.world), {d: _padded(table) for d, table in case.clean.items()})
+        if (full := by_world.get(id(case.world))) is None:
+            full = by_world[id(case.world)] = {d: _padded(table) for d, table in case.clean.items()}
         clean = full if case.probe.passes(full) else case.clean
         fed = _fed_by(fault.dataset, clean, bench.repository)
         jury.hear(

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import islice
 
 from dq_location.model.proof import Step
@@ -44,20 +46,23 @@ class Scene:
         return change_between(project(self.output, self.stable), project(output, self.stable))
 
 
-def scenes_of(built: Build, unique_key: tuple[str, ...]) -> list[Scene]:
-    """Full builds first; then, for an incremental model, second runs with new, late and repeated rows."""
+def scenes_of(built: Build, unique_key: tuple[str, ...]) -> list[Callable[[], Scene | None]]:
+    """Full builds first; then, for an incremental model, second runs with new, late and repeated rows.
+
+    Each is built when it is first asked for, and is None if the tests do not put up with it.
+    """
     world, own = built.world, built.steps[:1]
-    scenes = [_scene(built, world.tables, own), _scene(built, _with_repeats(built), own)]
+    scenes = [partial(_scene, built, inputs, own) for inputs in (world.tables, _with_repeats(built))]
     for draws in islice(rounds_of_draws(world, built.program, {}, built.rules), _ROUNDS):
-        scenes.append(_with_most(built, draws, own, {}))
+        scenes.append(partial(_with_most, built, draws, own, {}))
     if built.increment:
         first = {dataset + FIRST_RUN: world.tables[dataset] for dataset in built.program.datasets}
         twice = _two_runs(built, unique_key)
         # The model's own table is read by the increment, and is no input to draw rows for.
         sources = _without(built.increment, built.model)
         for draws in islice(rounds_of_draws(world, sources, {}, built.rules), _ROUNDS):
-            scenes.append(_with_most(built, draws, twice, first))
-    return [scene for scene in scenes if scene]
+            scenes.append(partial(_with_most, built, draws, twice, first))
+    return [cache(scene) for scene in scenes]
 
 
 def _without(program: Program, dataset: str) -> Program:
@@ -104,12 +109,18 @@ def _two_runs(built: Build, unique_key: tuple[str, ...]) -> tuple[Step, ...]:
 
 
 def _scene(built: Build, inputs: Tables, steps: tuple[Step, ...]) -> Scene | None:
+    later, tables = built.steps[1:], dict(inputs)
     with suppress(SqlFailed):
-        later = built.steps[1:]
-        tables = {**inputs, **run_steps((*steps, *later), inputs)}
-        if all(probe.passes(tables) for probe in built.probes):
-            output = tables[built.model]
-            return Scene(inputs, steps, later, output, _stable_columns(output, steps, inputs))
+        # A test runs as soon as all that it reads is built, since one that fails spares the other steps.
+        waiting = built.probes
+        for at, stage in enumerate([steps, *([step] for step in later)]):
+            tables |= run_steps(stage, tables)
+            unbuilt = {step.dataset for step in later[at:]}
+            if not all(p.passes(tables) for p in waiting if unbuilt.isdisjoint(p.program.datasets)):
+                return None
+            waiting = tuple(p for p in waiting if not unbuilt.isdisjoint(p.program.datasets))
+        output = tables[built.model]
+        return Scene(inputs, steps, later, output, _stable_columns(output, steps, inputs))
     return None
 
 

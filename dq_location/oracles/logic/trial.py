@@ -48,7 +48,7 @@ class ModelTrial:
     def __init__(self, model: str, bench: Bench, source_of: SourceOf) -> None:
         self.dataset: Dataset = bench.repository.datasets[model]
         self.built = build(model, bench, whole=True)
-        self.scenes = scenes_of(self.built, self.dataset.unique_key.value)
+        self._scenes = scenes_of(self.built, self.dataset.unique_key.value)
         self._source_of = source_of
         query, increment = self.dataset.query, self.built.increment and self.dataset.increment.value
         assert query is not None
@@ -61,6 +61,10 @@ class ModelTrial:
                 self.units += [unit_run(test, bench)] if test.kind is Kind.UNIT and test.enabled else []
             except Unbuildable:
                 self.left_out.append(test)
+
+    @property
+    def scenes(self) -> Iterator[Scene]:
+        return (scene for built in self._scenes if (scene := built()))
 
     def mutations(self) -> list[Mutation]:
         """Those that only a later run can show come early, since no other test reaches them."""
@@ -99,6 +103,8 @@ class ModelTrial:
             if proof.outcome is Outcome.CAUGHT:
                 return proof
             survivor = survivor or proof
+            if not self.built.probes:
+                break
         if survivor is None:
             return not_run(Oracle.LOGIC, SAME_OUTPUT)
         if doubtful := [
