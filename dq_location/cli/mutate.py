@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from dq_location.audit.fix_budget import with_patches
 from dq_location.audit.pipeline import EVERY_MODEL, Options, examine, models_to_mutate, read
 from dq_location.cli import console
 from dq_location.cli.exits import Exit, Refusal
@@ -16,6 +17,9 @@ from dq_location.report.plain import printable
 @console.path_argument
 @click.option("-s", "--select", "selectors", multiple=True, help="A dbt selector.  [default: every model]")
 @click.option("--format", "form", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
+@click.option(
+    "--patches", is_flag=True, help="Offer unit tests that are proved to catch the first survivors."
+)
 @console.output_option
 @console.target_option
 @click.pass_context
@@ -24,6 +28,7 @@ def mutate(
     path: Path,
     selectors: tuple[str, ...],
     form: str,
+    patches: bool,
     output: Path | None,
     target: str | None,
 ) -> None:
@@ -41,6 +46,7 @@ def mutate(
         if not models:
             raise Refusal("no model with SQL is selected")
         audit = examine(tree, repository, options, only=models)
+        audit = with_patches(audit, tree, options) if patches else audit
     colour = console.wants_colour(output)
     text = (
         mutants.render_json(audit, models)

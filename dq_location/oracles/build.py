@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Step
@@ -12,12 +13,13 @@ from dq_location.model.rule import AcceptedValues, NotNull, Rule, Unique, rule_c
 from dq_location.model.table import Table
 from dq_location.oracles import scratch
 from dq_location.oracles.bench import Bench, Case
+from dq_location.oracles.filters import filter_rules
 from dq_location.oracles.probe import Probe
 from dq_location.oracles.program import Place, Program, compile_query
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import sought, wild_rows
 from dq_location.oracles.tables import Tables, project
-from dq_location.oracles.world import VALUE_RULES, World, synthesize
+from dq_location.oracles.world import VALUE_RULES, World, keeping, synthesize
 from dq_location.sql.families import Family
 from dq_location.sql.parse import Untranslatable
 
@@ -95,7 +97,7 @@ def build(
             readers.append(increment)
     program = compile_model(dataset.query, model, wanted, readers, bench)
     rules = (*_input_rules(model, program, bench), *_member_rules(program, members))
-    world = _with_rows_out(program.step(model), program, _worlds(model, [program, *readers], rules, bench))
+    world = _with_rows_out(model, dataset.query, [program, *readers], rules, bench)
     steps, world = _descend(program.step(model), [p.step(name) for name, p in reversed(later.items())], world)
     built = {step.dataset for step in steps}
     passing = tuple(p for p in probes if p.test.reads[0] in built and p.passes(world.tables))
@@ -152,15 +154,18 @@ def _descend(first: Step, later: list[Step], world: World) -> tuple[tuple[Step, 
     return tuple(steps), world
 
 
-def _worlds(
-    model: str, programs: list[Program], rules: Sequence[tuple[str, Rule]], bench: Bench
-) -> Iterator[World]:
+def _seeded(model: str, programs: list[Program], bench: Bench) -> list[World]:
     inputs = programs[0].datasets
     keys = [c for d in inputs for rule in bench.rules(d) if isinstance(rule, Unique) for c in rule.columns]
     everything = dict.fromkeys(d for program in programs for d in program.datasets if d != model)
     seeded = bench.seeds.world(everything, keys)
-    if seeded and len(seeded.tables) == len(everything):
-        yield seeded
+    return [seeded] if seeded and len(seeded.tables) == len(everything) else []
+
+
+def _synthesized(
+    model: str, programs: list[Program], rules: Sequence[tuple[str, Rule]], bench: Bench
+) -> Iterator[World]:
+    """One for each guess at the types that nothing settles."""
     typed = [(d, rule) for d, rule in rules if all((d, c) in programs[0].uses for c in rule_columns(rule))]
     for fallback in (Family.TEXT, Family.INTEGER, Family.TIMESTAMP):
         yield synthesize(model, programs, typed, bench.declared, fallback=fallback)
@@ -184,8 +189,19 @@ def _member_rules(program: Program, members: Sequence[Place]) -> Iterator[tuple[
             yield dataset, AcceptedValues(column, tuple(use.values))
 
 
-def _with_rows_out(step: Step, program: Program, worlds: Iterator[World]) -> World:
-    """The first world in which the model returns a row, with those rows in it."""
+def _with_rows_out(
+    model: str, query: Query, programs: list[Program], rules: Sequence[tuple[str, Rule]], bench: Bench
+) -> World:
+    """The first world in which the model returns a row, with those rows in it. Its program comes first."""
+    program = programs[0]
+    step = program.step(model)
+
+    def variants(world: World) -> Iterator[World]:
+        yield world
+        yield sought(world, program)
+        filters = filter_rules(query, program)
+        yield keeping(world, [*rules, *filters], program.equal)
+        yield keeping(sought(world, program), filters, program.equal)
 
     def returns_rows(tables: Tables) -> bool:
         try:
@@ -194,13 +210,13 @@ def _with_rows_out(step: Step, program: Program, worlds: Iterator[World]) -> Wor
             return False
 
     cause = ""
-    for world in worlds:
+    for world in chain(_seeded(model, programs, bench), _synthesized(model, programs, rules, bench)):
         try:
             run_steps([step], world.tables)
         except SqlFailed as error:
             cause = cause or f"its SQL does not run on DuckDB: {error}"
             continue
-        found = next((w for w in (world, sought(world, program)) if returns_rows(w.tables)), None)
+        found = next((w for w in variants(world) if returns_rows(w.tables)), None)
         if found is None and (rows := wild_rows(world, program, returns_rows, {})):
             found = replace(world, tables=rows.within(world.tables))
         if found is None:

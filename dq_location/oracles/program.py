@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from sqlglot import Dialect
+from sqlglot import Dialect, exp
 
 from dq_location.model.proof import Names, Step
 from dq_location.model.query import Query
@@ -85,7 +85,7 @@ def compile_query(
     `known` gives the columns that a dataset is known to have.
     """
     if query.gaps:
-        raise Untranslatable(f"its SQL depends on {query.gaps[0]}")
+        raise Untranslatable(f"its SQL is incomplete: {query.gaps[0]}")
     text, aliases = _anonymize(query, anonymous)
     slots: frozenset[Slot] = frozenset()
     if len(query.datasets) > 1:
@@ -129,13 +129,23 @@ def _compile(
 ) -> _Compiled | str:
     try:
         tree, named_tables, reads_clock = portable(text, dialect, names)
-        origins = Origins(tree, known)
+        origins = _origins(tree, known)
         usage = usage_of(tree, origins, wanted)
         return _Compiled(to_duckdb(tree), usage, named_tables, reads_clock, blind_spots(tree, origins))
     except Untranslatable as error:
         return str(error)
     except RecursionError:
         return "the SQL is nested too deeply"
+
+
+def _origins(tree: exp.Expr, known: frozenset[Slot]) -> Origins:
+    """A table that has a column under its own name elsewhere in the SQL is known to have it."""
+    slots = set(known)
+    origins = Origins(tree, slots)
+    for column in tree.find_all(exp.Column):
+        if column.table and not column.is_star:
+            slots.update(origin for origin in origins.of(column) if isinstance(origin, Slot))
+    return origins
 
 
 def _anonymize(query: Query, columns: Iterable[str]) -> tuple[str, dict[str, str]]:

@@ -103,7 +103,14 @@ def synthesize(
     world = World(
         {d: table for d, (table, _) in plain.items()}, {d: spare for d, (_, spare) in plain.items()}
     )
-    return _share_values(world, _keep_rules(world, rules), groups(uses, equal))
+    return keeping(world, rules, equal)
+
+
+def keeping(world: World, rules: Sequence[tuple[str, Rule]], equal: Sequence[tuple[Place, Place]]) -> World:
+    """The world with rows that keep the rules about single rows, and still match in the `equal` columns."""
+    held = [(dataset, column) for dataset, table in world.tables.items() for column in table.columns]
+    pairs = filter(frozenset(held).issuperset, equal)
+    return _share_values(world, _keep_rules(world, rules), groups(held, pairs))
 
 
 def uses_of(programs: Iterable[Program]) -> dict[Place, list[Use]]:

@@ -62,6 +62,8 @@ def render_text(audit: Audit, models: Iterable[str], *, colour: bool) -> str:
     rows = [[model.name, *_totals(model.mutants).values()] for model in mutated]
     everything = ["all", *_totals(mutant for model in mutated for mutant in model.mutants).values()]
     out.table([["model", *(result.replace("_", " ") for result in _RESULTS)], *rows, everything])
+    if plain := len(entries) - len(mutated) - sum(bool(model.not_run) for model in entries):
+        out.line(f"  Nothing to mutate in {counted(plain, 'model')}: no filter, join, CASE or calculation.")
     if failed := [model for model in entries if model.not_run]:
         out.heading("NOT-RUN", counted(len(failed), "model"))
         for model in failed:

@@ -82,13 +82,18 @@ class Origins:
         for scope in scopes:
             if len(parts) > 1 and parts[0] in self.sources(scope):
                 return _field(self.in_source(self.sources(scope)[parts[0]], parts[1], guess=True), parts[2:])
+        # In `UNNEST(tags) AS tags` the argument is not the element.
+        unnest = column.find_ancestor(exp.Unnest)
         for scope in scopes:
-            sources = list(self.sources(scope).values())
+            visible = {
+                n: s for n, s in self.sources(scope).items() if not unnest or s.expression is not unnest
+            }
+            sources = list(visible.values())
             found = self._among(sources, parts[0], guess=False) or _alias(scope, column, parts[0])
             if not found and scope.set_operation_scopes:
                 sources = [scope]
             # UNNEST(...) AS item names its element like a table.
-            if not found and isinstance(named := self.sources(scope).get(parts[0]), Scope):
+            if not found and isinstance(named := visible.get(parts[0]), Scope):
                 found = [named.expression] if named.is_udtf else []
             if found := found or self._among(sources, parts[0], guess=True):
                 return _field(found, parts[1:])

@@ -53,14 +53,19 @@ def translate(fragment: str, dialect: str) -> str:
     return to_duckdb(parse(fragment, dialect))
 
 
+@lru_cache(maxsize=1024)
 def duckdb_type(declared: str, dialect: str) -> str | None:
     """A warehouse's type as DuckDB names it; None where it cannot be told.
 
     >>> duckdb_type("INT64", "bigquery")
     'BIGINT'
+    >>> duckdb_type("float64", "postgres")
     """
     try:
-        cast = translate(f"cast(null as {declared})", dialect)
+        tree = parse(f"cast(null as {declared})", dialect)
+        cast = to_duckdb(tree)
     except Untranslatable:
+        return None
+    if any(kind.this is exp.DType.USERDEFINED for kind in tree.find_all(exp.DataType)):
         return None
     return cast.removeprefix("CAST(NULL AS ").removesuffix(")") if cast.startswith("CAST(NULL AS ") else None

@@ -42,6 +42,13 @@ def test_text_shows_survivors_and_the_models_that_could_not_run(write_repo):
     assert result.exit_code == 0
     assert "`status = 'paid'` is dropped" in result.stdout
     assert "odd: its SQL does not run on DuckDB" in result.stdout
+    assert "Nothing to mutate in 2 models" in result.stdout
+
+
+def test_a_survivor_is_offered_a_unit_test(write_repo):
+    result = dq_scan("mutate", write_repo(FILES), "--select", "paid", "--patches", "--format", "json")
+
+    assert "+unit_tests:" in json.loads(result.stdout)["models"][0]["patch"]
 
 
 @pytest.mark.parametrize(("selector", "code"), [("odd", 3), ("no_such_model", 2), ("nonsense:x", 2)])

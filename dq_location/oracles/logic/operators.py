@@ -44,6 +44,11 @@ def _with(node: exp.Expr, **arguments: Any) -> exp.Expr:
     return changed
 
 
+def _operand(node: exp.Expr) -> exp.Expr:
+    """A copy that can stand in any expression."""
+    return exp.paren(node) if isinstance(node, exp.Binary | exp.Predicate | exp.Not) else node.copy()
+
+
 def _is_term_of(node: exp.Expr, *clauses: type[exp.Expr]) -> bool:
     """Whether the node is one of the conditions that a clause joins with AND."""
     if isinstance(node, exp.And):
@@ -109,6 +114,7 @@ def window_frame(node: exp.Window) -> Replacements:
     examples={
         "SELECT CASE WHEN a THEN 1 WHEN b THEN 2 END FROM t": "SELECT CASE WHEN b THEN 2 END FROM t",
         "SELECT CASE WHEN a THEN 1 ELSE 0 END FROM t": "SELECT CASE WHEN a THEN 0 ELSE 1 END FROM t",
+        "SELECT CASE WHEN a THEN 1 ELSE n END FROM t": "SELECT n FROM t",
     },
 )
 def case_branch(node: exp.Case) -> Replacements:
@@ -122,6 +128,8 @@ def case_branch(node: exp.Case) -> Replacements:
     first.set("true", theirs)
     holder.set(name, ours)
     yield swapped
+    if len(branches) == 1 and (default := node.args.get("default")):
+        yield _operand(default)
 
 
 @operator(
@@ -156,7 +164,7 @@ def dropped_predicate(node: exp.Expr) -> Replacements:
     examples={"SELECT * FROM t WHERE a = 1": "SELECT * FROM t WHERE NOT (a = 1)"},
 )
 def negated_predicate(node: exp.Expr) -> Replacements:
-    if _is_term_of(node, exp.Where, exp.Having, exp.If) and not _trivial(node):
+    if _is_term_of(node, exp.Where, exp.Having, exp.Qualify, exp.If) and not _trivial(node):
         yield exp.Not(this=exp.paren(node))
 
 
@@ -241,7 +249,7 @@ def swapped_aggregate(node: exp.Expr) -> Replacements:
 
 @operator("dropped COALESCE", exp.Coalesce, examples={"SELECT COALESCE(a, 0) FROM t": "SELECT a FROM t"})
 def dropped_coalesce(node: exp.Coalesce) -> Replacements:
-    yield node.this.copy() if isinstance(node.this, exp.Column | exp.Func) else exp.paren(node.this)
+    yield _operand(node.this)
 
 
 _ARITHMETIC: dict[type[exp.Expr], type[exp.Expr]] = {
@@ -256,6 +264,12 @@ _ARITHMETIC: dict[type[exp.Expr], type[exp.Expr]] = {
 def arithmetic(node: exp.Expr) -> Replacements:
     if not _trivial(node):
         yield _as(_ARITHMETIC[type(node)], node)
+
+
+@operator("inverted ratio", exp.Div, exp.SafeDivide, examples={"SELECT a / b FROM t": "SELECT b / a FROM t"})
+def inverted_ratio(node: exp.Expr) -> Replacements:
+    if not _trivial(node):
+        yield _with(node, this=_operand(node.expression), expression=_operand(node.this))
 
 
 @operator(

@@ -15,6 +15,7 @@ from dq_location.model.proof import Experiment, Step
 from dq_location.model.query import RELATION
 from dq_location.model.rule import AcceptedValues, NotNull, Recency, Reference, Unique, rule_columns
 from dq_location.oracles.bench import slice_of
+from dq_location.oracles.functions import FUNCTIONS
 from dq_location.oracles.probe import Probe
 from dq_location.oracles.scratch import CONFINEMENT
 from dq_location.oracles.tables import ROW_MARKER, table_sql
@@ -22,7 +23,7 @@ from dq_location.sql.parse import parse, to_duckdb
 from dq_location.sql.portable import NOW, fix_clock
 from dq_location.sql.text import identifier
 
-_PLUGIN = f'''"""Keeps DuckDB from reaching any file or host."""
+_PLUGIN = f'''"""Keeps DuckDB from reaching any file or host, and adds the warehouse functions that it lacks."""
 
 from dbt.adapters.duckdb.plugins import BasePlugin
 
@@ -30,7 +31,7 @@ from dbt.adapters.duckdb.plugins import BasePlugin
 class Plugin(BasePlugin):
     def configure_connection(self, conn):
         if not conn.execute("select current_setting('lock_configuration')").fetchone()[0]:
-            for statement in {list(CONFINEMENT)!r}:
+            for statement in {[*CONFINEMENT, *FUNCTIONS]!r}:
                 conn.execute(statement)
 '''
 _OUTPUT = {
