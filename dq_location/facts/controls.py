@@ -56,6 +56,8 @@ def could_catch(test: DataTest, fault: Fault, facts: Facts) -> Catch:
     if test.dataset != fault.dataset:
         compares = any(isinstance(rule, rules.Reconciles) for rule in test.rules)
         return Catch.MAYBE if compares or fault.kind is FaultKind.EMPTY else Catch.NO
+    if fault.kind is FaultKind.STALE and _demands_recent_rows(test):
+        return Catch.YES
     if fault.kind in _WHOLE_TABLE:
         return max(_catches_loss(rule, test, fault) for rule in test.rules)
     return max(_catches_row(rule, fault, facts) for rule in test.rules)
@@ -107,6 +109,13 @@ def _catches_loss(rule: Rule, test: DataTest, fault: Fault) -> Catch:
 
 def _demands_rows(bounds: Bounds) -> bool:
     return bounds.low is not None and bounds.low.isdecimal() and (int(bounds.low) > 0 or bounds.strict_low)
+
+
+def _demands_recent_rows(test: DataTest) -> bool:
+    counts = (rule for rule in test.rules if isinstance(rule, rules.RowCount))
+    return any(_demands_rows(rule.bounds) for rule in counts) and mentions_clock(
+        test.settings.where.value or ""
+    )
 
 
 def _catches_row(rule: Rule, fault: Fault, facts: Facts) -> Catch:

@@ -45,8 +45,9 @@ def _in_child(fault: Fault, child: str, facts: Facts, partly: bool) -> Fault | N
     if fault.kind is FaultKind.STALE:
         return Fault(fault.kind, child) if shape.drivers == (parent,) else None
     if fault.kind is FaultKind.EMPTY:
-        # An incremental model keeps its history when its input is empty.
-        return Fault(fault.kind, child) if parent in shape.needs and not facts.incremental(child) else None
+        # An incremental model keeps its history when its input is empty, and only stops growing.
+        kind = FaultKind.STALE if facts.incremental(child) else fault.kind
+        return Fault(kind, child) if parent in shape.needs else None
     if shape.filters and not partly:
         return None
     names = [shape.name_of((parent, column)) for column in fault.columns]

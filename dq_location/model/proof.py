@@ -131,6 +131,8 @@ class Proof:
     operator: str = ""
     # Whether real dbt gave the same outcome; None when it was not asked.
     confirmed: bool | None = None
+    # For a job that stops on a failure: its script lets the exit status of a warning pass.
+    hides_warnings: bool = False
 
 
 # The reason that a logic mutant is neither caught nor a survivor.

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from dq_location.model.data_test import Basis
@@ -43,17 +44,26 @@ def job_failure(call: Invocation, *, static: bool = False) -> Proof:
     except Undecided as error:
         return not_run(Oracle.JOB, str(error))
     if hider is None:
-        return Proof(Oracle.JOB, Outcome.CAUGHT, basis, _PLANTED)
+        return Proof(
+            Oracle.JOB, Outcome.CAUGHT, basis, _PLANTED, hides_warnings=not static and _hides_warnings(call)
+        )
     if call.doubt:
         return not_run(Oracle.JOB, f"{hider.note}; but at {call.doubt.span}, {call.doubt.note}")
     basis = Basis.STATIC if call.tolerated else basis
     return Proof(Oracle.JOB, Outcome.SURVIVED, basis, _PLANTED, hider.note, location=hider)
 
 
-def _hider(call: Invocation) -> Location | None:
+def _hides_warnings(call: Invocation) -> bool:
+    with suppress(Undecided):
+        return call.tool is Tool.SODA and _hider(call, warning=True) is not None
+    return False
+
+
+def _hider(call: Invocation, *, warning: bool = False) -> Location | None:
     """Hands the failing status from each script to the one that called it."""
-    # Soda 3 keeps 1 for warnings.
-    statuses = {2 if call.tool is Tool.SODA and call.arguments[:1] == ("scan",) else 1}
+    # Soda 3 exits 1 on a warning and 2 on a failure. Soda 4 has them the other way round.
+    scan = call.tool is Tool.SODA and call.arguments[:1] == ("scan",)
+    statuses = {2 if scan != warning else 1}
     for skeleton in reversed(call.skeletons):
         statuses = {ending for status in statuses for ending in _endings(skeleton, status)}
         green = statuses.intersection((0, *skeleton.passing))

@@ -86,7 +86,9 @@ def _execution(
         outcome = Outcome.NOT_RUN if run.uncertain else failures[run].outcome
         by_outcome[outcome].append(run)
     if gating := by_outcome[Outcome.CAUGHT]:
-        return _strictest(Runs.GATING, test, gating, "")
+        if heeding := [run for run in gating if not failures[run].hides_warnings]:
+            return _strictest(Runs.GATING, test, heeding, "")
+        return Execution(Runs.GATING, test, gating[0])
     unknown, ignored = by_outcome[Outcome.NOT_RUN], by_outcome[Outcome.SURVIVED]
     readable = [run for run in unknown if run.invocation.tool is not Tool.OPAQUE]
     if ignored and not readable:

@@ -15,7 +15,7 @@ SOUND = {
     "rows": "ExpectTableRowCountToBeBetween(min_value=1)",
 }
 PROGRAM = """\
-import great_expectations as gx
+import great_expectations as gx; from datetime import datetime, timedelta
 context = gx.get_context()
 source = context.data_sources.add_postgres("city", connection_string="postgresql://db/city")
 batch = source.add_table_asset("permits", table_name="permits").add_batch_definition_whole_table("all")
@@ -130,3 +130,29 @@ def test_a_stored_checkpoint_runs_the_suites_that_it_lists(write_repo, listed, r
         WORKFLOW: nightly("great_expectations checkpoint run permits"),
     }
     assert bool(audited(write_repo(files)).shown("DQ-3", "permits")) != runs
+
+
+def test_an_empty_stored_suite_runs_and_cannot_fail(write_repo):
+    files = {
+        SUITE: json.dumps({"expectation_suite_name": "permits", "expectations": []}),
+        "great_expectations/checkpoints/daily.yml": "validations: [{expectation_suite_name: permits}]",
+        WORKFLOW: nightly("great_expectations checkpoint run daily"),
+    }
+    report = audited(write_repo(files))
+    assert report.only("DQ-2").status == "confirmed"
+    assert not report.shown("DQ-3")
+
+
+@pytest.mark.parametrize(
+    "floor",
+    [
+        "datetime.now() - timedelta(days=1)",
+        "(datetime.utcnow() - timedelta(hours=6)).isoformat()",
+        "{'$PARAMETER': 'now() - timedelta(weeks=1)'}",
+    ],
+)
+def test_a_maximum_that_follows_the_clock_is_a_freshness_check(gx, floor):
+    assert gx().shown("DQ-4")
+    report = gx(rows=f"ExpectColumnMaxToBeBetween(column='issued_at', min_value={floor})")
+    assert not report.shown("DQ-4") + report.shown("DQ-7")
+    assert {trial.verdict for trial in report.audit.evidence.trials.values()} == {"effective"}

@@ -189,3 +189,11 @@ def test_a_check_guards_a_dbt_model(write_repo):
     )
     assert {finding.defect for finding in bare.audit.findings if finding.shown} >= {"DQ-1", "DQ-7"}
     assert shown(checked) == []
+
+
+def test_a_script_may_let_the_exit_status_of_a_warning_pass(soda):
+    warns = sodacl(unique="duplicate_count(ticket_id): {warn: when > 0}")
+    assert shown(soda(sodacl(), f"{SCAN} || [ $? -eq 1 ]")) == []
+    assert shown(soda(warns, f"{SCAN} || [ $? -eq 1 ]")) == [("warn-only-key-test", "confirmed")]
+    contract = CONTRACT.format(rows="", unique="{threshold: {level: warn}}")
+    assert shown(soda(contract, f"{VERIFY} || [ $? -eq 2 ]")) == [("warn-only-key-test", "confirmed")]

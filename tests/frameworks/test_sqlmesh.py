@@ -144,3 +144,10 @@ def test_incremental_logic_is_cited_on_its_own_line(mesh):
     finding = mesh(kind=BY_TIME, sql=sql + WINDOW).only("DQ-8")
     assert (finding.status, cited(finding)[0]) == ("confirmed", f"{MODEL}:8")
     assert "V562" in survived(finding)
+
+
+def test_a_row_count_on_each_interval_notices_a_feed_that_stops(mesh):
+    bare, counted = (mesh(audits, kind=BY_TIME, sql=SELECT + WINDOW) for audits in (FILLED, ROWS))
+    for defect in ("DQ-4", "DQ-7"):
+        assert [finding.status for finding in bare.shown(defect, "raw.leases")] == ["confirmed"]
+        assert not counted.shown(defect)

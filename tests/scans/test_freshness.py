@@ -130,6 +130,11 @@ OWN_TEST = "select 1 from {{ %s }} having max(seen_at) < current_timestamp - int
     "control",
     [
         {"schema": RECENT % ("seen_at", "")},
+        {
+            "schema": "models: [{name: visits, data_tests:"
+            " [dbt_expectations.expect_table_row_count_to_be_between:"
+            " {min_value: 1, row_condition: seen_at >= current_date}]}]"
+        },
         {"files": {"tests/check.sql": OWN_TEST % "source('raw', 'events')"}},
         {"files": {"tests/check.sql": OWN_TEST % "ref('visits')"}},
         {

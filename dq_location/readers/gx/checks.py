@@ -10,7 +10,7 @@ from dq_location.model.job import UNKNOWN
 from dq_location.model.query import Query, relation
 from dq_location.model.span import Setting, Span
 from dq_location.readers.gx.conditions import condition_sql
-from dq_location.readers.gx.meanings import DISTRIBUTIONAL, columns_of, meaning_of
+from dq_location.readers.gx.meanings import DISTRIBUTIONAL, columns_of, meaning_of, recency_of
 from dq_location.readers.gx.suite import Expectation
 from dq_location.sql.parse import Untranslatable
 from dq_location.sql.rules import failing_rows
@@ -54,11 +54,12 @@ def check_of(expectation: Expectation, dataset: str, project: str) -> DataTest:
         if expectation.type == "unexpected_rows_expectation" and _is_literal(given):
             text = str(given.get("unexpected_rows_query")).replace("{batch}", relation(0))
             return replace(test, query=Query(text, "postgres", (dataset,)), basis=Basis.OWN_SQL)
-        if UNKNOWN in expectation.type or not _is_literal(given):
+        recency = recency_of(expectation.type, given)
+        if not recency and (UNKNOWN in expectation.type or not _is_literal(given)):
             return replace(
                 _promised(test, given), unreadable="it depends on a value that is only known at run time"
             )
-        meaning = meaning_of(expectation.type, given)
+        meaning = recency or meaning_of(expectation.type, given)
     except Untranslatable as error:
         return replace(test, unreadable=str(error))
     settings = test.settings if meaning.per_row else replace(test.settings, tolerated_share=Setting(0.0))

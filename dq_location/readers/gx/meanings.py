@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from dq_location.model import rule as rules
@@ -17,6 +18,7 @@ Arguments = Mapping[str, Any]
 DISTRIBUTIONAL = re.compile(
     r"mean|median|stdev|quantile|kl_div|z_score|p_value|cramers|most_common|outliers|of_unique"
 )
+_AGE = re.compile(r"now\(\) *- *timedelta\((weeks|days|hours|minutes) *= *(\d{1,6})\)")
 _TYPES = {
     r"int|long|short": ("BIGINT", "INTEGER", "SMALLINT", "TINYINT", "HUGEINT"),
     r"float|double|real": ("DOUBLE", "FLOAT"),
@@ -51,6 +53,16 @@ def meaning_of(kind: str, given: Arguments) -> Meaning:
         raise Untranslatable(f"the argument {error} is missing") from error
     except TypeError as error:
         raise Untranslatable("an argument is of the wrong kind") from error
+
+
+def recency_of(kind: str, given: Arguments) -> Meaning | None:
+    """GX has no freshness check; a floor under a column's maximum that moves with the clock is one."""
+    floor = given.get("min_value")
+    age = _AGE.fullmatch(str(floor.get("$PARAMETER"))) if isinstance(floor, dict) else None
+    if age and kind == "expect_column_max_to_be_between" and str(given.get("column")).isidentifier():
+        seconds = timedelta(**{age[1]: int(age[2])}).total_seconds()
+        return Meaning(rules.Recency(_column(given), int(seconds)))
+    return None
 
 
 def columns_of(given: Arguments) -> tuple[str, ...]:

@@ -101,6 +101,11 @@ class _Suites:
             if request.suite
         ]
         requests = [(request, request.suite) for request in (*run, *others) if request.suite]
+        self._stored_empty = {
+            suite.name: suite
+            for _, suite in requests
+            if not (suite.expectations or suite.fetched or suite.span.file.endswith(".py"))
+        }
         for request, suite in requests:
             self._contents[suite.name] += suite.expectations
             if table := self._table(request):
@@ -157,7 +162,9 @@ class _Suites:
         expectations = (
             self._contents[suite.name] if suite.fetched and UNKNOWN not in suite.name else suite.expectations
         )
-        if not expectations and (suite.fetched or self._contents[suite.name]):
+        if not expectations and suite.fetched and suite.name in self._stored_empty:
+            suite = self._stored_empty[suite.name]
+        elif not expectations and (suite.fetched or self._contents[suite.name]):
             return []
         name = (
             suite.name

@@ -20,6 +20,7 @@ from dq_location.readers.jobs.python.values import (
 CLASS = re.compile(r"Expect(?!ation)[A-Z]\w+|UnexpectedRowsExpectation")
 METHOD = re.compile(r"expect_(column|table|compound|multicolumn|select)_\w+")
 _OPERATORS = {"Eq": "==", "NotEq": "!=", "Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">="}
+_FORMATTING = frozenset({"date", "isoformat", "strftime"})
 # The positional parameters of the 0.x methods, by the first pattern that fits.
 _POSITIONAL = {
     r"table_row_count_to_be": "min_value max_value",
@@ -84,6 +85,8 @@ def _plain(value: Value, depth: int = 0) -> Value:
 def _condition(term: Term) -> Value:
     """`Column("a") > 1` and its kin, and the constants that GX arguments are written with."""
     arguments = term.arguments or []
+    if age := _age(term):
+        return {"$PARAMETER": f"now() - timedelta({age})"}
     if term.name == "Column":
         return {"name": term.given("name", at=0)}
     if term.package == OPERATOR and term.name in ("BitAnd", "BitOr"):
@@ -111,3 +114,14 @@ def _condition(term: Term) -> Value:
     ):
         return "{:04}-{:02}-{:02}".format(*arguments)
     return term.name if term.name == "BOOLEAN_ONLY" else UNKNOWN
+
+
+def _age(term: Term) -> str:
+    """`days=1` for `datetime.now() - timedelta(days=1)`, however the result is then formatted."""
+    while term.name in _FORMATTING and term.owner:
+        term = term.owner
+    match term.arguments if term.package == OPERATOR and term.name == "Sub" else None:
+        case [Term(name="now" | "utcnow" | "today"), Term(name="timedelta" | "Timedelta") as span]:
+            amounts = dict(zip(["days"], span.arguments or (), strict=False)) | span.keywords
+            return ", ".join(f"{unit}={text(amount)}" for unit, amount in amounts.items())
+    return ""

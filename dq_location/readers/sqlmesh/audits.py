@@ -11,7 +11,7 @@ from dq_location.model.data_test import Basis, DataTest, Discard, Kind, Settings
 from dq_location.model.dataset import Framework
 from dq_location.model.query import GAP, Query, relation
 from dq_location.model.repository import Problem
-from dq_location.model.rule import Rule, Unique
+from dq_location.model.rule import RowCount, Rule, Unique
 from dq_location.model.span import Setting, Span
 from dq_location.readers.context import name_parts
 from dq_location.readers.identities import unused_id
@@ -204,7 +204,7 @@ def _built_in(test: DataTest, model: Model, given: Mapping[str, Piece]) -> DataT
     assertion = BUILT_IN[name](arguments)
     condition = given.get("condition") if name != "valid_http_method" else None
     where: Setting[str | None] = Setting(condition.text, condition.span) if condition else Setting(None)
-    if any(_repeats_across(rule, model.time_column.value) for rule in assertion.rules):
+    if any(_interval_matters(rule, model.time_column.value) for rule in assertion.rules):
         where = _interval(model, where.value, test.dialect)
     share = assertion.tolerated_share
     tolerated = Setting(share, given["threshold"].span if share else None)
@@ -219,9 +219,10 @@ def _built_in(test: DataTest, model: Model, given: Mapping[str, Piece]) -> DataT
     )
 
 
-# Every row is audited in the run that writes it, so an interval hides only what lies between two intervals.
-def _repeats_across(rule: Rule, time_column: str | None) -> bool:
-    return time_column is not None and isinstance(rule, Unique) and time_column not in rule.columns
+def _interval_matters(rule: Rule, time_column: str | None) -> bool:
+    """Every row is audited in the run that writes it. Only a count, or a key across intervals, differs."""
+    spans = isinstance(rule, Unique) and time_column not in rule.columns
+    return time_column is not None and (spans or isinstance(rule, RowCount))
 
 
 def _spans_intervals(query: Query, time_column: str) -> bool:
