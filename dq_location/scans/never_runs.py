@@ -12,7 +12,7 @@ from dq_location.facts.controls import violation_of
 from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
 from dq_location.model.data_test import DataTest, Kind
-from dq_location.model.finding import COUNT, Candidate, Status, Subject
+from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
 from dq_location.model.job import Runs, Tool, Trigger
 from dq_location.model.proof import Oracle, Outcome
 from dq_location.model.remedy import LetFail, Respell, RunTests
