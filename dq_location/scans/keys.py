@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import shorten
 
 from dq_location.facts.controls import tested_key
 from dq_location.facts.index import Facts
@@ -34,6 +35,7 @@ _OVER_TIME = re.compile(
     r"(?:^|[._])(?:history|hist|snapshot|scd|versions?|hourly|daily|weekly|monthly)(?:_|$)"
 )
 _LAYER_PREFIX = re.compile(r"^(?:dim|fct|fact|mart|mrt|d|f)_")
+_SCOPE = re.compile(r"source_(?:relation|slug|system)|data_source|tenant(?:_id)?")
 _PRIMARY_KEY = re.compile(r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)")
 _IDENTIFIES = re.compile(r"primary key|unique(?:ly)? (?:id|key)")
 
@@ -106,7 +108,8 @@ def _declared(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
         parts = [part for part in _AND.split(_CLAUSE.sub("", phrase[1].strip())) if part]
         columns = [column for part in parts if (column := _column_for(part, dataset, facts))]
         if len(columns) == len(parts):
-            yield Grain(tuple(columns), Location(entry, f'described as "{phrase[0].strip()}"'), True)
+            source = Location(entry, f'described as "{shorten(phrase[0], 60, placeholder=" ...")}"')
+            yield Grain(_scoped(columns, dataset, facts), source, True)
 
 
 def _merges_on_partition(dataset: Dataset, facts: Facts) -> bool:
@@ -121,7 +124,7 @@ def _merges_on_partition(dataset: Dataset, facts: Facts) -> bool:
 def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     shape, namesake = facts.shape(dataset.id), namesake_key(dataset, facts)
     for key in shape.keys:
-        if key.by != "DISTINCT":
+        if key.by != "DISTINCT" and not _within_one_run(key.columns, dataset, facts):
             yield Grain(key.columns, Location(dataset.span, f"the key of its {key.by}"))
     for column in dataset.columns:
         text = column.description.lower().strip()
@@ -129,7 +132,8 @@ def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
         # A shared doc block calls the column a key in every table that only refers to it.
         borrowed = facts.is_boilerplate(column) and (shape.multiplies or column.name != namesake)
         if says_key and not borrowed and not _OVER_TIME.search(dataset.name.lower()):
-            yield Grain((column.name,), Location(column.span or dataset.span, "described as its key"))
+            source = Location(column.span or dataset.span, "described as its key")
+            yield Grain(_scoped([column.name], dataset, facts), source)
     if namesake and not _OVER_TIME.search(dataset.name.lower()):
         yield from _used_as_key(dataset, namesake, facts)
     if len(shape.drivers) == 1 and not shape.multiplies and not shape.details:
@@ -138,6 +142,18 @@ def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
             if len(names) == len(columns) and not test.settings.where.value:
                 source = Location(test.span, "the key of the rows that it selects from")
                 yield Grain(tuple(names), source, inherited=True)
+
+
+def _scoped(key: list[str], dataset: Dataset, facts: Facts) -> tuple[str, ...]:
+    """Prose leaves out that an id is only unique within its source."""
+    return tuple(dict.fromkeys([*key, *filter(_SCOPE.fullmatch, facts.columns(dataset.id))]))
+
+
+def _within_one_run(key: tuple[str, ...], dataset: Dataset, facts: Facts) -> bool:
+    """Whether each run adds a dated copy of the key, as a daily extract does."""
+    appends = facts.incremental(dataset.id) and not dataset.unique_key.value
+    dated = any(map(_PARTITION.search, facts.columns(dataset.id)))
+    return appends and dated and not any(map(_PARTITION.search, key))
 
 
 def _used_as_key(dataset: Dataset, column: str, facts: Facts) -> Iterator[Grain]:

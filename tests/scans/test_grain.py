@@ -183,6 +183,9 @@ def test_a_known_grain_that_nothing_guards_is_confirmed(write_repo, files):
             },
             job="dbt build && soda scan -d shop soda/checks.yml",
         ),
+        unique_within_its_source=shop(
+            entry("orders", "One row per order.", tests=combination("order_id", "source_system"))
+        ),
         hash_of_the_grain=shop(
             entry("orders", "One row per order.", order_key=KEY),
             sql=keyed_by("{{ dbt_utils.generate_surrogate_key(['order_id']) }}"),
@@ -208,6 +211,10 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
 @pytest.mark.parametrize(
     **cases(
         unique_on_another_column=shop(entry("orders", status=KEY), sql=INCREMENTAL + ORDERS),
+        daily_extract=shop(
+            sql="{{ config(materialized='incremental') }} "
+            f"select customer_id, current_date as run_date, sum(amount) as amount {RAW} group by 1"
+        ),
         partition=shop(
             sql="{{ config(materialized='incremental', incremental_strategy='delete+insert', "
             f"unique_key='order_date') }}}} select order_date, amount {RAW}"
