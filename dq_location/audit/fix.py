@@ -7,6 +7,7 @@ from datetime import date
 from dq_location.audit.fix_offers import every_goal, offers_for
 from dq_location.audit.pipeline import Options, examine, read, shapes_that_hold
 from dq_location.audit.run import waived
+from dq_location.audit.touched import touched
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding
 from dq_location.readers.tree import Tree
@@ -45,6 +46,10 @@ def repair(tree: Tree, options: Options, chosen: Callable[[Finding], bool], toda
         originals = {it: tree.verbatim(it) if it in tree else None for it in offers.contents} | originals
         tree = tree.patched(offers.contents)
         repository = read(tree, options)
-        shapes = shapes_that_hold(audit.evidence, repository)
-        audit = waived(examine(tree, repository, options, shapes=shapes), options.policy, today)
+        scope, shapes = (
+            touched(audit.evidence.repository, repository),
+            shapes_that_hold(audit.evidence, repository),
+        )
+        audit = examine(tree, repository, options, only=scope, shapes=shapes, earlier=audit)
+        audit = waived(audit, options.policy, today)
     return Repair(before, tuple(patched), left, originals, tree.overlay)

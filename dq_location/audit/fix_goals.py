@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Candidate, Finding, Subject
 from dq_location.model.proof import Fault, FaultKind
-from dq_location.model.remedy import AddTest, AddUnitTest, LetFail, Remedy, RunTests
+from dq_location.model.remedy import AddTest, AddUnitTest, LetFail, Remedy, Respell, RunTests, Tighten
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +54,11 @@ class Goals:
 
 
 def _violation(candidate: Candidate) -> Fault | None:
-    """A new member is stopped in the parent, before the CASE sees it."""
     fault = candidate.violation
+    if isinstance(candidate.remedies[0], Tighten | Respell):
+        # The test's own trial is the experiment that showed the defect.
+        return None
+    # A new member is stopped in the parent, before the CASE sees it.
     if fault and fault.kind is FaultKind.NEW_MEMBER and fault.other and fault.value is None:
         return Fault(FaultKind.UNKNOWN_VALUE, fault.other, fault.columns)
     return fault

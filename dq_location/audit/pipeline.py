@@ -70,9 +70,16 @@ def examine(
     *,
     only: frozenset[str] | None = None,
     shapes: Mapping[str, Shape] | None = None,
+    earlier: Audit | None = None,
 ) -> Audit:
-    """With `only`, experiments run on those datasets alone. `shapes` are known already."""
+    """With `only`, experiments run on those datasets alone. `shapes` are known already.
+
+    For the other datasets, the results of an `earlier` audit stand.
+    """
     evidence = evidence_of(repository, shapes or {}, static=options.static)
+    if earlier:
+        kept = {test: earlier.evidence.trials.get(test, untried) for test, untried in evidence.trials.items()}
+        evidence = replace(evidence, trials=kept)
     laboratory, mutated = None, models_to_mutate(repository, options)
     if not options.static and only != frozenset():
         # DuckDB takes a while to load, and a static audit never needs it.
@@ -83,7 +90,7 @@ def examine(
         evidence = replace(evidence, trials=laboratory.try_tests(tests))
 
     candidates, crashes = _scan_all(evidence)
-    faults = {}
+    faults = dict(earlier.faults) if earlier else {}
     if laboratory:
         # The scored faults are planted whatever the scans suspect, so that no edit to a test can hide one.
         wanted = [
@@ -91,7 +98,7 @@ def examine(
             *scored_faults(repository),
         ]
         wanted += [Fault(FaultKind.LOGIC, model) for model in sorted(mutated)]
-        faults = laboratory.plant([f for f in dict.fromkeys(wanted) if only is None or f.dataset in only])
+        faults |= laboratory.plant([f for f in dict.fromkeys(wanted) if only is None or f.dataset in only])
     findings = findings_of(candidates, faults, evidence) + survivor_findings(mutated, faults, repository)
     if options.confirm and laboratory:
         from dq_location.audit.replay import confirm

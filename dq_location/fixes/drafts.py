@@ -46,7 +46,8 @@ class Drafter:
             case LetFail(run):
                 return let_fail(run, self.bench)
             case RunTests(tests, run):
-                return run_tests([self.bench.repository.tests[test] for test in tests], run, self.bench)
+                wanted = [self.bench.repository.tests[test] for test in tests if test in together]
+                return run_tests(wanted, run, self.bench)
 
     def _writer(self, owner: Dataset | DataTest) -> Writer:
         key = owner.framework, owner.project

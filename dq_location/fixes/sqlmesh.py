@@ -55,7 +55,7 @@ def _audit(rule: rules.Rule) -> tuple[str, str]:
         case rules.RowCount():
             # It demands more rows than its threshold.
             return "number_of_rows", "threshold := 0"
-    raise Declined("SQLMesh has no built-in audit for this rule")
+    raise Declined("SQLMesh has no built-in audit that does it")
 
 
 def _listed(call: str, file: str, text: str) -> Edit | Member:

@@ -22,6 +22,27 @@ _BRANCH = re.compile(
     rf"(?:[ \t]*\{{%-?\s*else\s*-?%\}}\n?(?P<otherwise>{_NO_TAG}?))?[ \t]*\{{%-?\s*endif\s*-?%\}}\n?",
     re.DOTALL,
 )
+# A union groups NULL keys together, which few warehouses allow a full join to do.
+_TEST = """\
+-- Groups in which {model} differs from a full rebuild.
+-- The tolerance is {note}.
+with rebuilt as (
+{rebuilt}
+),
+
+both_sides as (
+    select {groups}, 1 as surplus_rows, {totals}
+    from {{{{ {reference} }}}}
+    union all
+    select {groups}, -1, {negated}
+    from rebuilt
+)
+
+select {groups}
+from both_sides
+group by {groups}
+having sum(surplus_rows) <> 0{differences}
+"""
 _CAUTIONS = (
     "The test reads all of the detail on every run, and fails if old detail rows are purged on purpose.",
     f"A difference of {TOLERANCE} is tolerated by default, for rounding; that is the team's decision.",
@@ -37,25 +58,17 @@ def add_reconciliation(dataset: Dataset, project: Project) -> Draft:
     name = f"assert_{dataset.name}_matches_detail"
     path = project.unused(f"{project.folders('test-paths', 'tests')[0]}/{name}.sql")
     config = overrides(path, project)
-    differences = [
-        f"abs(coalesce(stored.{it}, 0) - coalesce(rebuilt.{it}, 0)) > {TOLERANCE}" for it in measures
-    ]
-    lines = [
-        f"-- Groups in which {dataset.name} differs from a full rebuild.",
-        f"-- The tolerance is {DEFAULT_NOTE}.",
-        "with rebuilt as (",
-        indent(_full_build(dataset, project), "    "),
-        ")",
-        "",
-        "select",
-        ",\n".join(f"    coalesce(stored.{key}, rebuilt.{key}) as {key}" for key in keys),
-        f"from {{{{ {reference(dataset)} }}}} as stored",
-        "full outer join rebuilt",
-        "    on " + "\n    and ".join(f"stored.{key} = rebuilt.{key}" for key in keys),
-        "where " + "\n    or ".join(differences),
-    ]
-    text = (config_call(config) if config else "") + "\n".join([*lines, ""])
-    return Draft((new_file(path, text),), _CAUTIONS, adds=name)
+    text = _TEST.format(
+        model=dataset.name,
+        note=DEFAULT_NOTE,
+        rebuilt=indent(_full_build(dataset, project), "    "),
+        reference=reference(dataset),
+        groups=", ".join(keys),
+        totals=", ".join(measures),
+        negated=", ".join(f"-{it}" for it in measures),
+        differences="".join(f"\n    or abs(sum({it})) > {TOLERANCE}" for it in measures),
+    )
+    return Draft((new_file(path, (config_call(config) if config else "") + text),), _CAUTIONS, adds=name)
 
 
 def _totals(dataset: Dataset) -> list[str]:

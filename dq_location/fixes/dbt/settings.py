@@ -63,12 +63,12 @@ def _strict(test: DataTest, name: str, together: Container[str], project: Projec
     origin = _origin(test, name)
     if origin is None or name == "tolerated_share":
         raise Declined(f"the tolerance of {test.name} is one of its arguments")
-    own = origin.file == test.span.file
-    if not own and name in _STRICT and any(it.id not in together for it in _governed(origin, name, project)):
+    others = any(it.id not in together for it in _governed(origin, name, project))
+    place = project.bench.key_at(origin, name) if is_yaml(origin) else None
+    if others and (origin.file != test.span.file or (place and place.shared)):
         return _override(test, name, project)
-    if not is_yaml(origin):
+    if place is None:
         return _in_config_call(origin, name, project)
-    place = project.bench.key_at(origin, name)
     return place.set(_STRICT[name]) if name in _STRICT else place.remove()
 
 
@@ -77,12 +77,17 @@ def _governed(origin: Span, name: str, project: Project) -> Iterator[DataTest]:
 
 
 def _override(test: DataTest, name: str, project: Project) -> Change | Edit:
+    if name not in _STRICT:
+        raise Declined(f"other tests share the `{name}` at {_origin(test, name)}")
     if test.kind is Kind.SINGULAR:
         return Edit(test.span.file, 0, 0, config_call({name: _STRICT[name]}))
     body = _body(test, project)
     # dbt refuses a setting that stands both in `config:` and beside it, and older projects write it beside.
     beside = "config" not in body and any(key in body for key in _STRICT)
-    return (body if beside else body["config"])[name].set(_STRICT[name])
+    holder = body if beside else body["config"]
+    if holder.node and holder.shared:
+        raise Declined(f"other tests share the config at {test.span} through a YAML anchor")
+    return holder[name].set(_STRICT[name])
 
 
 def _body(test: DataTest, project: Project) -> Place:

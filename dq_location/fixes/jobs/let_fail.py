@@ -58,7 +58,12 @@ def _in_shell(span: Span, run: Run, bench: Workbench) -> Iterator[Change | Edit]
         yield from _pipefail(span, start, run, bench)
     place = _place_at(span, start, bench)
     scripted = span.file.endswith((".sh", ".bash")) or (place and place.node and place.node.style == "|")
-    if scripted and _goes_on(skeleton.script, skeleton.flags) and _PLAIN.fullmatch(text, start, end):
+    if (
+        scripted
+        and skeleton.suspect
+        and _goes_on(skeleton.script, skeleton.flags)
+        and _PLAIN.fullmatch(text, start, end)
+    ):
         yield Edit(span.file, end, end, " || exit $?")
 
 

@@ -214,6 +214,8 @@ class Place:
         holder = self.parent
         if holder is None or holder.parent is None or len(list(holder.children())) > 1:
             return self.set(REMOVED)
+        if holder.node and holder.node.anchor:
+            return holder.set({})
         return holder.set(self.step) if isinstance(holder.step, int) else holder.remove()
 
     def _refuse_aliases(self) -> None:

@@ -1,0 +1,145 @@
+"""`dq-scan fix`, and the patches of an audit."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from dq_location.audit import fix_budget
+from tests.fixes.repairs import ORDERS, SCHEMA, contents, repaired
+from tests.shop import audit, dq_scan
+
+CASES = sorted((Path(__file__).parents[1] / "cases").iterdir())
+WARNS = {
+    **ORDERS,
+    SCHEMA: """
+        models:
+          - name: orders
+            columns:
+              - name: order_id
+                data_tests:
+                  - not_null
+                  - unique: {config: {severity: warn}}
+    """,
+}
+TWO_DEFECTS = {
+    **WARNS,
+    "models/marts/refunds.sql": """
+        {{ config(materialized='incremental', unique_key='refund_id') }}
+        select id as refund_id from {{ ref('raw_orders') }}
+    """,
+}
+
+
+def confirmed(root, *options):
+    return [it for it in audit(root, *options).report["findings"] if it["status"] == "confirmed"]
+
+
+def fix_proofs(finding):
+    return [proof for proof in finding["proofs"] if proof["oracle"] == "V563"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_each_known_defect_is_repaired(case, tmp_path):
+    root = shutil.copytree(case / "weak", tmp_path / "weak")
+
+    result = repaired(root)
+
+    assert result.changes
+    assert (result.code, confirmed(root)) == (0, []), result.account
+
+
+def test_git_applies_the_printed_patch_with_the_same_result(write_repo):
+    files = {name: text for name, text in TWO_DEFECTS.items() if name != SCHEMA}
+    text = (write_repo(WARNS) / SCHEMA).read_text().rstrip().replace("\n", "\r\n")
+    files["models/marts/my schema.yml"] = f"\ufeff{text}".encode()
+    printed, written = write_repo(files), write_repo(files)
+    before = contents(printed)
+
+    patch = dq_scan("fix", printed).stdout_bytes
+    assert contents(printed) == before
+    subprocess.run(["git", "apply", "-"], cwd=printed, input=patch, capture_output=True, check=True)
+
+    assert repaired(written).changes
+    assert contents(printed) == contents(written)
+
+
+def test_a_class_or_an_id_narrows_it(write_repo):
+    (warning,) = (it["id"] for it in confirmed(write_repo(TWO_DEFECTS)) if it["class"] == "DQ-2")
+    one_line = {SCHEMA: ["- - unique: {config: {severity: warn}}", "+ - unique: {config: {severity: error}}"]}
+
+    assert repaired(write_repo(TWO_DEFECTS), "--finding", warning).changes == one_line
+    assert repaired(write_repo(TWO_DEFECTS), "--class", "dq-2").changes == one_line
+
+
+@pytest.mark.parametrize(
+    "options", [("--finding", "dq1-0000000000"), ("--class", "DQ-9"), ("--mutate", "no:such")]
+)
+def test_a_bad_argument_changes_nothing(write_repo, options):
+    result = repaired(write_repo(WARNS), *options)
+
+    assert (result.code, result.changes) == (2, {})
+
+
+def test_a_waived_subject_is_left_alone(write_repo):
+    waiver = '[[waivers]]\ndataset = "orders"\nreason = "known"\n'
+
+    changes = repaired(write_repo({**TWO_DEFECTS, "dq-scan.toml": waiver})).changes
+
+    assert "+ - name: refunds" in changes[SCHEMA]
+    assert not any("severity" in line for line in changes[SCHEMA])
+
+
+def test_a_patch_that_would_not_catch_the_row_is_not_offered(write_repo):
+    blind = "{% test not_null(model, column_name) %} select 1 from {{ model }} where false {% endtest %}"
+    root = write_repo(
+        {
+            **ORDERS,
+            "macros/not_null.sql": blind,
+            SCHEMA: "models: [{name: orders, columns: [{name: order_id, data_tests: [unique]}]}]",
+        }
+    )
+
+    result = repaired(root)
+
+    assert (result.code, result.changes) == (1, {})
+    assert "would still get through" in result.account
+
+
+def test_one_fix_may_lead_to_the_next(write_repo):
+    root = write_repo({**WARNS, SCHEMA: WARNS[SCHEMA].replace("data_tests", "data_test")})
+
+    assert repaired(root).code == 0
+    assert "data_tests:\n" in (root / SCHEMA).read_text()
+    assert "severity: error" in (root / SCHEMA).read_text()
+
+
+def test_an_audit_shows_the_patch_its_proof_and_the_risk(write_repo):
+    (finding,) = confirmed(write_repo(WARNS))
+
+    assert "+          - unique: {config: {severity: error}}" in finding["patch"]
+    assert [proof["outcome"] for proof in fix_proofs(finding)] == ["caught"]
+    assert "may turn red" in finding["cautions"][0]
+
+
+def test_a_static_audit_offers_no_patch(write_repo):
+    (finding,) = confirmed(write_repo(WARNS), "--static")
+
+    assert (finding["patch"], fix_proofs(finding)) == ("", [])
+
+
+def test_past_its_budget_an_audit_names_the_command(write_repo):
+    columns = "[{name: order_id, data_tests: [not_null, {unique: {config: {severity: warn}}}]}]"
+    names = [f"orders_{number}" for number in range(fix_budget.MAX_FINDINGS + 1)]
+    files = {f"models/marts/{name}.sql": ORDERS["models/marts/orders.sql"] for name in names}
+    schema = "models:\n" + "".join(f"- {{name: {name}, columns: {columns}}}\n" for name in names)
+
+    findings = [
+        it for it in confirmed(write_repo({**ORDERS, **files, SCHEMA: schema})) if it["class"] == "DQ-2"
+    ]
+
+    assert len(findings) == len(names)
+    assert findings[0]["patch"]
+    assert not findings[-1]["patch"]
+    assert f"dq-scan fix --finding {findings[-1]['id']}" in fix_proofs(findings[-1])[0]["reason"]

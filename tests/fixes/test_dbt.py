@@ -1,0 +1,174 @@
+"""Patches follow a dbt project's own syntax, and real dbt accepts them."""
+
+import pytest
+
+from tests.fixes.repairs import ORDERS, PROJECT, SCHEMA, repaired
+from tests.real_dbt import run_dbt
+
+PROFILE = "shop: {target: dev, outputs: {dev: {type: duckdb, path: shop.duckdb}}}"
+DAILY = {
+    "models/marts/orders_daily.sql": """
+        {{ config(materialized='incremental', unique_key=['day', 'status']) }}
+        select day, status, sum(case when amount > 6 then amount else 0 end) as large
+        from {{ ref('raw_orders') }}
+        {% if is_incremental() %}
+        where day >= (select max(day) from {{ this }})
+        {% endif %}
+        group by 1, 2
+    """
+}
+SOURCE = {
+    **PROJECT,
+    "models/marts/events.sql": "select id from {{ source('app', 'events') }}",
+}
+
+
+def schema(*tests, more=""):
+    listed = "".join(f"          - {test}\n" for test in tests)
+    return f"models:\n  - name: orders\n    columns:\n      - name: order_id\n        data_tests:\n{listed}{more}"
+
+
+def project(*lines):
+    return {"dbt_project.yml": PROJECT["dbt_project.yml"] + "".join(f"{line}\n" for line in lines)}
+
+
+@pytest.mark.parametrize(
+    ("lenient", "strict"),
+    [
+        ("{severity: 'WARN'}", "{severity: 'error'}"),
+        ("{config: {enabled: false}}", "{config: {enabled: true}}"),
+        ("{config: {severity: warn, error_if: '>5'}}", "{config: {severity: error, error_if: '!= 0'}}"),
+        ("{config: {where: 1 = 0, tags: [a]}}", "{config: {tags: [a]}}"),
+        ("{config: {limit: 0, tags: [a]}}", "{config: {tags: [a]}}"),
+    ],
+)
+def test_a_setting_is_made_strict_where_it_stands(write_repo, lenient, strict):
+    root = write_repo({**ORDERS, SCHEMA: schema("not_null", f"unique: {lenient}")})
+
+    assert repaired(root).code == 0
+    assert (root / SCHEMA).read_text() == schema("not_null", f"unique: {strict}")
+
+
+def test_a_setting_in_a_config_call_is_made_strict(write_repo):
+    macro = """
+        {% test unique(model, column_name) %}
+        {{ config(tags=['a', 'b'], severity="warn") }}
+        select {{ column_name }} from {{ model }} group by 1 having count(*) > 1
+        {% endtest %}
+    """
+    root = write_repo({**ORDERS, "macros/unique.sql": macro, SCHEMA: schema("not_null", "unique")})
+
+    assert (
+        repaired(root).changes["macros/unique.sql"][1]
+        == """+ {{ config(tags=['a', 'b'], severity="error") }}"""
+    )
+
+
+def test_an_inherited_warning_stays_for_the_tests_that_are_meant_to_warn(write_repo):
+    advisory = "      - name: amount\n        data_tests: [not_null]\n"
+    files = {**ORDERS, **project("data_tests: {+severity: warn}"), SCHEMA: schema("unique", more=advisory)}
+    root = write_repo(files)
+
+    result = repaired(root)
+
+    strict = ":\n              config:\n                severity: error"
+    assert (result.code, list(result.changes)) == (0, [SCHEMA])
+    assert (root / SCHEMA).read_text() == schema(f"unique{strict}", f"not_null{strict}", more=advisory)
+
+
+def test_a_list_that_models_share_is_not_extended(write_repo):
+    shared = """
+        models:
+          - name: orders
+            columns: &columns
+              - name: order_id
+                data_tests: [unique]
+          - name: copy
+            columns: *columns
+    """
+    root = write_repo({**ORDERS, "models/marts/copy.sql": ORDERS["models/marts/orders.sql"], SCHEMA: shared})
+
+    result = repaired(root)
+
+    assert result.code == 0
+    assert result.changes[SCHEMA] == ["+ data_tests:", "+ - not_null:", "+ column_name: order_id"] * 2
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            project("require-dbt-version: '>=1.5.0'"),
+            ["+ tests:", "+ - unique_together:", "+ columns: [day, status]"],
+        ),
+        (project("require-dbt-version: '>=1.11.0'"), ["+ data_tests:", "+ arguments:"]),
+        (
+            {"packages.yml": "packages: [{package: dbt-labs/dbt_utils, version: 1.3.0}]"},
+            ["+ - dbt_utils.unique_combination_of_columns:", "+ - has_rows"],
+        ),
+        (
+            {"packages.yml": "packages: [{package: metaplane/dbt_expectations, version: 0.10.9}]"},
+            ["+ - dbt_expectations.expect_table_row_count_to_be_between:", "+ - unique_together:"],
+        ),
+    ],
+)
+def test_new_tests_use_the_syntax_and_the_packages_that_the_project_has(write_repo, files, expected):
+    result = repaired(write_repo({**ORDERS, **DAILY, **files}), "--class", "DQ-1", "--class", "DQ-7")
+
+    assert set(expected) <= set(result.changes[SCHEMA])
+
+
+def test_no_unit_test_is_written_for_a_dbt_that_has_none(write_repo):
+    result = repaired(
+        write_repo({**ORDERS, **DAILY, **project("require-dbt-version: 1.7.0")}), "--class", "DQ-8"
+    )
+
+    assert (result.code, result.changes) == (1, {})
+    assert "unit tests need dbt 1.8" in result.account
+
+
+@pytest.mark.parametrize(
+    ("declared", "added"),
+    [
+        ("loaded_at_field: at", ["+ freshness:", "+ error_after: {count: 24, period: hour}"]),
+        (
+            "loaded_at_field: at\n        freshness:\n          warn_after: {count: 45, period: minute}",
+            ["+ error_after: {count: 90, period: minute}"],
+        ),
+    ],
+)
+def test_a_freshness_limit_is_marked_as_a_default(write_repo, declared, added):
+    sources = f"sources:\n  - name: app\n    tables:\n      - name: events\n        {declared}\n"
+
+    result = repaired(write_repo({**SOURCE, SCHEMA: sources}), "--class", "DQ-4")
+
+    assert result.changes[SCHEMA] == [*added[:-1], f"{added[-1]}  # dq-scan's default: choose your own limit"]
+    assert "is a default" in result.account
+
+
+def test_a_surviving_mutant_gets_a_unit_test(write_repo):
+    sql = "select id as order_id from {{ ref('raw_orders') }} where amount > 5"
+    root = write_repo({**ORDERS, "models/marts/orders.sql": sql, SCHEMA: schema("unique", "not_null")})
+
+    result = repaired(root, "--mutate", "orders")
+
+    assert result.code == 0
+    assert "+ unit_tests:" in result.changes[SCHEMA]
+    assert repaired(root, "--mutate", "orders").changes == {}
+
+
+def test_real_dbt_builds_the_patched_project_from_nothing_and_catches_drift(write_repo):
+    seed = ORDERS["seeds/raw_orders.csv"] + "3,2025-01-02,,9\n"
+    twin = schema("not_null", "unique: {config: {where: day > current_date - 3}}")
+    files = {**ORDERS, **DAILY, **project("require-dbt-version: '>=1.11.0'"), SCHEMA: twin}
+    root = write_repo({**files, "profiles.yml": PROFILE, "seeds/raw_orders.csv": seed})
+    result = repaired(root)
+    assert result.code == 0, result.account
+    assert "+ unit_tests:" in result.changes[SCHEMA]
+
+    clean = run_dbt(root, "build", "--warn-error")
+    assert clean.returncode == 0, clean.stdout
+
+    (root / "seeds/raw_orders.csv").write_text(seed + "4,2025-01-01,open,50\n")
+    late = run_dbt(root, "build", "--no-use-colors")
+    assert "Failure in test assert_orders_daily_matches_detail" in late.stdout
