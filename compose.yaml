@@ -1,7 +1,6 @@
 # Needs a .env file beside it: see docs/deployment.md.
 x-dagster: &dagster
   build: .
-  image: data-test-scan
   init: true
   restart: unless-stopped
   environment:
@@ -55,7 +54,6 @@ services:
 
   reports:
     build: .
-    image: data-test-scan
     init: true
     restart: unless-stopped
     command: [python, -m, http.server, --directory, /opt/dagster/reports, "3001"]

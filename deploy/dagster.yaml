@@ -12,7 +12,8 @@ concurrency:
         value: {applyLimitPerUniqueValue: true}
         limit: 1
 
-# Fails a run whose process has died, after which the commit sensor tries the commit again.
+# Fails a run that outlasts its time limit, as one whose container died does, after which
+# the commit sensor tries the commit again.
 run_monitoring:
   enabled: true
   poll_interval_seconds: 30

@@ -75,7 +75,7 @@ def ui(paths: Sequence[Path], port: int, home: Path | None, no_browser: bool) ->
         with _started(home, "dq_location.orchestration.first_runs", speaks=True) as runs:
             if runs.wait():
                 raise _stopped(home)
-        graph = f"/locations/{LOCATION}/jobs/{next(iter(roots))}_audit"
+        graph = f"/locations/{LOCATION}/asset-groups/{next(iter(roots))}/lineage"
         page = graph if len(roots) == 1 else "/assets/overview"
         with suppress(KeyboardInterrupt):
             _serve(home, port, url + page, browse=not no_browser and sys.stdout.isatty())

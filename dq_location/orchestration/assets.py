@@ -32,10 +32,6 @@ _QUESTIONS = {
 }
 
 
-class AuditCrashed(Exception):
-    """There is no result, and the repository's own files are not to blame."""
-
-
 class NotCertified(Exception):
     """The audit ran, and its gate did not pass."""
 
@@ -78,18 +74,17 @@ def repository_assets(watched: Watched, everyone: Sequence[Watched], site: Site)
             if key in context.selected_asset_keys:
                 yield dg.MaterializeResult(asset_key=key, metadata=view.metadata(link))
             if dg.AssetCheckKey(key, CHECK_NAME) in context.selected_asset_check_keys:
-                yield view.check_result(key)
+                yield view.check_result(key, link)
         if watched.key("report") in context.selected_asset_keys:
             metadata = publish(session, changes, views, site, link, context.instance.storage_directory())
             yield dg.MaterializeResult(asset_key=watched.key("report"), metadata=metadata)
             # A step of its own would be skipped whenever a check fails.
             yield dg.AssetMaterialization(OVERVIEW, metadata=ranking(everyone, session.ledger, site))
-        if session.crash:
-            raise AuditCrashed(session.crash)
+        session.raise_any_crash()
 
     @dg.asset(
         key=watched.certified,
-        deps=[watched.key("report"), *classes.values()],
+        deps=[watched.key("report")],
         group_name=name,
         description="Materializes only for a commit whose audit passes the gate.",
     )
@@ -133,8 +128,7 @@ def _inventory(session: Session) -> dict[str, Any]:
 
 def _certificate(session: Session) -> dict[str, Any]:
     audit = session.audit
-    if session.crash:
-        raise AuditCrashed(session.crash)
+    session.raise_any_crash()
     if audit.gate is not Gate.PASSED:
         raise NotCertified(f"{summary.gate_sentence(audit)} Audited {session.version}.")
     views = (ClassView(defect, audit, audit) for defect in DefectClass)

@@ -11,7 +11,7 @@ import dagster as dg
 from dq_location.model.audit import Audit, Ending, State
 from dq_location.model.finding import DefectClass, Finding, Status
 from dq_location.model.proof import FaultKind, Outcome, Proof
-from dq_location.orchestration.findings_page import findings_page
+from dq_location.orchestration.findings_page import findings_list, findings_page
 from dq_location.orchestration.links import Linker
 from dq_location.orchestration.tables import Cell, table
 from dq_location.report.entries import OUTCOME_LABELS, name_of, planted_rows, row_grid
@@ -20,7 +20,7 @@ from dq_location.report.plain import counted, some_of
 from dq_location.report.summary import coverage_sentence
 
 CHECK_NAME = "oracles"
-MAX_NAMES = 3
+MAX_ROW_CELLS = 4
 
 _FAULTS = {
     DefectClass.GRAIN: (FaultKind.DUPLICATE, FaultKind.DUPLICATE_INPUT),
@@ -51,6 +51,10 @@ class ClassView:
         return [it for it in self.audit.findings if it.defect is self.defect or self.defect in it.also]
 
     @cached_property
+    def _shown(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.shown]
+
+    @cached_property
     def blocks(self) -> bool:
         unread = self.defect in self.audit.blocked or not self.audit.evidence.repository.lanes
         return unread or any(map(self.audit.fails, self.findings))
@@ -59,7 +63,7 @@ class ClassView:
     def doubts(self) -> list[str]:
         """All that keeps its check from passing."""
         coverage = self.audit.coverage[self.defect]
-        statuses = Counter(finding.status for finding in self.findings if finding.shown)
+        statuses = Counter(finding.status for finding in self._shown)
         doubts = [counted(number, f"{status} finding") for status, number in sorted(statuses.items())]
         if coverage.state in (State.BLOCKED, State.PARTIAL):
             doubts.append(coverage_sentence(coverage))
@@ -75,11 +79,13 @@ class ClassView:
 
     def metadata(self, link: Linker) -> dict[str, Any]:
         statuses = Counter(finding.status for finding in self.findings)
-        shown = [finding for finding in self.findings if finding.shown]
+        shown = self._shown
+        shared = sum(finding.defect is not self.defect for finding in shown)
         ended = self.compared.comparison.ended if self.compared.comparison else ()
         fixed = [debt for debt, how in ended if how is Ending.FIXED and debt.defect is self.defect]
         metadata: dict[str, Any] = {
-            "coverage": coverage_sentence(self.audit.coverage[self.defect]),
+            "coverage": coverage_sentence(self.audit.coverage[self.defect])
+            + (f", and {shared:,} shared with another class" if shared else ""),
             **{
                 status.value: statuses[status]
                 for status in (Status.CONFIRMED, Status.FLAGGED, Status.REFUTED)
@@ -91,13 +97,13 @@ class ClassView:
             metadata["findings"] = dg.MetadataValue.md(findings_page(shown, self.compared, link))
         if self.findings:
             rows = map(self._candidate_row, self.findings)
-            metadata["candidates"] = table(("status", "candidate", "where", "why"), rows, len(self.findings))
+            metadata["candidates"] = table(("status", "candidate", "why"), rows, len(self.findings))
         if fixed:
             gone = ((debt.dataset, debt.column, debt.rule) for debt in fixed)
             metadata["what was fixed"] = table(("dataset", "column", "defect"), gone, len(fixed))
         return metadata
 
-    def check_result(self, asset: dg.AssetKey) -> dg.AssetCheckResult:
+    def check_result(self, asset: dg.AssetKey, link: Linker) -> dg.AssetCheckResult:
         metadata: dict[str, Any] = {OUTCOME_LABELS[it]: self._outcomes[it] for it in _WORST_FIRST}
         if self._experiments:
             rows = (self._experiment_row(*experiment) for experiment in self._experiments)
@@ -108,7 +114,7 @@ class ClassView:
             check_name=CHECK_NAME,
             passed=not self.doubts,
             severity=dg.AssetCheckSeverity.ERROR if self.blocks else dg.AssetCheckSeverity.WARN,
-            description=escaped(self.summary),
+            description=f"{escaped(self.summary)}\n\n{findings_list(self._shown, link)}".strip(),
             metadata=metadata,
         )
 
@@ -119,9 +125,7 @@ class ClassView:
     @cached_property
     def _experiments(self) -> list[tuple[str, Proof]]:
         """Those behind a finding first, then the worst outcomes."""
-        cited = {
-            (it.oracle, it.planted) for finding in self.findings if finding.shown for it in finding.proofs
-        }
+        cited = {(it.oracle, it.planted) for finding in self._shown for it in finding.proofs}
 
         def order(experiment: tuple[str, Proof]) -> tuple[int, bool]:
             proof = experiment[1]
@@ -132,8 +136,7 @@ class ClassView:
         # A finding can rest on more: the trial of its fix, or a fault that is another class's.
         experiments += [
             (self._named(finding.subjects[0].dataset if finding.subjects else None), proof)
-            for finding in self.findings
-            if finding.shown
+            for finding in self._shown
             for proof in finding.proofs
             if (proof.oracle, proof.planted) not in listed
         ]
@@ -155,13 +158,15 @@ class ClassView:
     def _experiment_row(self, where: str, proof: Proof) -> tuple[Cell, ...]:
         rows = planted_rows(proof.experiment, (), self.audit) if proof.experiment else None
         header, first = row_grid(rows)[:2] if rows else ([], [])
-        row = ", ".join(f"{column} = {cell}" for column, cell in zip(header, first, strict=True))
+        row = some_of(
+            [f"{column} = {cell}" for column, cell in zip(header, first, strict=True)], MAX_ROW_CELLS
+        )
         told = "; ".join(filter(None, (proof.planted, proof.reason)))
         return OUTCOME_LABELS[proof.outcome], proof.oracle, where, told, row
 
     def _candidate_row(self, finding: Finding) -> tuple[Cell, ...]:
-        places = list(dict.fromkeys(str(place.span) for place in finding.locations))
-        return finding.status, finding.title, some_of(places, MAX_NAMES), finding.reason
+        where = "".join(f" ({place.span})" for place in finding.locations[:1])
+        return finding.status, finding.title + where, finding.reason
 
     def _named(self, dataset: str | None, *columns: str) -> str:
         name = name_of(dataset, self.audit) or "no dataset"

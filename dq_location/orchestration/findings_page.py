@@ -24,11 +24,23 @@ def findings_page(findings: Sequence[Finding], compared: Audit, link: Linker) ->
     return "\n\n---\n\n".join(blocks)
 
 
+def findings_list(findings: Sequence[Finding], link: Linker) -> str:
+    """A line for each."""
+    lines = [
+        " ".join(
+            ["-", escaped(finding.title), *(f"({_linked(it.span, link)})" for it in finding.locations[:1])]
+        )
+        for finding in findings[:MAX_FINDINGS]
+    ]
+    rest = len(findings) - len(lines)
+    return "\n".join([*lines, f"- and {rest:,} more"] if rest else lines)
+
+
 def _block(entry: schema.Finding, link: Linker) -> str:
     labels = [entry.defect, entry.status, entry.severity, *(["new"] if entry.new else [])]
     parts = [
         f"### {escaped(entry.title)}",
-        " ".join(f"`{label}`" for label in labels),
+        " · ".join(labels),
         *(_place(place, link) for place in entry.locations[:MAX_LOCATIONS]),
         "\n".join(f"- **{label}:** {escaped(text)}" for label, text in finding_facts(entry)),
         entry.patch and fenced(printable_lines(entry.patch), "diff"),
@@ -39,7 +51,10 @@ def _block(entry: schema.Finding, link: Linker) -> str:
 
 
 def _place(place: schema.Location, link: Linker) -> str:
-    span = Span(place.file, place.line)
-    name, address = escaped(str(span)), quote(link(span), safe="%/:?#&=@+,;~")
     excerpt = f"\n\n{fenced(printable_lines(place.excerpt.strip()), 'text')}" if place.excerpt else ""
-    return f"{f'[{name}]({address})' if address else f'**{name}**'} {escaped(place.note)}{excerpt}"
+    return f"{_linked(Span(place.file, place.line), link)} {escaped(place.note)}{excerpt}"
+
+
+def _linked(span: Span, link: Linker) -> str:
+    name, address = escaped(str(span)), quote(link(span), safe="%/:?#&=@+,;~")
+    return f"[{name}]({address})" if address else f"**{name}**"

@@ -15,7 +15,7 @@ import dagster as dg
 from pydantic import Field, PrivateAttr
 
 from dq_location.audit.neighbours import with_neighbours
-from dq_location.audit.pipeline import Options, examine, read
+from dq_location.audit.pipeline import Options, examine, models_to_mutate, read
 from dq_location.audit.run import conclude
 from dq_location.config import SettingsError, load_policy
 from dq_location.memory import rare_collections
@@ -31,6 +31,10 @@ from dq_location.readers.tree import Tree
 
 REPOSITORY_TAG = "dq-scan/repository"
 COMMIT_TAG = "dq-scan/commit"
+
+
+class AuditCrashed(Exception):
+    """There is no result, and the repository's own files are not to blame."""
 
 
 class Auditor(dg.ConfigurableResource["Auditor"]):
@@ -106,6 +110,11 @@ class Session:
             return f"the work tree at {commit}" if commit else "the folder"
         return f"commit {commit}" if commit else "nothing"
 
+    def raise_any_crash(self) -> None:
+        """A mistyped `ref` in the Launchpad blocks its run's checks, and is nothing to alert a team to."""
+        if self.crash and self.of_record:
+            raise AuditCrashed(self.crash)
+
     def _read(self) -> Repository:
         if self.watched.problem:
             raise SettingsError(Span("."), self.watched.problem)
@@ -118,6 +127,7 @@ class Session:
             mutate=self._asked.mutate or None,
         )
         repository = read(Tree(self.checkout.root, policy.exclude), options)
+        _check_mutate(repository, options)
         reads = {name: it.reads for name, it in self.ledger.standings(self._neighbours).items()}
         missing = [
             Problem(Span(it), "a submodule is not read", blocks=False) for it in self.checkout.submodules
@@ -139,3 +149,11 @@ class Session:
         if stage != self._stage:
             self._stage = stage
             self.log.info(f"{self.watched.name}: {stage}")
+
+
+def _check_mutate(repository: Repository, options: Options) -> None:
+    try:
+        if options.mutate and not models_to_mutate(repository, options):
+            raise ValueError("no model with SQL is selected")
+    except ValueError as error:
+        raise SettingsError(Span("."), f"`mutate`: {error}") from None

@@ -1,4 +1,5 @@
 import tempfile
+from pathlib import Path
 
 import dagster as dg
 import pytest
@@ -25,10 +26,12 @@ def receiver():
 
 
 @pytest.fixture
-def temporary(tmp_path, monkeypatch):
+def temporary(monkeypatch, tmp_path_factory):
     """The folder that scratch goes to, for this process and those it starts."""
-    folder = tmp_path / "tmp"
-    folder.mkdir()
-    monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr(tempfile, "tempdir", None)
-    return folder
+    tmp_path_factory.getbasetemp()  # Or pytest would settle on a folder inside this one.
+    # Chromium and Dagster put sockets there, whose paths would be too long inside `tmp_path`.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        Path(folder).chmod(0o711)  # Postgres runs as a user of its own.
+        monkeypatch.setenv("TMPDIR", folder)
+        monkeypatch.setattr(tempfile, "tempdir", None)
+        yield Path(folder)

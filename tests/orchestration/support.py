@@ -47,6 +47,8 @@ SOUND = {
 }
 WEAKEN = {SCHEMA: ("severity: error", "severity: warn")}
 REPAIR = {SCHEMA: ("severity: warn", "severity: error")}
+# A key test that cannot fail leaves the grain unguarded too.
+WEAKENED = {"dq1_grain", "dq2_cannot_fail"}
 TOKEN = "s3cret-t0ken"
 
 
@@ -185,7 +187,7 @@ def everything_logged(instance):
     return repr([runs, *(instance.all_logs(run.run_id) for run in runs)])
 
 
-def until(condition, seconds=240):
+def until(condition, seconds=600):
     """Waits for something that another process does. The limit only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -213,5 +215,8 @@ def browser_page():
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(executable_path=chromium, args=[only_loopback])
         page = browser.new_page(viewport={"width": 1500, "height": 950})
-        page.set_default_timeout(120_000)
-        yield page
+        page.set_default_timeout(300_000)
+        try:
+            yield page
+        finally:
+            browser.close()

@@ -94,6 +94,14 @@ def test_a_failed_gate_is_no_crash(root, shop, instance, receiver, only):
     assert not receiver.alerts
 
 
+def test_a_mistyped_ref_alerts_nobody(root, shop, instance, receiver):
+    commit(root)
+    run = audit(instance, shop, ref="mian")
+    assert "mian" in run.assets["report"]["gate"]
+    on_failure(instance, shop, run.result.run_id)
+    assert not receiver.alerts
+
+
 def test_a_crash_is_a_message_of_its_own_and_retries_add_none(shop, remote, instance, receiver):
     remote.up = False
     shop = replace(shop, source=remote.url)

@@ -5,7 +5,17 @@ import pytest
 
 from dq_location.orchestration import Site, Watched, audit_definitions, report, tables
 from tests.history import change, commit
-from tests.orchestration.support import REPAIR, SCHEMA, SOUND, TOKEN, WEAKEN, audit, everything_logged, rows
+from tests.orchestration.support import (
+    REPAIR,
+    SCHEMA,
+    SOUND,
+    TOKEN,
+    WEAKEN,
+    WEAKENED,
+    audit,
+    everything_logged,
+    rows,
+)
 
 
 @pytest.fixture
@@ -21,7 +31,7 @@ def shop(root):
 def test_a_finding_fails_its_own_check_and_still_gets_a_report(root, shop, instance):
     change(root, WEAKEN)
     run = audit(instance, shop)
-    assert run.blocking == {"dq2_cannot_fail"}
+    assert run.blocking == WEAKENED
     assert "certified" not in run.assets
     assert run.assets["report"]["gate"].startswith("Gate failed: 1 confirmed finding")
     assert (
@@ -107,6 +117,22 @@ def test_the_launchpad_can_ask_real_dbt(root, shop, instance):
     assert "real dbt agrees" in audit(instance, shop, confirm=True).assets["report"]["findings"]
 
 
+def test_the_launchpad_can_mutate_models_and_survivors_fail_no_check(root, shop, instance):
+    change(root, {"models/marts/orders.sql": ("amount", "amount * 100 as cents")})
+    assert "experiments" not in audit(instance, shop).checks["dq8_coverage_shape"].metadata
+    run = audit(instance, shop, mutate="orders")
+    experiments = rows(run.checks["dq8_coverage_shape"].metadata["experiments"])
+    assert (experiments[0]["outcome"], experiments[0]["oracle"]) == ("survived", "V562")
+    assert "certified" in run.assets
+    assert "no model with SQL is selected" in audit(instance, shop, mutate="odrers").assets["report"]["gate"]
+
+
+def test_the_protection_score_is_a_number_that_plots(root, shop, instance):
+    before = audit(instance, shop).assets["report"]["protection %"]
+    change(root, WEAKEN)
+    assert (before, audit(instance, shop).assets["report"]["protection %"]) == (50.0, 25.0)
+
+
 def test_the_shared_policy_applies(root, instance):
     change(root, WEAKEN)
     waiver = {"reason": "Being replaced", "dataset": "orders"}
@@ -140,7 +166,9 @@ def test_the_overview_ranks_repositories_and_survives_one_that_is_down(
     [
         {"models/sales.sql": "select * from {{ ref('shop', 'totals') }}"},
         {
-            "models/e.yml": """exposures: [{name: e, type: ml, owner: {name: o}, depends_on: ["ref('shop', 'totals')"]}]"""
+            "models/e.yml": """
+                exposures: [{name: e, type: ml, owner: {name: o}, depends_on: ["ref('shop', 'totals')"]}]
+            """
         },
         {
             "models/sales.sql": "select * from {{ source('shop', 'totals') }}",
@@ -160,7 +188,7 @@ def test_a_reader_in_another_repository_is_a_consumer(root, shop, write_repo, in
     finance = Watched("finance", str(write_repo({"dbt_project.yml": "name: finance\nprofile: f", **reader})))
     assert not audit(instance, shop, others=[finance]).blocking
     audit(instance, finance, others=[shop])
-    assert audit(instance, shop, others=[finance]).blocking == {"dq2_cannot_fail"}
+    assert audit(instance, shop, others=[finance]).blocking == WEAKENED
 
 
 def test_the_full_report_is_linked_and_old_ones_go(shop, instance, tmp_path, monkeypatch):

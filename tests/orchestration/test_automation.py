@@ -5,7 +5,7 @@ from dq_location.orchestration import Watched, automation
 from dq_location.orchestration.automation import MAX_ATTEMPTS, next_audit
 from dq_location.orchestration.session import COMMIT_TAG
 from tests.history import change, git
-from tests.orchestration.support import REPAIR, SOUND, TOKEN, WEAKEN, audit
+from tests.orchestration.support import REPAIR, SOUND, TOKEN, WEAKEN, WEAKENED, audit
 
 
 @pytest.fixture(params=["remote", "local"])
@@ -39,7 +39,7 @@ def test_a_run_audits_its_own_commit_however_things_have_moved(shop, remote, ins
     request = next_audit(shop, instance)
     repaired = remote.commit(REPAIR)
     change(remote.clone, {"dbt_project.yml": "["})
-    assert audit(instance, shop, tags=request.tags).blocking == {"dq2_cannot_fail"}
+    assert audit(instance, shop, tags=request.tags).blocking == WEAKENED
     assert next_audit(shop, instance).tags[COMMIT_TAG] == repaired
 
 

@@ -26,21 +26,33 @@ from tests.orchestration.support import (
 )
 from tests.postgres import cluster
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+ROOT = Path(__file__).parents[2]
 
 
 class Deployment:
     def __init__(self, home, stack):
-        self.home, self._stack = home, stack
+        self.home, self.log, self._stack, self._running = home, home / "servers.log", stack, []
         self.code_port, self.port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def start(self, program, *arguments):
-        with (self.home / "servers.log").open("ab") as log:
+        with self.log.open("ab") as log:
             command = [Path(sys.executable).with_name(program), *map(str, arguments)]
             process = subprocess.Popen(command, cwd=self.home, stdout=log, stderr=log, start_new_session=True)
         self._stack.callback(kill, process)
+        self._running.append(process)
         return process
+
+    def kill(self, process):
+        self._running.remove(process)
+        kill(process)
+
+    def until(self, condition):
+        def holds():
+            assert all(process.poll() is None for process in self._running), self.log.read_text()
+            return condition()
+
+        until(holds)
 
     def audits(self):
         return self.instance.get_runs(ascending=True)
@@ -62,12 +74,19 @@ def kill(process):
     process.wait()
 
 
+def as_composed(url):
+    """The URL with the driver that the compose file names."""
+    services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
+    scheme, _ = services["daemon"]["environment"]["DAGSTER_POSTGRES_URL"].split("://")
+    return f"{scheme}://{url.partition('://')[2]}"
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
-def deployment(request, tmp_path, monkeypatch, remote, receiver):
-    settings = yaml.safe_load((DEPLOY / "dagster.yaml").read_text())
+def deployment(request, tmp_path, temporary, monkeypatch, remote, receiver):
+    settings = yaml.safe_load((ROOT / "deploy/dagster.yaml").read_text())
     with ExitStack() as stack:
         if request.param == "postgres":
-            monkeypatch.setenv("DAGSTER_POSTGRES_URL", stack.enter_context(cluster()))
+            monkeypatch.setenv("DAGSTER_POSTGRES_URL", as_composed(stack.enter_context(cluster())))
         else:
             del settings["storage"]
         it = Deployment(tmp_path / "home", stack)
@@ -94,25 +113,27 @@ def deployment(request, tmp_path, monkeypatch, remote, receiver):
 def test_from_a_commit_to_an_alert_and_from_the_fix_to_certified(deployment, remote, receiver, temporary):
     location = ["--module-name", "dq_location.definitions"]
     deployment.start(
-        "dagster", "api", "grpc", "--host", "127.0.0.1", "--port", deployment.code_port, *location
+        "dagster", "code-server", "start", "--host", "127.0.0.1", "--port", deployment.code_port, *location
     )
-    until(lambda: listening(deployment.code_port))
+    deployment.until(lambda: listening(deployment.code_port))
     deployment.start("dagster-webserver", "--host", "127.0.0.1", "--port", deployment.port)
     daemon = deployment.start("dagster-daemon", "run")
 
+    # The remote holds the run's fetch back, so the daemon is certain to die in mid-audit.
     change(remote.clone, SOUND)
     remote.open.clear()
     weak = remote.commit(WEAKEN)
-    until(remote.waiting.is_set)
+    deployment.until(remote.waiting.is_set)
     assert list(temporary.glob("dq-scan-*"))
-    kill(daemon)
+    deployment.kill(daemon)
     deployment.start("dagster-daemon", "run")
     remote.open.set()
-    until(lambda: deployment.settled_on(weak))
+    deployment.until(lambda: deployment.settled_on(weak))
 
     (run,) = deployment.audits()
     (alert,) = receiver.alerts
     assert (run.tags[COMMIT_TAG], run.status) == (weak, dg.DagsterRunStatus.FAILURE)
+    assert "1 new finding" in alert["title"]
     assert f"{deployment.url}/runs/{run.run_id}" in alert["message"]
     assert not deployment.instance.get_latest_materialization_event(dg.AssetKey(["shop", "certified"]))
 
@@ -122,7 +143,7 @@ def test_from_a_commit_to_an_alert_and_from_the_fix_to_certified(deployment, rem
         page.get_by_text("1 confirmed finding").first.wait_for()
 
         fixed = remote.commit(REPAIR)
-        until(lambda: deployment.settled_on(fixed))
+        deployment.until(lambda: deployment.settled_on(fixed))
         page.goto(f"{deployment.url}/assets/shop/certified")
         page.get_by_text(fixed).first.wait_for()
 
@@ -132,4 +153,4 @@ def test_from_a_commit_to_an_alert_and_from_the_fix_to_certified(deployment, rem
     ]
     assert len(receiver.alerts) == 1
     assert not list(temporary.glob("dq-scan-*"))
-    assert TOKEN not in everything_logged(deployment.instance) + (deployment.home / "servers.log").read_text()
+    assert TOKEN not in everything_logged(deployment.instance) + deployment.log.read_text()
