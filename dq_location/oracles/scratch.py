@@ -79,6 +79,11 @@ def _remembered(sql: str, tables: tuple[Table, ...]) -> _Result | str:
     try:
         cursor = _connection(os.getpid()).execute(sql, tables)
         rows = tuple(cursor.fetchall())
+    except RuntimeError as error:
+        # This is how DuckDB passes on Ctrl-C, which must not be taken for the crash of one experiment.
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from error
+        raise
     except duckdb.Error as error:
         if isinstance(error, duckdb.FatalException | duckdb.InternalException):
             _connection.cache_clear()
