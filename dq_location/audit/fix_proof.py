@@ -73,11 +73,12 @@ class _Prover:
         repository = self._after.repository
         if isinstance(remedy, Tighten) and remedy.test in repository.tests:
             yield repository.tests[remedy.test]
+        elif isinstance(remedy, Tighten):
+            # The leniency was part of its name.
+            old = self._before.tests[remedy.test]
+            yield from (test for test in self._fresh(old.dataset or "") if test.rules == old.rules)
         elif isinstance(remedy, AddTest | AddUnitTest):
-            for test in self._fresh(remedy.dataset):
-                asserts = isinstance(remedy, AddTest) and remedy.rule in test.rules
-                if asserts or (test.name == draft.adds and not _on_other_columns(test, remedy)):
-                    yield test
+            yield from (test for test in self._fresh(remedy.dataset) if _answers(test, remedy, draft))
         elif isinstance(remedy, Respell):
             for dataset in dict.fromkeys(self._before.tests[test].dataset for test in goal.tests):
                 yield from self._fresh(dataset or "")
@@ -148,9 +149,12 @@ def _is_about_a_job(remedy: Remedy, goal: Goal, repository: Repository) -> bool:
     return isinstance(remedy, LetFail | RunTests)
 
 
-def _on_other_columns(test: DataTest, remedy: AddTest | AddUnitTest) -> bool:
-    columns = set(rule_columns(remedy.rule)) if isinstance(remedy, AddTest) else set()
-    return bool(columns and test.columns) and columns != set(test.columns)
+def _answers(test: DataTest, remedy: AddTest | AddUnitTest, draft: Draft) -> bool:
+    """Frameworks differ in a rule's details, so its kind and its columns decide."""
+    if isinstance(remedy, AddUnitTest) or not test.rules:
+        return test.name == draft.adds
+    wanted = type(remedy.rule), set(rule_columns(remedy.rule))
+    return any(type(it) is wanted[0] and wanted[1] in (set(rule_columns(it)), set()) for it in test.rules)
 
 
 def _credited(proof: Proof, tests: Sequence[DataTest]) -> Proof:

@@ -13,9 +13,7 @@ class ExpectationsWriter(Writer):
         structural, invariants = table["structural"], table["invariants"]
         match rule:
             case rules.Unique(columns):
-                return Draft(
-                    (structural["unique"].append(columns if columns[1:] else columns[0]),), adds="unique"
-                )
+                return Draft((structural["unique"].append(columns if columns[1:] else columns[0]),))
             case rules.NotNull(column):
                 return Draft((structural["required"].append(column),))
             case rules.AcceptedValues(column, values, negated=False):

@@ -35,7 +35,7 @@ class GxWriter(Writer):
         for span in reversed([test.span for test in neighbours]):
             with suppress(Declined):
                 write = self._stored if span.file.endswith(".json") else self._in_python
-                return Draft((write(span, name, self._respelled(arguments, span)),), adds=name)
+                return Draft((write(span, name, self._respelled(arguments, span)),))
         raise Declined(f"the suite of {dataset.name} is not built in a form that can be extended")
 
     def _respelled(self, arguments: dict[str, Any], span: Span) -> dict[str, Any]:

@@ -34,12 +34,11 @@ class SqlmeshWriter(Writer):
         raise Declined(f"the setting at {origin} is not in a form that can be edited")
 
     def add_test(self, dataset: Dataset, rule: rules.Rule) -> Draft:
-        name, arguments = _audit(rule)
-        file = dataset.span.file
+        (name, arguments), file = _audit(rule), dataset.span.file
         if not file.endswith(".sql"):
             raise Declined(f"{dataset.name} has no MODEL block in which to list an audit")
         text = self.bench.files.text(file)
-        return Draft((_listed(f"{name}({arguments})", file, text),), adds=name)
+        return Draft((_listed(f"{name}({arguments})", file, text),))
 
 
 def _audit(rule: rules.Rule) -> tuple[str, str]:

@@ -38,7 +38,7 @@ class Draft:
 
     changes: tuple[Change | Edit | Member, ...]
     cautions: tuple[str, ...] = ()
-    # The name of the test that it adds, where its rule would not tell it from another draft's.
+    # The name of the test that it adds, for when the test has no rule to be known by.
     adds: str | None = None
     # The logic mutant that its unit test is there to catch.
     mutant: str | None = None

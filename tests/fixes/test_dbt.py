@@ -147,7 +147,7 @@ def test_a_freshness_limit_is_marked_as_a_default(write_repo, declared, added):
 
 
 def test_a_surviving_mutant_gets_a_unit_test(write_repo):
-    sql = "select id as order_id from {{ ref('raw_orders') }} where amount > 5"
+    sql = "select id as order_id, amount * 2 as doubled from {{ ref('raw_orders') }}"
     root = write_repo({**ORDERS, "models/marts/orders.sql": sql, SCHEMA: schema("unique", "not_null")})
 
     result = repaired(root, "--mutate", "orders")

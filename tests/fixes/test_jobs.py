@@ -30,7 +30,11 @@ def steps(*lines):
             steps("- run: dbt build", "  continue-on-error: true"),
             ["- continue-on-error: true", "+ continue-on-error: false"],
         ),
-        (steps("- run: |", "    dbt build | tee log", "    ls"), ["+ set -o pipefail"]),
+        (steps("- run: |", "    dbt build | tee log", "    ls"), ["+ shell: bash"]),
+        (
+            {**steps("- run: bash go.sh"), "go.sh": "#!/bin/bash\nset -e\ndbt build | tee log\n"},
+            ["+ set -o pipefail"],
+        ),
         (
             steps("- run: |", "    set +e", "    dbt build", "    ls"),
             ["- dbt build", "+ dbt build || exit $?"],

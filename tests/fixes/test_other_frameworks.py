@@ -7,7 +7,7 @@ import pytest
 from tests.fixes.repairs import repaired
 
 SUITE = "gx/expectations/orders.json"
-KEY = '[datasets.orders]\ngrain = ["order_id"]\n'
+KEY = '[datasets."public.orders"]\ngrain = ["order_id"]\n'
 LOADED = '[datasets.orders]\nload_column = "loaded_at"\n'
 CONTRACT = "dataset: db/shop/public/orders\ncolumns:\n  - name: order_id\n    checks:\n      - missing:\n"
 PROGRAM = """

@@ -29,7 +29,7 @@ def add_freshness(dataset: Dataset, rule: Recency, project: Project) -> Draft:
     changes = [] if dataset.load_column.origin else [holder["loaded_at_field"].set(column)]
     limit = _limit(rule.seconds)
     changes.append(holder["freshness"]["error_after"].set(Noted(limit, DEFAULT_NOTE)))
-    return Draft(tuple(changes), (age_caution(**limit),), adds="freshness")
+    return Draft(tuple(changes), (age_caution(**limit),))
 
 
 def let_freshness_fail(test: DataTest, project: Project) -> Draft:
