@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 MAX_CORES = 8
 # Small enough that all cores finish together, and large enough that handing them out costs little.
 _BATCHES_PER_CORE = 24
+_ENDINGS = (signal.SIGINT, signal.SIGTERM)
 
 # Forked workers inherit the task, so closures and large inputs are never pickled; only results are.
 _task: Callable[[Any], Any] | None = None
@@ -52,6 +53,12 @@ def _forked(workers: int, task: Callable[[Any], Any]) -> Iterator[ProcessPoolExe
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
     _task = task
     try:
+        # The first task forks, and a signal that arrives meanwhile would be lost in Python's fork hooks.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
+        try:
+            pool.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         yield pool
     finally:
         _task = None
@@ -66,8 +73,9 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _ENDINGS:
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
     threading.Thread(target=watch, daemon=True).start()
 
 
