@@ -58,11 +58,21 @@ def _exit_with(code: int | None) -> None:
 def main() -> None:
     # A cancelled CI job unwinds as Ctrl-C does, and so removes its scratch folders.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _interrupt_again
     with rare_collections():
         code = _run()
         # Spares the last collection, which would walk all the audit's objects once more.
         gc.freeze()
     sys.exit(code)
+
+
+def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that arrives in a finalizer or a fork hook."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def _run() -> int:

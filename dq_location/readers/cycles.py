@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from dq_location.model.dataset import Dataset, DatasetKind, Framework
+from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.repository import Problem
 
 
 def cycle_problems(datasets: Mapping[str, Dataset]) -> Iterator[Problem]:
     """One for each cycle that shares no model with another."""
     parents = {
-        model.id: [
-            parent for parent in model.parents if parent != model.id or model.framework is Framework.DBT
-        ]
+        model.id: [parent for parent in model.parents if parent != model.id]
         for model in datasets.values()
         if model.enabled and model.kind in (DatasetKind.MODEL, DatasetKind.SNAPSHOT)
     }

@@ -1,5 +1,6 @@
 """Reads one project into the neutral model, and into the graph that selection needs."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +9,7 @@ from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Consumer, ConsumerKind, Dataset, DatasetKind, Framework
 from dq_location.model.repository import Lane, Problem, Repository
 from dq_location.model.rule import Reconciles, Reference
+from dq_location.model.span import Span
 from dq_location.readers.context import Context
 from dq_location.readers.dbt.descriptions import Descriptions
 from dq_location.readers.dbt.entries import Documents, Entry
@@ -20,7 +22,7 @@ from dq_location.readers.dbt.templates.macros import Library
 from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.dbt.templates.scope import Key
 from dq_location.readers.dbt.warehouse import Warehouse, dbt_version, warehouse_of
-from dq_location.readers.tree import join
+from dq_location.readers.tree import Tree, join
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def read_project(project: Project, documents: Documents, context: Context) -> Re
     datasets = _datasets(readings, index, entries)
     tests = {test.id: _anchored(test, datasets) for reading in readings for test in reading.tests}
     found = [_scoped(problem, documents, index) for problem in problems] + evaluation.duplicates()
-    found += [problem for reading in readings for problem in _problems(reading)]
+    found += [problem for reading in readings for problem in _problems(reading, project.root.tree)]
     fragment = Repository(
         tuple(_lanes(project, warehouse)),
         datasets,
@@ -148,7 +150,7 @@ def _scoped(problem: Problem, documents: Documents, index: Index) -> Problem:
     return replace(problem, datasets=tuple(dict.fromkeys(d.id for name in names for d in index.named(name))))
 
 
-def _problems(reading: Reading) -> Iterator[Problem]:
+def _problems(reading: Reading, tree: Tree) -> Iterator[Problem]:
     dataset = reading.dataset
     if any(test.discard for test in reading.tests) and not dataset:
         return
@@ -162,7 +164,15 @@ def _problems(reading: Reading) -> Iterator[Problem]:
                 message = f"no {'source' if missing.is_source else 'model'} is named {missing.name}{hint}"
                 # The branch that holds it may be one that dbt would not take.
                 certain = bool(dataset.query and not dataset.query.gaps and not reading.trace.consulted)
-                yield Problem(missing.span or dataset.span, message, certain, datasets=(dataset.id,))
+                span = _mention(missing.name, missing.span or dataset.span, tree)
+                yield Problem(span, message, certain, datasets=(dataset.id,))
+
+
+def _mention(name: str, start: Span, tree: Tree) -> Span:
+    """The first line from `start` on that quotes the name; a macro may have made it up instead."""
+    quoted = re.compile(rf"""['"]{re.escape(name.rpartition(".")[2])}['"]""")
+    lines = enumerate(tree.text(start.file).split("\n")[start.line - 1 :], start.line)
+    return next((Span(start.file, number) for number, line in lines if quoted.search(line)), start)
 
 
 def _imports(readings: Sequence[Reading], project: Project) -> list[tuple[str, str]]:
