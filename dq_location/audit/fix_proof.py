@@ -44,12 +44,7 @@ class _Prover:
         self._before, self._after = before.repository, after
         self._laboratory = Laboratory(after, tree.text)
         self._model_trial = cache(lambda model: ModelTrial(model, self._laboratory.bench, tree.text))
-        known = {(it.span.file, it.message) for it in before.repository.problems}
-        self._broken = {
-            it.span.file: it.message
-            for it in after.repository.problems
-            if it.blocks and (it.span.file, it.message) not in known
-        }
+        self._harmed = dict(_harm(before.repository, after.repository))
 
     def proofs(self, attempts: Sequence[Attempt]) -> list[Proof]:
         own = {attempt: self._tests_of(attempt) for attempt in attempts}
@@ -93,8 +88,8 @@ class _Prover:
         """Each must be a catch."""
         goal = attempt.goal
         for file in (change.file for draft in attempt.drafts for change in draft.changes):
-            if file in self._broken:
-                yield not_run(Oracle.FIX, f"{file} would be rejected: {self._broken[file]}")
+            if file in self._harmed:
+                yield not_run(Oracle.FIX, f"{file} {self._harmed[file]}")
         if tests is None:
             yield not_run(Oracle.FIX, "the patched files do not declare the test")
         elif not tests:
@@ -141,6 +136,20 @@ class _Prover:
         ending = f"clean rows pass and {', '.join(names)} fails" if names else "the job fails"
         # What it cites and whom it names exist only in the patched files.
         return Proof(Oracle.FIX, Outcome.CAUGHT, proof.basis, proof.planted, f"with the patch, {ending}")
+
+
+def _harm(before: Repository, after: Repository) -> Iterator[tuple[str, str]]:
+    """Files that the patches leave worse off, and how."""
+    for test in before.tests.values():
+        if test.enabled and not any(
+            it.enabled and (it.id == test.id or (it.rules and it.rules == test.rules))
+            for it in (after.tests_reading(test.dataset) if test.dataset else after.tests.values())
+        ):
+            yield test.span.file, f"would lose the test {test.name}"
+    known = {(it.span.file, it.message) for it in before.problems}
+    for problem in after.problems:
+        if problem.blocks and (problem.span.file, problem.message) not in known:
+            yield problem.span.file, f"would be rejected: {problem.message}"
 
 
 def _is_about_a_job(remedy: Remedy, goal: Goal, repository: Repository) -> bool:

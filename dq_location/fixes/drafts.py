@@ -12,9 +12,10 @@ from dq_location.fixes.jobs.run_tests import run_tests
 from dq_location.fixes.soda import SodaWriter
 from dq_location.fixes.sqlmesh import SqlmeshWriter
 from dq_location.fixes.workbench import Draft, Workbench, Writer
-from dq_location.model.data_test import DataTest
+from dq_location.model.data_test import DataTest, Settings
 from dq_location.model.dataset import Dataset, Framework
 from dq_location.model.remedy import AddTest, AddUnitTest, Edit, LetFail, Remedy, Respell, RunTests, Tighten
+from dq_location.model.rule import Rule
 
 WRITERS: Mapping[Framework, type[Writer]] = {
     Framework.DBT: DbtWriter,
@@ -37,6 +38,8 @@ class Drafter:
             case Tighten():
                 test = self.bench.evidence.executions[remedy.test].test
                 return self._writer(test).tighten(test, remedy.setting, together)
+            case AddTest(dataset, rule) if self._has(dataset, rule):
+                raise Declined(f"{datasets[dataset].name} has such a test already")
             case AddTest(dataset, rule):
                 return self._writer(datasets[dataset]).add_test(datasets[dataset], rule)
             case AddUnitTest(dataset, mutant):
@@ -54,6 +57,12 @@ class Drafter:
         if key not in self._writers:
             self._writers[key] = WRITERS[owner.framework](owner.project, self.bench)
         return self._writers[key]
+
+    def _has(self, dataset: str, rule: Rule) -> bool:
+        return any(
+            test.dataset == dataset and rule in test.rules and test.settings == Settings()
+            for test in self.bench.repository.tests_reading(dataset)
+        )
 
     def _respell(self, remedy: Respell) -> Draft:
         """The word is on the cited line, or on one that continues it."""

@@ -46,8 +46,9 @@ class GxWriter(Writer):
             found = re.search(rf"""["']({re.escape(column)})["']""", text, re.IGNORECASE)
             return found[1] if found else column
 
-        columns = {"column": spelled, "column_list": lambda names: list(map(spelled, names))}
-        return {key: columns[key](it) if key in columns else it for key, it in arguments.items()}
+        if "column_list" in arguments:
+            return {"column_list": list(map(spelled, arguments["column_list"]))}
+        return {"column": spelled(arguments["column"])} if "column" in arguments else arguments
 
     def _stored(self, span: Span, name: str, arguments: dict[str, Any]) -> Edit:
         document = self.bench.document(span.file)

@@ -56,7 +56,7 @@ def applied(edits: Iterable[Edit], files: Files) -> dict[str, str]:
 
 def diff_of(contents: Mapping[str, str], files: Files) -> str:
     """A unified diff that `git apply` and `patch -p1` accept in the audited folder."""
-    lines = []
+    lines: list[str] = []
     for file in sorted(contents):
         # A tab tells those programs where a name with spaces ends.
         name = file + "\t" * (" " in file)

@@ -107,6 +107,16 @@ def test_a_patch_that_would_not_catch_the_row_is_not_offered(write_repo):
     assert "would still get through" in result.account
 
 
+def test_a_patch_that_would_cost_another_test_is_not_offered(write_repo):
+    column = "{name: order_id, data_tests: [not_null], data_test: [unique]}"
+    root = write_repo({**ORDERS, SCHEMA: f"models: [{{name: orders, columns: [{column}]}}]"})
+
+    result = repaired(root, "--class", "DQ-3")
+
+    assert (result.code, result.changes) == (1, {})
+    assert "would lose the test not_null" in result.account
+
+
 def test_one_fix_may_lead_to_the_next(write_repo):
     root = write_repo({**WARNS, SCHEMA: WARNS[SCHEMA].replace("data_tests", "data_test")})
 

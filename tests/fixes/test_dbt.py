@@ -25,7 +25,8 @@ SOURCE = {
 
 def schema(*tests, more=""):
     listed = "".join(f"          - {test}\n" for test in tests)
-    return f"models:\n  - name: orders\n    columns:\n      - name: order_id\n        data_tests:\n{listed}{more}"
+    column = "    columns:\n      - name: order_id\n        data_tests:\n"
+    return f"models:\n  - name: orders\n{column}{listed}{more}"
 
 
 def project(*lines):

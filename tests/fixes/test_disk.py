@@ -20,7 +20,8 @@ from pathlib import Path
 from dq_location.fixes.disk import write_all
 
 renames, (nth, number) = count(1), map(int, sys.argv[1:])
-sys.addaudithook(lambda event, _: event == "os.rename" and next(renames) == nth and os.kill(os.getpid(), number))
+me = os.getpid()
+sys.addaudithook(lambda event, _: event == "os.rename" and next(renames) == nth and os.kill(me, number))
 write_all(Path("."), {BEFORE}, {AFTER})
 """
 

@@ -10,7 +10,7 @@ from dq_location.fixes.dbt.settings import overrides
 from dq_location.fixes.files import Declined
 from dq_location.fixes.workbench import Draft, new_file
 from dq_location.model import rule as rules
-from dq_location.model.data_test import Kind
+from dq_location.model.data_test import Kind, Settings
 from dq_location.model.dataset import Dataset
 from dq_location.model.proof import Verdict
 from dq_location.model.remedy import Edit
@@ -58,17 +58,26 @@ def add_generic_test(dataset: Dataset, rule: rules.Rule, project: Project) -> Dr
             tests = on_column
     if tests.shared:
         raise Declined(f"the tests of {dataset.name} are shared with others through a YAML anchor")
-    body: dict[str, Any] = {}
-    twins = project.bench.repository.tests_reading(dataset.id)
-    if any(test.name == call.name and test.dataset == dataset.id and rule in test.rules for test in twins):
-        # dbt names a test without regard to its config, and refuses two of one name.
-        words = (call.name, dataset.name, *rules.rule_columns(rule), "all_rows")
-        body["name"] = re.sub(r"\W+", "_", "_".join(words))
+    body: dict[str, Any] = _own_name(call, dataset, rule, project)
     body |= {"arguments": arguments} if arguments and project.nests_arguments else arguments
     if config := overrides(entry.document.file, project):
         body["config"] = config
     declaration = tests.append({call.name: body} if body else call.name)
     return Draft((*header, declaration, *_definition(call.name, project)), adds=call.name)
+
+
+def _own_name(call: _Call, dataset: Dataset, rule: rules.Rule, project: Project) -> dict[str, str]:
+    """dbt names a test without regard to its config, and refuses two of one name."""
+    columns = rules.rule_columns(rule)
+    twins = [
+        test
+        for test in project.bench.repository.tests_reading(dataset.id)
+        if (test.name, test.dataset, test.columns) == (call.name, dataset.id, columns)
+    ]
+    if any(test.enabled and not test.rules and test.settings == Settings() for test in twins):
+        raise Declined(f"{dataset.name} has {call.name} already")
+    name = re.sub(r"\W+", "_", "_".join((call.name, dataset.name, *columns, "all_rows")))
+    return {"name": name} if twins else {}
 
 
 def _call(rule: rules.Rule, project: Project) -> _Call:

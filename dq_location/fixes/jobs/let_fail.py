@@ -115,6 +115,6 @@ def _in_python(span: Span, tool: Tool, bench: Workbench) -> Iterator[Edit]:
 
 def _last_use(statement: ast.stmt, source: PythonSource) -> ast.stmt:
     """The last of the plain calls that follow it, so that what they print and publish is not lost."""
-    block = getattr(source.parents[statement], "body", [])
+    block: list[ast.stmt] = getattr(source.parents[statement], "body", [])
     following = block[block.index(statement) + 1 :] if statement in block else []
     return [statement, *takewhile(lambda it: isinstance(it, ast.Expr), following)][-1]

@@ -75,7 +75,7 @@ class Document:
         try:
             events = iter(yaml.parse(text, yaml.CSafeLoader))
             first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
-            self.node = first and self._node(first, events)
+            self.node = self._node(first, events) if first else None
         except yaml.YAMLError as error:
             raise Declined(f"{file} is not valid YAML") from error
 
