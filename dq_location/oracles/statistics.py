@@ -1,7 +1,7 @@
 """Rows whose statistic lies within bounds. A profiler's bounds are too narrow to be hit by chance."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
@@ -20,7 +20,7 @@ _FUNCTION = re.compile(r'(?:coalesce\()?(\w+)\((distinct |length\()?"([^"]+)"')
 _GROUP_SIZE = re.compile(r"""count\(\*\) filter \(where "([^"]+)" (?:is null|= '(.*)')\)""", re.DOTALL)
 _QUANTILE = re.compile(r'quantile_disc\("([^"]+)", (\d*\.?\d+)\)')
 # The values of one column whose statistic is `x`.
-_VALUES = {
+_VALUES: dict[str, Callable[[Decimal], list[Decimal]]] = {
     "min|max|avg|median|sum": lambda x: [x],
     "stddev|stddev_samp": lambda x: [-x, Decimal(0), x],
     "stddev_pop": lambda x: [-x, x],

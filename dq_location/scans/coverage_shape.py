@@ -73,7 +73,7 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
         logic = "window" if shape.window_line else "CASE"
         untested = [c for c in shape.computed if not any(c in t.columns for t in facts.guarding(dataset.id))]
         units = (test for test in facts.guarding(dataset.id) if test.kind is Kind.UNIT)
-        yield replace(
+        candidate = replace(
             suspect(
                 Subject(dataset.id),
                 area_of(dataset),
@@ -89,6 +89,10 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
             remedies=(AddUnitTest(dataset.id),),
             severity=Severity.LOW,
         )
+        if dataset.increment.value:
+            yield candidate
+        else:
+            yield at_most(Status.HARDENING, candidate, "a later run has the same SQL as a full build")
 
 
 def _is_plain_copy(dataset: Dataset, facts: Facts) -> bool:

@@ -1,5 +1,6 @@
 """What the repository shows about whether a dataset should keep receiving rows."""
 
+import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -11,6 +12,8 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
 from dq_location.scans.rule import folder_of
+
+_NO_FEED = re.compile(r"(?<![a-z])(?:seeds?|static|lookups?|te?mp)(?![a-z])")
 
 
 def is_static(dataset: Dataset, facts: Facts) -> bool:
@@ -40,6 +43,8 @@ def rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
 
 
 def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
+    if _NO_FEED.search(dataset.name.lower()):
+        return None
     # A lookup table that an incremental model only joins in may never change, so follow the driving rows.
     for echo in echoes(Fault(FaultKind.STALE, dataset.id), facts):
         if facts.incremental(echo.dataset):

@@ -13,13 +13,16 @@ from dq_location.model.data_test import Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Materialization
 from dq_location.model.finding import COUNT, Candidate, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.query import GAP
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Reconciles, Reference, Unique
 from dq_location.model.span import Location
 from dq_location.scans.feeds import area_of
 from dq_location.scans.rule import Suspect, at_most, cite
+from dq_location.sql.clock import mentions_clock
 
 _AGGREGATE_NAME = re.compile(r"(?:^|_)(?:hourly|daily|weekly|monthly|agg|rollup|summary|totals)(?:_|$)")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -63,22 +66,26 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
             advice="Add a test that full-joins the aggregate to a fresh total of its detail.",
             remedies=(AddTest(dataset.id, Reconciles(detail)),),
         )
-        if not incremental:
-            yield at_most(Status.REFUTED, candidate, "an aggregate that is rebuilt in full cannot drift")
-        elif _recomputes_every_total(dataset, facts):
-            yield at_most(
-                Status.HARDENING, candidate, "each run totals all of the detail and merges the result"
-            )
-        elif _is_history(dataset, facts):
-            yield at_most(Status.REFUTED, candidate, "it keeps the totals as they stood on each day")
-        elif comparing := _tested_comparison(dataset, details, facts):
-            why = f"the tests of {comparing}, which reads both, may reconcile them and were not tried"
-            yield at_most(Status.FLAGGED, candidate, why)
-        elif by_name:
-            why = f"only its name says that it is an aggregate: {shape.unreadable}"
-            yield at_most(Status.FLAGGED, candidate, why)
-        else:
-            yield candidate
+        ceiling = _ceiling(dataset, details, facts)
+        yield at_most(ceiling[0], candidate, ceiling[1]) if ceiling else candidate
+
+
+def _ceiling(dataset: Dataset, details: list[str], facts: Facts) -> tuple[Status, str] | None:
+    shape, key = facts.shape(dataset.id), dataset.unique_key.value
+    if not facts.incremental(dataset.id):
+        return Status.REFUTED, "an aggregate that is rebuilt in full cannot drift"
+    if shape.unreadable:
+        return Status.FLAGGED, f"only its name says that it is an aggregate: {shape.unreadable}"
+    if shape.stamped.intersection(key):
+        return Status.REFUTED, "it keeps the totals as they stood on each day"
+    if not dataset.increment.value and not key:
+        return Status.FLAGGED, "with no incremental branch and no key, it may be a history of past totals"
+    if not dataset.increment.value and not _depends_on_the_day(dataset):
+        # A late or corrected row is picked up, and only a group that vanishes stays behind.
+        return Status.HARDENING, "each run totals all of the detail and merges the result"
+    if comparing := _tested_comparison(dataset, details, facts):
+        return Status.FLAGGED, f"the tests of {comparing}, which reads both, may reconcile them"
+    return None
 
 
 def _details_of(dataset: Dataset, facts: Facts) -> tuple[str, ...]:
@@ -91,17 +98,10 @@ def _details_of(dataset: Dataset, facts: Facts) -> tuple[str, ...]:
     return facts.shape(parent.id).details if parent and unstored else ()
 
 
-def _is_history(dataset: Dataset, facts: Facts) -> bool:
-    """Totals filed under the day of their build are meant to stay as they were."""
-    shape = facts.shape(dataset.id)
-    return not shape.stamped.isdisjoint(dataset.unique_key.value)
-
-
-def _recomputes_every_total(dataset: Dataset, facts: Facts) -> bool:
-    """Then a late or corrected row is picked up, and only a group that vanishes stays behind."""
-    shape = facts.shape(dataset.id)
-    whole = not (dataset.increment.value or shape.filters or shape.unreadable)
-    return whole and bool(dataset.unique_key.value)
+def _depends_on_the_day(dataset: Dataset) -> bool:
+    """A date in the SQL may be one that a variable supplies."""
+    text = dataset.query.text if dataset.query else ""
+    return mentions_clock(text) or bool(_DATE.search(text)) or GAP in text
 
 
 def _tested_comparison(dataset: Dataset, details: list[str], facts: Facts) -> str:

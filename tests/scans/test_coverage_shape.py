@@ -85,9 +85,10 @@ def test_incremental_logic_with_no_unit_test_of_its_branch(mart, logic, unit_tes
     [
         (incremental(WINDOW), LATER_RUN),
         (incremental("amount"), ""),
+        (incremental(WINDOW).partition("{% if")[0], ""),
         (incremental(WINDOW).replace("'incremental'", "'table'"), ""),
     ],
-    ids=["unit test", "pass-through", "rebuilt"],
+    ids=["unit test", "pass-through", "no branch", "rebuilt"],
 )
 def test_these_need_no_further_unit_test(mart, sql, unit_tests):
     assert not mart(sql, TESTED + KEY + unit_tests).shown("DQ-8")

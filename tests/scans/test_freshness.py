@@ -161,6 +161,12 @@ def test_a_warning_downstream_is_harmless_when_the_feed_is_watched(feed):
     assert not feed(STRICT, schema=RECENT % ("seen_at", ", config: {severity: warn}")).shown("DQ-4")
 
 
+def test_a_name_may_say_that_a_table_is_no_feed(write_repo):
+    files = {SOURCES: "sources: [{name: seeds, tables: [{name: events}]}]"}
+    report = audited(write_repo(project({"marts/visits": APPENDS.replace("'raw'", "'seeds'")}, files=files)))
+    assert report.only("no-freshness").status == "flagged"
+
+
 def test_tables_of_one_source_are_one_finding(write_repo):
     sql = "select * from {{ source('raw', 'events') }} join {{ source('raw', 'orders') }} using (id)"
     report = audited(write_repo(project({"marts/visits": sql})))

@@ -46,7 +46,7 @@ def test_an_incremental_aggregate_is_known_by_its_sql(aggregate, sql):
     "sql",
     [
         TOTALS % "",
-        MERGED + TOTALS % "",
+        MERGED + TOTALS % "where amount > 0",
         MERGED + "select * from {{ ref('stg_sales') }} " + LATER,
         MERGED + "select id, max(sold_on) as sold_on from {{ ref('stg_sales') }} " + LATER + " group by id",
     ],
@@ -74,6 +74,11 @@ def test_the_detail_is_what_is_totalled_and_not_the_calendar(aggregate):
 def test_a_history_of_totals_is_meant_to_differ_from_the_present(aggregate):
     sql = "select current_date as sold_on, sum(amount) as amount from {{ ref('stg_sales') }} where amount > 0"
     assert aggregate(sql=MERGED + sql).only("DQ-6").status == "refuted"
+
+
+def test_totals_that_are_only_ever_appended_may_be_a_history(aggregate):
+    sql = "{{ config(materialized='incremental') }}" + TOTALS % ""
+    assert aggregate(sql=sql).only("DQ-6").status == "flagged"
 
 
 def test_a_name_alone_is_only_flagged(aggregate):

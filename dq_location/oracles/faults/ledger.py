@@ -34,7 +34,7 @@ class Ledger:
 
 def ledger_for(aggregate: str, keys: Sequence[str], probe: Probe, bench: Bench) -> Ledger:
     """The aggregate has its `keys` and the columns that the test reads. Raises `Unbuildable`."""
-    programs, steps = [probe.program], []
+    programs, steps = [probe.program], list[Step]()
     for model in reversed(_models(aggregate, probe, bench.repository)):
         query = bench.repository.datasets[model].query
         program = compile_model(query, model, keys if model == aggregate else (), programs, bench)
