@@ -57,7 +57,7 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
             proofs=(inferred(Oracle.JOB, "a failure of the test", discard.reason),),
             remedies=(Respell(discard.span, discard.written or "", discard.meant or ""),) if respell else (),
         )
-        if discard.span == test.settings.enabled.origin:
+        if discard.by_variable:
             candidate = replace(candidate, also=(*candidate.also, DefectClass.CANNOT_FAIL))
         if test.dataset not in facts.datasets and test.kind is Kind.GENERIC:
             candidate = at_most(Status.HARDENING, candidate, "it names no dataset that exists")

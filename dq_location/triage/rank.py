@@ -1,11 +1,14 @@
 """Puts first what a maintainer should read first."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from dq_location.facts.index import Facts
 from dq_location.model.finding import DefectClass, Finding, Status
+
+FINDINGS_PER_TURN = 3
 
 _STATUSES = {status: place for place, status in enumerate(Status)}
 # A test that the team wrote and trusts is worse news than one that they know they lack.
@@ -14,8 +17,7 @@ _BROKEN_PROMISES = (DefectClass.NEVER_RUNS, DefectClass.CANNOT_FAIL)
 
 def ranked(findings: Sequence[Finding], facts: Facts) -> tuple[Finding, ...]:
     """By status, severity, consumer and reach; a finding is followed by those that sit under it."""
-    ordered = sorted(findings, key=lambda finding: _order(finding, facts))
-    ordered = list(_nested(ordered))
+    ordered = list(_nested(_varied(findings, facts)))
     by_id = {finding.id: finding for finding in ordered}
     below = defaultdict(list)
     for finding in ordered:
@@ -30,6 +32,17 @@ def ranked(findings: Sequence[Finding], facts: Facts) -> tuple[Finding, ...]:
             placed[finding.id] = finding
             pending += reversed(below[finding.id])
     return tuple(placed.values())
+
+
+def _varied(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
+    """Among equally grave findings the rules take turns, so that one does not fill the first screen."""
+    turns: Counter[tuple[object, ...]] = Counter()
+    placed = []
+    for order, finding in sorted(((_order(it, facts), it) for it in findings), key=itemgetter(0)):
+        gravity = order[:3]
+        placed.append(((gravity, turns[gravity, finding.rule] // FINDINGS_PER_TURN), finding))
+        turns[gravity, finding.rule] += 1
+    return [finding for _, finding in sorted(placed, key=itemgetter(0))]
 
 
 def _order(finding: Finding, facts: Facts) -> tuple[int, int, int, bool, int, str, str]:

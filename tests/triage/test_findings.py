@@ -84,6 +84,14 @@ def test_a_control_that_no_job_runs_refutes_nothing(write_repo):
     assert statuses == ["refuted", "confirmed"]
 
 
+def test_one_rule_does_not_crowd_out_the_others(write_repo):
+    names = [f"mart_{letter}" for letter in "abcde"]
+    entries = [entry(name, order_id=WARNING) for name in names]
+    files = shop(entry("orders", order_id="unique"), *entries, models={f"marts/{it}": ORDERS for it in names})
+    rules = [finding.rule for finding in audited(write_repo(files)).audit.findings]
+    assert rules[:5] == [*["warn-only-key-test"] * 3, "nullable-key", "warn-only-key-test"]
+
+
 def test_an_id_outlasts_moved_lines(write_repo):
     files = warning_on("marts/sales")
     moved = files | {"models/schema.yml": "# a comment\n" + files["models/schema.yml"]}
