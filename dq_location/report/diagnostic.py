@@ -1,8 +1,11 @@
 """One finding, written the way a compiler writes an error."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from dq_location.model.finding import Status
+from dq_location.model.proof import Oracle, Outcome
 from dq_location.report import schema
 from dq_location.report.entries import (
     STATUS_LABELS,
@@ -19,22 +22,22 @@ from dq_location.report.terminal import WIDTH, Style, Terminal
 MAX_LOCATIONS = 3
 MAX_SUBJECTS = 3
 MAX_CELLS = 4
-MAX_PATCH_LINES = 8
+MAX_PATCH_LINES = 7
 MAX_SETTLE_ENTRIES = 2
+_HUNK = re.compile(r"@@ -(\d+)")
 _NOTE = "    = "
 _BLOCK = " " * (len(_NOTE) + 2)
 _STYLES = {Status.CONFIRMED: Style.RED, Status.FLAGGED: Style.YELLOW}
 
 
 def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> None:
+    """Short of `in_full`, it leaves out what repeats, and the cautions, which a report gathers."""
     out.line()
     _write_title(out, entry, "")
-    locations = entry.locations if in_full else entry.locations[:MAX_LOCATIONS]
-    for index, location in enumerate(locations):
+    for index, location in enumerate(entry.locations if in_full else _telling_locations(entry)):
         note = "" if location.note in entry.title and not index else location.note
-        out.labelled(
-            f"  {':::' if index else '-->'} {location.file}:{location.line}  ", note, Style.BLUE, len(_BLOCK)
-        )
+        arrow = ":::" if index else "-->"
+        out.labelled(f"  {arrow} {location.file}:{location.line}  ", note, Style.BLUE, len(_BLOCK))
         if location.excerpt and (in_full or not index):
             code = printable(location.excerpt.expandtabs(4).strip())
             out.line(("    | ", Style.BLUE), clipped(code, WIDTH - len(_NOTE)))
@@ -42,15 +45,22 @@ def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> Non
     if in_full or len(names) > 1 or not all(name.rpartition(".")[2] in entry.title for name in names):
         _note(out, "affects", some_of(names, len(names) if in_full else MAX_SUBJECTS))
     _note(out, "job", job_sentence(entry.job))
-    _write_proofs(out, entry.proofs if in_full else telling_proofs(entry), in_full=in_full)
+    proofs = entry.proofs if in_full else [it for it in telling_proofs(entry) if it.oracle is not Oracle.FIX]
+    _write_proofs(out, proofs, in_full=in_full)
     _note(out, "why", entry.reason)
     _note(out, "fix", entry.fix)
-    _write_patch(out, printable_lines(entry.patch) if entry.patch else [], in_full=in_full)
-    for caution in entry.cautions:
-        _note(out, "caution", caution)
+    if entry.patch:
+        _write_patch(out, entry, in_full=in_full)
     if entry.settle:
         _write_settlement(out, entry.settle, in_full=in_full)
     out.line((f"{_NOTE}id: {entry.id} ({entry.rule})", Style.DIM))
+
+
+def _telling_locations(entry: schema.Finding) -> list[schema.Location]:
+    """The first few, without those that the job's own line cites."""
+    steps = {(step.file, step.line) for step in entry.job.steps} if entry.job else set()
+    related = (it for it in entry.locations[1:] if (it.file, it.line) not in steps)
+    return [*entry.locations[:1], *related][:MAX_LOCATIONS]
 
 
 def write_headline(out: Terminal, entry: schema.Finding, margin: str = "") -> None:
@@ -78,14 +88,37 @@ def _write_proofs(out: Terminal, proofs: Sequence[schema.Proof], *, in_full: boo
                 _note(out, "row", ", ".join(cells if in_full else cells[:MAX_CELLS]))
 
 
-def _write_patch(out: Terminal, patch: list[str], *, in_full: bool) -> None:
-    changed = [
-        line for line in patch if line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- "))
-    ]
-    for line in patch if in_full else changed[:MAX_PATCH_LINES]:
+def _write_patch(out: Terminal, entry: schema.Finding, *, in_full: bool) -> None:
+    patch = printable_lines(entry.patch or "")
+    lines = patch if in_full else list(_changes(patch))
+    if any(it.oracle is Oracle.FIX and it.outcome is Outcome.CAUGHT for it in entry.proofs):
+        _note(out, "patch", f"proved by {Oracle.FIX}")
+    for line in lines if in_full else lines[:MAX_PATCH_LINES]:
         out.line(_BLOCK, (line, {"+": Style.GREEN, "-": Style.RED}.get(line[:1], Style.DIM)))
-    if not in_full:
-        _write_rest(out, len(changed) - MAX_PATCH_LINES, "more line")
+    if in_full:
+        for caution in entry.cautions:
+            _note(out, "caution", caution)
+    else:
+        _write_rest(out, len(lines) - MAX_PATCH_LINES, "more line")
+
+
+def _changes(patch: Sequence[str]) -> Iterator[str]:
+    """The lines that a unified diff changes, each run of them under its place.
+
+    >>> list(_changes(["--- a/x.yml", "+++ b/x.yml", "@@ -7,2 +7,2 @@", " unique:", "-warn", "+error"]))
+    ['@ x.yml:8', '-warn', '+error']
+    """
+    file, number, placed = "", 0, False
+    for line, following in pairwise([*patch, ""]):
+        if line.startswith("+++ ") and following.startswith("@@"):
+            file = line.removeprefix("+++ ").removeprefix("b/").rstrip()
+        elif hunk := _HUNK.match(line):
+            number, placed = max(int(hunk[1]), 1), False
+        elif line.startswith(" "):
+            number, placed = number + 1, False
+        elif line.startswith(("+", "-")) and not following.startswith("+++ "):
+            yield from [line] if placed else [f"@ {file}:{number}", line]
+            number, placed = number + line.startswith("-"), True
 
 
 def _write_settlement(out: Terminal, settle: str, *, in_full: bool) -> None:

@@ -1,5 +1,6 @@
 """The report for a terminal."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from dq_location import __version__
@@ -73,6 +74,10 @@ def _write_findings(out: Terminal, audit: Audit, view: View) -> None:
     if rest := len(groups) - len(shown):
         out.line()
         out.line(f"{counted(rest, 'more group')} not shown. To see all: {view.command} --all")
+    patched = (it for top, beneath in detailed for it in (top, *beneath) if it.fix.diff)
+    if cautions := Counter(caution for finding in patched for caution in finding.fix.cautions):
+        out.heading("Before you apply a patch")
+        _write_list(out, [caution for caution, _ in cautions.most_common()], view)
 
 
 def _write_beneath(out: Terminal, findings: Sequence[Finding], audit: Audit, view: View) -> None:

@@ -72,6 +72,7 @@ def test_a_finding_reads_like_a_compiler_error():
     = proof: V553 survived (own SQL): a second row with id = 1; it only warns
     = row: id = 1, status = orders
     = fix: Remove the line.
+        @ x:9
         -severity: warn  # orders
 """ in render(full_audit(), Format.TEXT)
 
