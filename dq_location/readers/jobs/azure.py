@@ -55,7 +55,9 @@ def _run(pipeline: Map, trigger: Trigger, scope: Scope) -> Job:
 
 
 def _parameters(holder: Map, given: Mapping[str, Any]) -> dict[str, Any]:
-    declared = {entry.get("name"): entry.get("default", UNKNOWN) for entry in holder.seq("parameters").maps()}
+    declared = {
+        str(entry.get("name")): entry.get("default", UNKNOWN) for entry in holder.seq("parameters").maps()
+    }
     return {**holder.map("parameters"), **declared, **given}
 
 
@@ -85,7 +87,9 @@ def _walk(
             r"\$\(([\w.]+)\)", lambda m: variables.get(m[1], m[0] if m[1] == "pwd" else UNKNOWN), text
         )
 
-    own = {entry["name"]: entry.get("value") for entry in node.seq("variables").maps() if "name" in entry}
+    own = {
+        str(entry["name"]): entry.get("value") for entry in node.seq("variables").maps() if "name" in entry
+    }
     for name, value in variables_of(own or node.map("variables")).items():
         variables[name] = filled(value)
     if truth(evaluate(as_text(node.get("condition", True)), lookup)) is False:

@@ -57,7 +57,11 @@ def _trigger(workflow: Map, settings: Map) -> Trigger:
 def _parameters(holder: Map, given: Mapping[str, Any]) -> dict[str, Any]:
     declared = holder.map("parameters")
     defaults = {name: declared.map(name).get("default", UNKNOWN) for name in declared}
-    return defaults | dict.fromkeys(given.get("matrix", {}).get("parameters", ()), UNKNOWN) | dict(given)
+    return (
+        defaults
+        | dict.fromkeys(given.map("matrix").map("parameters") if isinstance(given, Map) else (), UNKNOWN)
+        | dict(given)
+    )
 
 
 def _orb(name: str, span: Span, scope: Scope) -> list[Invocation]:

@@ -41,7 +41,7 @@ def github_jobs(scope: Scope) -> Iterator[Job]:
         for name, _ in listed(_events(workflow).map("workflow_run"), "workflows")
     }
     for workflow in workflows.values():
-        heard = workflow.get("name") in watched or any(map(_notifies, workflow.map("jobs").values()))
+        heard = str(workflow.get("name")) in watched or any(map(_notifies, workflow.map("jobs").values()))
         yield from merged(
             replace(job, notifies=heard)
             for event, trigger in _starts(workflow, by_name)
@@ -128,7 +128,7 @@ def _job(workflow: Map, name: str, contexts: Contexts, scope: Scope) -> Iterator
         for variables in (workflow.map("env"), job.map("env")):
             inner = inner.exporting(here.filled(variables, inner))
         inner = here.tolerance(job, inner)
-        if re.search(rf"needs\.{re.escape(name)}\.(result|outputs)", str(workflow.get("jobs"))):
+        if inner.tolerated and f"needs.{name}.result" in str(workflow.get("jobs")):
             inner = inner.doubting(workflow.map("jobs").span(name), "a later job looks at this job's result")
         defaults = {**workflow.map("defaults").map("run"), **job.map("defaults").map("run")}
         steps = _called(job, here, inner) if "uses" in job else follow_steps(job, here, inner, defaults)
@@ -136,6 +136,7 @@ def _job(workflow: Map, name: str, contexts: Contexts, scope: Scope) -> Iterator
             # Legs of a matrix that differ only in, say, the Python version are one.
             yield (fresh := [call for call in calls if call not in seen])
             seen += fresh
+        inner.notice(here.filled(job.map("outputs"), inner).values(), job.span("outputs"))
 
 
 def _called(job: Map, contexts: Contexts, scope: Scope) -> Iterator[list[Invocation]]:

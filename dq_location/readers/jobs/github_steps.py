@@ -102,7 +102,7 @@ def follow_steps(
             yield (calls := _step(step, contexts, inner, defaults))
             ending = RESULT if calls else UNKNOWN
             result = {"outputs": outputs | {UNKNOWN: UNKNOWN}, "outcome": ending, "conclusion": UNKNOWN}
-            contexts.known["steps"][step.get("id")] = result
+            contexts.known["steps"][str(step.get("id"))] = result
         if taken is None:
             changed = (name for name, value in channels[_ENV].items() if before.get(name) != value)
             channels[_ENV] |= dict.fromkeys(changed, UNKNOWN)

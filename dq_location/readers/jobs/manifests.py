@@ -93,7 +93,9 @@ def _cron_job(manifest: Map, scope: Scope) -> Job:
     scope, calls = replace(scope, directory=None).via(span, f"the CronJob {name} starts"), []
     for container in pod.seq("initContainers").maps() + pod.seq("containers").maps():
         words = [*listed(container, "command"), *listed(container, "args")]
-        variables = {entry.get("name"): entry.get("value", UNKNOWN) for entry in container.seq("env").maps()}
+        variables = {
+            str(entry.get("name")): entry.get("value", UNKNOWN) for entry in container.seq("env").maps()
+        }
         inner = scope.exporting(variables_of(variables))
         calls += inner.command([as_text(word) for word, _ in words], words[-1][1]) if words else []
         if "command" not in container and not calls and "dbt" in f"{name}{container.get('image')}":

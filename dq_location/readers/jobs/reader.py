@@ -1,5 +1,6 @@
 """Every job that the repository declares, from each system's reader."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -40,7 +41,10 @@ SYSTEMS: tuple[System, ...] = (
 
 
 def root_scope(tree: Tree) -> Scope:
-    return Scope(tree, Reading(follow_script, follow_command, follow_python))
+    by_name = defaultdict(list)
+    for file in tree.files:
+        by_name[file.rpartition("/")[2]].append(file)
+    return Scope(tree, Reading(follow_script, follow_command, follow_python, by_name))
 
 
 def read_jobs(context: Context) -> Repository:
@@ -60,6 +64,8 @@ def _read(system: System, scope: Scope) -> Iterator[Job]:
         yield _unread(error.problem.span, error.problem.message, scope)
     except TooMuch as error:
         yield _unread(Span("."), str(error), scope)
+    except Exception as error:
+        yield _unread(Span("."), f"internal error in a job reader: {type(error).__name__}: {error}", scope)
 
 
 def _unread(span: Span, why: str, scope: Scope) -> Job:

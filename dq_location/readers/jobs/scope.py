@@ -69,6 +69,7 @@ class Reading:
     script: Callable[[Sequence[tuple[str, Span]], Shell, "Scope"], list[Invocation]]
     command: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
     python: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
+    files_by_name: Mapping[str, Sequence[str]]
     problems: list[Problem] = field(default_factory=list)
     commands: int = 0
     # For the job that is being read: the files that hold a test's output, and the lines that look at one.
@@ -152,7 +153,7 @@ class Scope:
         if (resolved := self.resolve(path)) and resolved in self.tree:
             return resolved
         parts = [part for part in posixpath.normpath(path).split("/") if part not in ("", "..")]
-        named = [file for file in self.tree.files if parts and f"/{file}".endswith(f"/{parts[-1]}")]
+        named = self.reading.files_by_name.get(parts[-1], []) if parts else []
         for start in range(len(parts)):
             tail = "/" + "/".join(parts[start:])
             if len(found := [file for file in named if f"/{file}".endswith(tail)]) == 1:

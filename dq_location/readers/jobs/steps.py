@@ -59,15 +59,14 @@ def variables_of(entries: Mapping[Any, Any]) -> dict[str, str]:
     return {str(k): as_text(v.get("value") if isinstance(v, Map) else v) for k, v in entries.items()}
 
 
-def in_sequence(scope: Scope, steps: Iterable[Iterable[Invocation]]) -> tuple[Invocation, ...]:
+def in_sequence(scope: Scope, steps: Iterable[list[Invocation]]) -> tuple[Invocation, ...]:
     """Follows a job's steps. One that looks at a result casts doubt on the hidden failures before it."""
     reading = scope.reading
     for record in (reading.outputs, reading.observers, reading.images):
         record.clear()
     reached = []
     for step in steps:
-        calls = list(step)
-        reached += [(call, len(reading.observers)) for call in calls]
+        reached += [(call, len(reading.observers)) for call in step]
     return tuple(
         replace(call, doubt=call.doubt or next(iter(reading.observers[before:]), None))
         for call, before in reached

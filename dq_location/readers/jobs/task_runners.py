@@ -42,15 +42,15 @@ def _run_task(
 
     inner = scope.cd(filled(task.get("dir", ".")))
     entries = [*listed(task, "cmds"), *listed(task, "cmd")] if task else listed(tasks, name)
-    for entry, place in [
-        *(({"task": dep} if isinstance(dep, str) else dep, at) for dep, at in listed(task, "deps")),
-        *entries,
-    ]:
-        options = entry if isinstance(entry, dict) else {}
+    for dependency, place in listed(task, "deps"):
+        needed = dependency.get("task") if isinstance(dependency, Map) else dependency
+        yield from _run_task(taskfile, filled(needed), place, scope, given)
+    for entry, place in entries:
+        options = entry if isinstance(entry, Map) else Map()
         hides = task.get("ignore_error") or options.get("ignore_error")
         here = inner.tolerating(place, "`ignore_error` hides the failure") if hides else inner
         if "task" in options:
-            passed = {key: filled(value) for key, value in (options.get("vars") or {}).items()}
+            passed = {key: filled(value) for key, value in options.map("vars").items()}
             yield from _run_task(taskfile, filled(options["task"]), place, scope, given | passed)
         elif not options or "cmd" in options:
             start = start_of(entry, "cmd") if isinstance(entry, Map) else place
