@@ -116,7 +116,7 @@ class Contenders:
             "shop_audit",
         ]
         cost = measure(command, home, environment=environment, success=_AUDITED)
-        if not any((home / "reports").rglob("*.json")):
+        if not any((home / "reports").rglob("*.html")):
             raise Failed("the Dagster run wrote no report")
         return cost
 

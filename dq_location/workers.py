@@ -1,30 +1,34 @@
-"""Spreads work over the machine's cores."""
+"""Spreads work over the machine's cores.
 
+Workers are forked, so closures and large inputs are never pickled; only results are. Whatever a worker
+fails to deliver is done again by its parent, which is also where an error is then raised.
+"""
+
+import io
+import mmap
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_CORES = 8
-# Small enough that all cores finish together, and large enough that handing them out costs little.
-_BATCHES_PER_CORE = 24
 _ENDINGS = (signal.SIGINT, signal.SIGTERM)
 
-# Forked workers inherit the task, so closures and large inputs are never pickled; only results are.
-_task: Callable[[Any], Any] | None = None
+_in_worker = False
 
 
 def cores() -> int:
     """How many cores this process may use."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(allowed or 1, MAX_CORES)
+    return 1 if _in_worker else min(allowed or 1, MAX_CORES)
 
 
 def spread(
@@ -32,41 +36,85 @@ def spread(
 ) -> Generator[Result, None, None]:
     """`map(work, items)`, in order, on one core for every `per_worker` items.
 
-    Forked workers start at the back and this process at the front, so its share is never pickled.
+    Workers start at the back and this process at the front, until they meet.
     """
     sharing = min(cores(), len(items) // per_worker)
-    if sharing < 2 or _task is not None:
+    if sharing < 2:
         yield from map(work, items)
         return
-    size = max(1, len(items) // (sharing * _BATCHES_PER_CORE))
-    batches = [slice(start, start + size) for start in range(0, len(items), size)]
-    with _forked(sharing - 1, lambda batch: list(map(work, items[batch]))) as pool:
-        offered = [pool.submit(_do, batch) for batch in reversed(batches)]
-        for batch in batches:
-            offer = offered.pop()
-            yield from map(work, items[batch]) if offer.cancel() else offer.result()
+    # It needs no lock: if two processes take the same item, that is only done twice.
+    taken = mmap.mmap(-1, len(items))
+
+    def from_the_back() -> Iterator[tuple[int, Result]]:
+        for at in reversed(range(len(items))):
+            if not taken[at]:
+                taken[at] = True
+                yield at, work(items[at])
+
+    with taken, ExitStack() as stack:
+        workers = [stack.enter_context(_forked(from_the_back)) for _ in range(sharing - 1)]
+        delivered = cache(lambda: dict(pair for results in workers for pair in results()))
+        for at, item in enumerate(items):
+            theirs, taken[at] = taken[at], True
+            yield delivered()[at] if theirs and at in delivered() else work(item)
 
 
 @contextmanager
-def _forked(workers: int, task: Callable[[Any], Any]) -> Iterator[ProcessPoolExecutor]:
-    global _task
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
-    _task = task
+def meanwhile(work: Callable[[], Result], *, worth_a_fork: bool) -> Iterator[Callable[[], Result]]:
+    """Starts the work on another core, and gives a function that waits for its result."""
+    if not worth_a_fork or cores() < 2:
+        yield cache(work)
+        return
+    with _forked(lambda: [work()]) as results:
+        yield cache(lambda: (results() or [work()])[0])
+
+
+@contextmanager
+def _forked(produce: Callable[[], Iterable[Any]]) -> Iterator[Callable[[], list[Any]]]:
+    """Gives a function that waits for the worker's results."""
+    inbox, outbox = multiprocessing.Pipe(duplex=False)
+
+    def send() -> None:
+        _become_worker()
+        # Each result is pickled at once, so that the parent does not have to wait for that.
+        pickler = pickle.Pickler(pickled := io.BytesIO())
+        with suppress(Exception):
+            for result in produce():
+                pickler.dump(result)
+            outbox.send_bytes(pickled.getbuffer())
+
+    def receive() -> list[Any]:
+        results = []
+        # The worker's death ends the pipe, and its last result ends the pickles.
+        with suppress(EOFError, OSError):
+            unpickler = pickle.Unpickler(io.BytesIO(inbox.recv_bytes()))
+            while True:
+                results.append(unpickler.load())
+        return results
+
+    worker = multiprocessing.get_context("fork").Process(target=send)
+    with inbox, ExitStack() as stack:
+        with outbox, _endings_held_back():
+            worker.start()
+            stack.callback(worker.join)
+            stack.callback(worker.kill)
+        yield receive
+
+
+@contextmanager
+def _endings_held_back() -> Iterator[None]:
+    """A signal that arrived during a fork would be lost in Python's fork hooks."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
     try:
-        # The first task forks, and a signal that arrives meanwhile would be lost in Python's fork hooks.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
-        try:
-            pool.submit(int)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
-        yield pool
+        yield
     finally:
-        _task = None
-        pool.shutdown(cancel_futures=True)
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _follow_parent() -> None:
-    """A worker ends quietly on Ctrl-C, and does not outlive a parent that is killed."""
+def _become_worker() -> None:
+    """A worker forks no further, ends quietly on a signal, and does not outlive a parent that is killed."""
+    global _in_worker
+    _in_worker = True
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():
@@ -77,8 +125,3 @@ def _follow_parent() -> None:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
     threading.Thread(target=watch, daemon=True).start()
-
-
-def _do(argument: Any) -> Any:
-    assert _task is not None
-    return _task(argument)

@@ -7,13 +7,12 @@ import sys
 
 import pytest
 
-from dq_location import workers
-from dq_location.workers import spread
+from dq_location.workers import meanwhile, spread
 
 
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch):
-    monkeypatch.setattr(workers, "cores", lambda: 2)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
 
 
 def test_both_processes_work_and_results_keep_their_order():
@@ -34,11 +33,32 @@ def test_little_work_is_not_worth_a_fork():
     assert set(spread(lambda _: os.getpid(), range(19), per_worker=10)) == {os.getpid()}
 
 
-def test_work_that_spreads_again_stays_in_its_process():
-    def stays(_):
-        return set(spread(lambda _: os.getpid(), range(50), per_worker=1)) == {os.getpid()}
+def test_what_a_dead_worker_had_taken_is_done_again():
+    parent, worker_began = os.getpid(), multiprocessing.get_context("fork").Event()
 
-    assert all(list(spread(stays, range(50), per_worker=1)))
+    def work(item):
+        if os.getpid() != parent:
+            worker_began.set()
+            os._exit(1)
+        assert worker_began.wait(60)
+        return item
+
+    assert list(spread(work, range(50), per_worker=1)) == list(range(50))
+
+
+@pytest.mark.parametrize("forks", [True, False])
+def test_work_meanwhile_is_done_once_and_forks_only_if_asked(forks):
+    with meanwhile(lambda: [os.getpid()], worth_a_fork=forks) as result:
+        assert result() is result()
+        assert (result() != [os.getpid()]) == forks
+
+
+def test_a_worker_forks_no_further():
+    def stays():
+        return set(spread(lambda _: os.getpid(), range(5000), per_worker=1)) == {os.getpid()}
+
+    with meanwhile(stays, worth_a_fork=True) as result:
+        assert result()
 
 
 @pytest.mark.parametrize("failing", [0, 99])

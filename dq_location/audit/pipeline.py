@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dq_location.facts.index import Facts
 from dq_location.model.audit import Audit, Mutants
 from dq_location.model.evidence import Evidence
 from dq_location.model.finding import Candidate, DefectClass, Finding
@@ -162,10 +163,10 @@ def _shapes(repository: Repository, known: Mapping[str, Shape]) -> dict[str, Sha
 def _scan_all(evidence: Evidence) -> tuple[tuple[Candidate, ...], dict[DefectClass, str]]:
     """A scan that crashes blocks its own class and no other."""
     candidates: list[Candidate] = []
-    crashes = {}
+    facts, crashes = Facts(evidence), {}
     for defect in DefectClass:
         try:
-            candidates += scan(defect, evidence)
+            candidates += scan(defect, facts)
         except Exception as error:
             crashes[defect] = f"internal error: {type(error).__name__}: {error}"
     return tuple(candidates), crashes

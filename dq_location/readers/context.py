@@ -1,6 +1,7 @@
 """What a framework's reader is given."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from dq_location.model.dataset import Dataset, DatasetKind, Framework
@@ -52,7 +53,7 @@ def name_parts(name: str) -> list[str]:
 class Context:
     tree: Tree
     policy: Policy = field(default_factory=Policy)
-    jobs: tuple[Job, ...] = ()
+    jobs: Sequence[Job] = ()
     # No experiment will run, so seed rows and the SQL of tests need not be read.
     static: bool = False
     catalog: Catalog = field(default_factory=Catalog)

@@ -1,12 +1,14 @@
 """Reads the jobs, then each framework, into one `Repository`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import chain
+from typing import Any
 
 from dq_location.model.dataset import Column, Consumer, ConsumerKind, Dataset
-from dq_location.model.job import Run, Tool
+from dq_location.model.job import Job, Run, Tool
 from dq_location.model.policy import DatasetFacts, Policy
 from dq_location.model.repository import Problem, Repository
 from dq_location.model.span import Setting, Span
@@ -20,19 +22,37 @@ from dq_location.readers.jobs.reader import read_jobs
 from dq_location.readers.soda.reader import read_soda
 from dq_location.readers.sqlmesh.reader import read_sqlmesh
 from dq_location.readers.tree import Tree
+from dq_location.workers import meanwhile
 
 # Frameworks that define datasets come before those that only name them.
 READERS = (read_dbt, read_sqlmesh, read_soda, read_gx, read_expectations)
+# With fewer files, the jobs are read sooner than another process could hand them over.
+_FILES_WORTH_A_FORK = 500
+
+
+class _AwaitedJobs(Sequence[Job]):
+    """The dbt reader needs the jobs last of all, so another core reads them while it reads the rest."""
+
+    def __init__(self, awaited: Callable[[], Repository]) -> None:
+        self._awaited = awaited
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._awaited().jobs[index]
+
+    def __len__(self) -> int:
+        return len(self._awaited().jobs)
 
 
 def read_repository(tree: Tree, policy: Policy, *, static: bool = False) -> Repository:
-    context = Context(tree, policy, static=static)
-    parts = [_contained(read_jobs, context)]
-    context = replace(context, jobs=parts[0].jobs)
-    for reader in READERS:
-        parts.append(_contained(reader, context))
-        for dataset in parts[-1].datasets.values():
-            context.catalog.add(dataset)
+    context, parts = Context(tree, policy, static=static), []
+    large = len(tree.files) >= _FILES_WORTH_A_FORK
+    with meanwhile(partial(_contained, read_jobs, context), worth_a_fork=large) as jobs:
+        context = replace(context, jobs=_AwaitedJobs(jobs))
+        for reader in READERS:
+            parts.append(_contained(reader, context))
+            for dataset in parts[-1].datasets.values():
+                context.catalog.add(dataset)
+        parts.insert(0, jobs())
     parts.append(Repository(problems=tuple(cycle_problems(context.catalog.datasets))))
     repository = Repository(
         lanes=tuple(chain.from_iterable(part.lanes for part in parts)),

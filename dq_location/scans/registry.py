@@ -8,7 +8,6 @@ from types import ModuleType
 from dq_location.facts.controls import Catch, could_catch
 from dq_location.facts.flow import downstream_faults
 from dq_location.facts.index import Facts
-from dq_location.model.evidence import Evidence
 from dq_location.model.finding import Candidate, DefectClass, Status
 from dq_location.model.proof import Fault
 from dq_location.scans import (
@@ -118,9 +117,8 @@ def explanation_of(defect: DefectClass) -> str:
     return inspect.getdoc(_CLASSES[defect][0]) or ""
 
 
-def scan(defect: DefectClass, evidence: Evidence) -> Iterator[Candidate]:
-    facts = Facts(evidence)
-    unread = {dataset for problem in evidence.repository.problems for dataset in problem.datasets}
+def scan(defect: DefectClass, facts: Facts) -> Iterator[Candidate]:
+    unread = {dataset for problem in facts.repository.problems for dataset in problem.datasets}
     for rule in RULES:
         for candidate in rule.function(facts, Suspect(defect, rule.name)) if rule.defect is defect else ():
             # A test cannot be called missing from a dataset whose declarations could not be read.

@@ -1,7 +1,7 @@
 """Tells SQL that depends on the time at which it runs."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from sqlglot import exp
 
@@ -32,19 +32,23 @@ def reads_clock(sql: exp.Expr | str, dialect: str = "duckdb") -> bool:
     return any(map(is_clock, sql.walk()))
 
 
+@lru_cache(maxsize=4096)
 def mentions_clock(text: str) -> bool:
     """A quick test without parsing, which a comment or a string can fool."""
     return bool(_MENTION.search(text))
 
 
 def is_clock(node: exp.Expr) -> bool:
-    if isinstance(node, _NODES):
-        return True
+    if isinstance(node, exp.Column):
+        return bool(_KEYWORD.fullmatch(node.name)) and not node.table
     if isinstance(node, exp.Anonymous):
         return bool(_CALL.fullmatch(node.name))
-    if isinstance(node, exp.Func):
-        return bool(_CALL.fullmatch(node.sql_name()))
-    return isinstance(node, exp.Column) and not node.table and bool(_KEYWORD.fullmatch(node.name))
+    return _is_clock_function(type(node))
+
+
+@cache
+def _is_clock_function(kind: type) -> bool:
+    return issubclass(kind, _NODES) or (issubclass(kind, exp.Func) and bool(_CALL.fullmatch(kind.sql_name())))
 
 
 @lru_cache(maxsize=4096)

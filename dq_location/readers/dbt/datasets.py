@@ -29,6 +29,7 @@ from dq_location.sql.parse import duckdb_type
 _BESIDE_CONFIG = ("meta", "tags", "access", "group")
 # These strategies replace partitions or only add rows, so `unique_key` says nothing of the grain.
 _KEYLESS = ("append", "insert_overwrite", "microbatch")
+_MATERIALIZATIONS = frozenset(Materialization)
 _ENABLED = Setting(True)
 _LITERAL_CALL = re.compile(r"""\b(?:ref|source)\(\s*(['"])[\w.]+\1\s*(?:,\s*(['"])[\w.]+\2\s*)?\)""")
 
@@ -153,7 +154,7 @@ def _materialization(definition: Definition, config: Config) -> Setting[Material
     if "incremental" in name or name == "insert_by_period":
         return replace(setting, value=Materialization.INCREMENTAL)
     return replace(
-        setting, value=Materialization(name) if name in list(Materialization) else Materialization.TABLE
+        setting, value=Materialization(name) if name in _MATERIALIZATIONS else Materialization.TABLE
     )
 
 

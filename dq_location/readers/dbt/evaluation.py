@@ -22,10 +22,12 @@ class Evaluation:
         self.renderer = renderer
         planned = list(plans_of(renderer, documents, static=static))
         self._plans = [plan for plan, _ in planned]
-        slow = [plan for plan, is_slow in planned if is_slow]
-        done = iter(list(spread(lambda plan: follow(plan, renderer), slow, per_worker=400)))
+        # Workers start at the back, so the slow plans go there.
+        order = sorted(range(len(planned)), key=lambda place: planned[place][1])
+        read = spread(lambda place: follow(self._plans[place], renderer), order, per_worker=400)
+        done = dict(zip(order, read, strict=True))
         # In the order of the plans, and before any test is disabled for its parents' sake.
-        self._raw = [next(done) if is_slow else follow(plan, renderer) for plan, is_slow in planned]
+        self._raw = [done[place] for place in range(len(planned))]
         self._places: dict[str, list[int]] = defaultdict(list)
         self._consulting: dict[Key, list[int]] = defaultdict(list)
         self._tests_on: dict[str, list[str]] = defaultdict(list)

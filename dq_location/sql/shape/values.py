@@ -12,6 +12,7 @@ from dq_location.sql.shape.rows import Notes, Scope, Value, line_of
 _WRAPPERS = (exp.Alias, exp.Paren, exp.Cast)
 _TIDIERS = (*_WRAPPERS, exp.Lower, exp.Upper, exp.Trim)
 _CONSTANTS = (exp.Literal, exp.Boolean, exp.Null)
+_LEAVES = (exp.Identifier, exp.DataType, *_CONSTANTS)
 _COMPOSERS = (
     exp.MD5,
     exp.MD5Digest,
@@ -68,7 +69,9 @@ def value_of(expression: exp.Expr, scope: Scope, notes: Notes) -> Value:
     inputs: dict[Value, None] = {}
     composes = clock = False
     for part in node.dfs(prune=lambda inner: isinstance(inner, exp.Query)):
-        if isinstance(part, exp.Column | exp.Func) and is_clock(part):
+        if isinstance(part, _LEAVES):
+            continue
+        if is_clock(part):
             clock = True
         elif isinstance(part, exp.Column):
             inputs[scope.find(part)] = None
