@@ -75,7 +75,8 @@ def ui(paths: Sequence[Path], port: int, home: Path | None, no_browser: bool) ->
         with _started(home, "dq_location.orchestration.first_runs", speaks=True) as runs:
             if runs.wait():
                 raise _stopped(home)
-        graph = f"/locations/{LOCATION}/asset-groups/{next(iter(roots))}/lineage"
+        first = next(iter(roots))
+        graph = f"/locations/{LOCATION}/asset-groups/{first}/lineage/{first}%2Freport"
         page = graph if len(roots) == 1 else "/assets/overview"
         with suppress(KeyboardInterrupt):
             _serve(home, port, url + page, browse=not no_browser and sys.stdout.isatty())

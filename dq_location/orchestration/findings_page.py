@@ -28,7 +28,7 @@ def findings_list(findings: Sequence[Finding], link: Linker) -> str:
     """A line for each."""
     lines = [
         " ".join(
-            ["-", escaped(finding.title), *(f"({_linked(it.span, link)})" for it in finding.locations[:1])]
+            ["-", escaped(finding.title), *(f"at {_linked(it.span, link)}" for it in finding.locations[:1])]
         )
         for finding in findings[:MAX_FINDINGS]
     ]

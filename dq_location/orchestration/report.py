@@ -7,8 +7,8 @@ from typing import Any
 import dagster as dg
 from upath import UPath
 
-from dq_location.model.audit import Ending
-from dq_location.model.finding import Status
+from dq_location.model.audit import Audit, Ending
+from dq_location.model.finding import Finding, Status
 from dq_location.orchestration import alerts
 from dq_location.orchestration.changes import Changes
 from dq_location.orchestration.class_view import ClassView
@@ -22,6 +22,7 @@ from dq_location.report.formats import Format, render
 from dq_location.report.score import protection_of
 
 KEPT_PAGES = 30
+TOP_FINDINGS = 5
 
 
 def publish(
@@ -38,6 +39,7 @@ def publish(
             [summary.gate_sentence(audit), *(audit.coverage[it].detail for it in audit.blocked[:1])]
         ),
         "full report": _keep_page(session, site, storage),
+        **(_findings(shown, compared, link) if shown else {}),
         "audited": session.version,
         "changes": changes.sentence,
         **{
@@ -54,13 +56,20 @@ def publish(
     if protection.total.share is not None:
         metadata["protection %"] = round(100 * protection.total.share, 1)
         metadata["protection by owner"] = grid_table(summary.score_grid("owner", protection.by_owner))
-    if shown:
-        metadata["findings"] = dg.MetadataValue.md(findings_page(shown, compared, link))
     for title, lines in summary.remarks(compared).items():
         metadata[title.lower()] = table([title.lower()], ([line] for line in lines), len(lines))
     if session.of_record:
         changes.record(protection.total.share, told=_tell(session, changes, site, link))
     return metadata
+
+
+def _findings(shown: Sequence[Finding], compared: Audit, link: Linker) -> dict[str, Any]:
+    """Dagster shows a table at once, and Markdown only after a click."""
+    top = [(finding.defect, finding.title) for finding in shown[:TOP_FINDINGS]]
+    return {
+        "top findings": table(("class", "finding"), top, len(top)),
+        "findings": dg.MetadataValue.md(findings_page(shown, compared, link)),
+    }
 
 
 def _check_state(view: ClassView) -> str:

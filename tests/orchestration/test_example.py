@@ -70,7 +70,7 @@ def test_the_ui_opens_with_the_audit_beside_green_dbt_checks(tmp_path, temporary
             assert b"fct_host_payouts" in response.read()
         with browser_page() as page:
             page.goto(re.search(r"http://\S+", said)[0])
-            page.get_by_text(DefectClass.FRESHNESS.slug).first.wait_for()
+            page.get_by_text("Gate failed").first.wait_for()
     until(lambda: not listening(port))
     assert snapshot(FIXTURE) == before
     assert not list(temporary.glob("dq-scan-*"))
