@@ -9,7 +9,6 @@ from itertools import islice, product
 from typing import Any
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
-from dq_location.readers.jobs.expressions import truth
 from dq_location.readers.jobs.github_steps import Contexts, follow_steps, inputs_of
 from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, Scope
 from dq_location.readers.jobs.steps import MAIN_BRANCHES, NOTIFIES, document, in_sequence, listed, merged
@@ -166,7 +165,7 @@ def _matrix(written: Any, contexts: Contexts, scope: Scope) -> list[Any]:
     include, exclude = (lists.pop(key, None) or [] for key in ("include", "exclude"))
     axes = [map(value, values) if isinstance(values, list) else [UNKNOWN] for values in lists.values()]
     legs = [dict(zip(lists, leg, strict=True)) for leg in islice(product(*axes), MAX_MATRIX)] if lists else []
-    if truth(include) is None:
+    if not isinstance(include, list) or not isinstance(exclude, list):
         return [leg | {UNKNOWN: UNKNOWN} for leg in legs or [{}]]
     excluded = [entry for entry in exclude if isinstance(entry, dict)]
     legs = [leg for leg in legs if not any(entry.items() <= leg.items() for entry in excluded)]

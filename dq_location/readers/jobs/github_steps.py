@@ -17,6 +17,7 @@ from dq_location.readers.yaml_nodes import Map
 
 _ENV, _OUTPUT = "/github/env", "/github/output"
 _SETS_VARIABLE = re.compile(r"echo \W?(\w+)=.*GITHUB_ENV")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _WHOLE_EXPRESSION = re.compile(r"\s*\$\{\{((?:(?!\}\}).)*)\}\}\s*", re.DOTALL)
 _COMMAND_INPUT = re.compile(r"(dbt[_-])?(command|cmd|run|script|args)s?|inlineScript", re.IGNORECASE)
 _FOLDER_INPUT = re.compile(r"(dbt[_-])?(project|working)[_-](dir|folder|directory|path)")
@@ -115,7 +116,7 @@ def _mentioned(step: Map, contexts: Contexts, scope: Scope) -> str:
 
 def _may_fail(step: Map) -> bool:
     if "run" in step:
-        return bool(re.search(r"\b(exit|false|test)\b|\[|\.(sh|py)\b", str(step["run"])))
+        return bool(re.search(r"\b(exit|false|test)\b|\[|\.(sh|py)\b", _QUOTED.sub("", str(step["run"]))))
     return "setFailed" in str(step) or not NOTIFIES.search(f"{step.get('uses')} {step.get('name')}")
 
 

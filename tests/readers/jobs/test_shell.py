@@ -47,6 +47,10 @@ UNDER_ERREXIT = [
     ('bad=()\ndbt test || bad+=("$X")\nif (( ${#bad[@]} )); then exit 1; fi', GATES),
     ("for i in 1 2 3; do dbt test && break; sleep 5; done", HIDDEN),
     ("n=0\nuntil dbt test; do n=$((n+1)); [ $n -lt 3 ] || exit 1; done", GATES),
+    ("for i in {1..3}; do dbt test && break; [ $i -lt 3 ] || exit 1; done", GATES),
+    ("N=3; for i in $(seq 1 $N); do dbt test && break; [ $i -lt $N ] || exit 1; done", GATES),
+    ("for ((i=1; i<=3; i++)); do dbt test && break; [ $i -lt 3 ] || exit 1; done", GATES),
+    ('set +e\ncheck() { [ "$1" -eq 0 ] || exit "$1"; }\ndbt test\ncheck $?\necho done', GATES),
     ("dbt test || dbt retry", GATES),
     ("dbt test || dbt test", GATES),
     ('if [ -n "$RUN" ]; then dbt test; fi', GATES),
@@ -77,6 +81,26 @@ def test_failure_under_errexit(tmp_path, text, expected):
 def test_the_shebang_counts_only_when_the_file_is_run_directly(write_repo, call, expected):
     root = write_repo({"job.sh": "#!/bin/bash -e\ndbt test\necho done\n"})
     assert fate(script(root, call, "-e")) is expected
+
+
+@pytest.mark.parametrize(("handler", "expected"), [("curl $HOOK", HIDDEN), ("curl $HOOK; exit 1", UNKNOWN)])
+def test_a_script_that_runs_on_the_failure(write_repo, handler, expected):
+    assert fate(script(write_repo({"alert.sh": handler}), "dbt test || ./alert.sh", "-e")) is expected
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [("", ["dbt test -t dev"]), ("-t prod", ["dbt test -t prod"]), ("-t a --skip", [])],
+)
+def test_a_scripts_options(write_repo, options, expected):
+    text = """
+        target=dev; skip=false
+        while [[ $# -gt 0 ]]; do
+          case $1 in -t) target=$2; shift 2;; --skip) skip=true; shift;; esac
+        done
+        $skip || dbt test -t $target
+    """
+    assert commands(script(write_repo({"job.sh": text}), f"./job.sh {options}")) == expected
 
 
 def test_a_sourced_file_sets_options_and_functions(write_repo):

@@ -7,19 +7,18 @@ from functools import partial
 
 from tree_sitter import Node
 
-from dq_location.model.job import UNKNOWN, Invocation
+from dq_location.model.job import Invocation
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.scope import RESULT, ROOT, TOOL_WORDS, Scope, Shell, TooMuch
 from dq_location.readers.jobs.shell.conditions import joined, negated, tokens_of
+from dq_location.readers.jobs.shell.loops import Loops
 from dq_location.readers.jobs.shell.simple import Commands
-from dq_location.readers.jobs.shell.sketch import SUCCESS, TRUE, Piece, alias, arithmetic, harmless
+from dq_location.readers.jobs.shell.sketch import SUCCESS, TRUE, Piece
 from dq_location.readers.jobs.shell.state import State, holds_site
 from dq_location.readers.jobs.shell.syntax import field, outermost, parse, source
 from dq_location.readers.jobs.shell.words import Variables
 
-MAX_UNROLLED = 100
 _CALLS_OUT = re.compile(r"\bmake\b|\.(sh|py)\b")
-_ASSIGNED = re.compile(r"(\w+) *(?:\+?=|\+\+|--)")
 
 # The condition of a branch, and its statements.
 Branch = tuple[Callable[[], Piece], Sequence[Node]]
@@ -57,6 +56,7 @@ class Walker:
     def __init__(self, state: State) -> None:
         self.state = state
         self.commands = Commands(state, self.statement, self.script)
+        self._loops = Loops(state, self.commands, self.block, self._condition)
 
     def script(self, text: str, origin: Span, separator: str = "; ") -> Piece:
         root = parse(text)
@@ -93,7 +93,7 @@ class Walker:
             case "subshell":
                 with self.state.subshell():
                     return self._enclosed("( {} )", self.block(node.children))
-            case "compound_statement" if source(node).startswith("(("):
+            case "compound_statement" | "test_command" if source(node).startswith("(("):
                 return self._arithmetic(node)
             case "compound_statement" | "variable_assignments":
                 return self._enclosed("{{ {}; }}", self.block(node.children))
@@ -102,14 +102,14 @@ class Walker:
             case "case_statement":
                 return self._case(node)
             case "for_statement":
-                return self._for(node)
-            case "while_statement" | "c_style_for_statement":
-                return self._while(node)
+                return self._loops.over_words(node)
+            case "while_statement":
+                return self._loops.conditional(node)
+            case "c_style_for_statement":
+                return self._loops.counting(node)
             case "function_definition":
                 self.state.functions[source(field(node, "name"))] = (field(node, "body"), self.state.origin)
                 return SUCCESS
-            case "test_command" if source(node).startswith("(("):
-                return self._arithmetic(node)
             case "test_command":
                 self.commands.substitute(node)
                 return self.state.conditions(node).test(list(tokens_of(node))[1:-1])
@@ -138,7 +138,7 @@ class Walker:
             return joined(left, connective, SUCCESS)
         certain = left.truth is not None or (connective == "&&" and left == SUCCESS)
         before, scope = dict(state.variables.values), state.scope
-        with state.having(conditional=state.conditional or not certain, reacting=self._reacts(left)):
+        with state.having(conditional=state.conditional or not certain, reacting=state.reacts_to(left)):
             right = self.statement(second)
         if not certain:
             state.variables.merge([before, state.variables.values])
@@ -146,9 +146,6 @@ class Walker:
         if left == SUCCESS and connective == "||":
             return joined(state.coin(), "||", right) if holds_site(right.script) else SUCCESS
         return SUCCESS if left == right == SUCCESS else joined(left, connective, right)
-
-    def _reacts(self, condition: Piece) -> bool:
-        return self.state.reacting or holds_site(condition.script) or "$" in condition.script
 
     def _pipeline(self, parts: Sequence[Node]) -> Piece:
         state, pieces = self.state, list[Piece]()
@@ -181,12 +178,8 @@ class Walker:
         return piece
 
     def _arithmetic(self, node: Node) -> Piece:
-        variables, text = self.state.variables, source(node)[2:-2]
-        expression = arithmetic(text, variables)
-        for name in _ASSIGNED.findall(text.replace("==", " ")):
-            variables.assign(name, [(RESULT if self.state.reacting else UNKNOWN,)])
-            (variables.modelled.add if expression else variables.modelled.discard)(name)
-        return Piece(f"(( {expression} ))") if expression else self.state.conditions(node).coin([])
+        expression = self.state.calculate(source(node)[2:-2])
+        return Piece(f"(( {expression} ))") if expression else self.state.coin()
 
     def _condition(self, nodes: Sequence[Node], owner: Node) -> Piece:
         with self.state.having(deciding=True, suspect=self._place(owner, "a condition may fail freely")):
@@ -216,7 +209,7 @@ class Walker:
             condition = decide()
             if condition.truth is False:
                 continue
-            reacting = self._reacts(condition) or any(self._reacts(earlier) for earlier, _ in arms)
+            reacting = state.reacts_to(condition) or any(state.reacts_to(earlier) for earlier, _ in arms)
             before, scope = dict(state.variables.values), state.scope
             doubtful = state.conditional or bool(arms) or not condition.truth
             with state.having(conditional=doubtful, reacting=reacting, deciding=False):
@@ -233,37 +226,3 @@ class Walker:
         if all(body == SUCCESS and not holds_site(condition.script) for condition, body in arms):
             return SUCCESS
         return Piece(f"if {'; elif '.join(f'{when.script}; then {body.script}' for when, body in arms)}; fi")
-
-    def _for(self, node: Node) -> Piece:
-        variables, name = self.state.variables, source(field(node, "variable"))
-        lists = node.children_by_field_name("value")
-        for listed in lists:
-            self.commands.substitute(listed)
-        spellings = variables.spellings(lists) if lists else [value[1:] for value in variables.values["@"]]
-        words = [word.replace("*", UNKNOWN) for spelled in spellings for word in spelled]
-        rounds = []
-        for word in words if len(words) <= MAX_UNROLLED else [UNKNOWN]:
-            variables.assign(name, [(word,)])
-            (variables.modelled.discard if UNKNOWN in word else variables.modelled.add)(name)
-            rounds.append((word, self.block(field(node, "body").children)))
-        if all(body == SUCCESS for _, body in rounds):
-            return SUCCESS
-        arms = (
-            f'{n}) {alias(name)}="{harmless(word)}"; {body.script};;' for n, (word, body) in enumerate(rounds)
-        )
-        return Piece(f"for round in {{0..{len(rounds) - 1}}}; do case $round in {' '.join(arms)} esac; done")
-
-    def _while(self, node: Node) -> Piece:
-        state, body = self.state, field(node, "body")
-        # The body is read once, so what it assigns may already have changed.
-        for name in state.variables.values.keys() & set(_ASSIGNED.findall(source(body))):
-            state.variables.assign(name, [*state.variables.values[name], (UNKNOWN,)])
-        if node.type == "c_style_for_statement":
-            condition = state.coin()
-        else:
-            condition = self._condition(node.children_by_field_name("condition"), node)
-        with state.having(conditional=True, reacting=self._reacts(condition)):
-            inside = self.block(body.children)
-        if condition.script.startswith("coin") and not holds_site(condition.script):
-            return SUCCESS if inside == SUCCESS else Piece(f"for round in 0; do {inside.script}; done")
-        return Piece(f"{node.children[0].type} spin; {condition.script}; do {inside.script}; done")

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from dq_location.model.job import UNKNOWN
 from dq_location.readers.jobs.scope import ROOT, Scope
+from dq_location.readers.jobs.shell.words import counted
 
 _MAX_SETTINGS_BYTES = 20_000
 
@@ -26,6 +27,8 @@ def printed_by(argv: Sequence[str], scope: Scope) -> str | None:
             return posixpath.dirname(operands[0]) or UNKNOWN
         case "basename" if operands:
             return posixpath.basename(operands[0]) or UNKNOWN
+        case "seq":
+            return " ".join(counted(operands))
         case "git" if "--show-toplevel" in argv:
             return ROOT
         case "which" | "command" if operands and (argv[0] == "which" or "-v" in argv):

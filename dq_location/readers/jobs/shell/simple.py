@@ -24,6 +24,7 @@ _CARRIERS = re.compile(r"cat|tee|head|tail|sed|cp|mv|rm|ls|mkdir|tar|g?zip|aws|g
 _ENVIRONMENT_FILE = re.compile(r"(^|/)(activate|\.?env(\.\w+)?|\.?(bashrc|profile|bash_profile))$")
 # The grammar takes these for programs where it has lost its way, as after `!`.
 _RESERVED = frozenset({"{", "}", "if", "then", "fi", "for", "while", "do", "done", "case", "esac"})
+_ENDS_RED = re.compile(rb"\bexit[ (]+[^0\s)]|\braise\b")
 _OPTIONS = {"errexit": "e", "errtrace": "E"}
 
 
@@ -146,9 +147,7 @@ class Commands:
         state, span = self.state, self.state.span(node)
         name, *arguments = (a[0] if len(set(a)) == 1 else UNKNOWN for a in zip(*spellings, strict=False))
         if name in state.functions:
-            body, origin = state.functions[name]
-            with state.having(origin=origin):
-                return self._called(span, f"calls {name}", spellings, lambda: self.statement(body))
+            return self._function(name, span, spellings, words[1:])
         match name:
             case "true" | ":" | "false":
                 return FALSE if name == "false" else TRUE
@@ -232,6 +231,21 @@ class Commands:
         state.variables.values["BASH_SOURCE"] = before
         return piece
 
+    def _function(self, name: str, span: Span, spellings: Sequence[Value], words: Sequence[Node]) -> Piece:
+        """A status that is handed to a function, as in `check $?`, is an argument in the skeleton too."""
+        (body, origin), modelled = self.state.functions[name], self.state.variables.modelled
+        sketches = [sketch(word, self.state.variables) or "" for word in words]
+        statuses = {str(place) for place, word in enumerate(sketches, 1) if "$" in word}
+        aligned = all(len(argv) == len(words) + 1 for argv in spellings) and "shift" not in source(body)
+        outer = set(filter(str.isdigit, modelled))
+        modelled -= outer
+        modelled |= statuses if aligned else set()
+        with self.state.having(origin=origin):
+            call = self._called(span, f"calls {name}", spellings, lambda: self.statement(body))
+        modelled -= statuses
+        modelled |= outer
+        return Piece(" ".join([call.script, *(f'"{word}"' for word in sketches)])) if statuses else call
+
     def _called(self, span: Span, note: str, spellings: Sequence[Value], body: Callable[[], Piece]) -> Piece:
         """Inlines one call as a function of the skeleton, where `return` and `set -e` mean the same."""
         state = self.state
@@ -275,6 +289,9 @@ class Commands:
             state.printed = RESULT if scope.tells([piped, *spellings[0]]) else UNKNOWN
         elif scope.notice([piped, *spellings[0]], span):
             state.printed = RESULT
+        handlers = filter(None, map(scope.find, spellings[0][:3])) if state.reacting else ()
+        if any(_ENDS_RED.search(scope.tree.head(file, 100_000)) for file in handlers):
+            scope.reading.observers.append(Location(span, "this runs on the failure and may end the job"))
         reached = [call for argv in spellings for call in scope.command(argv, span)]
         piece = state.site(span, reached) if reached else SUCCESS
         if program == "exec" and spellings[0][1:]:

@@ -58,7 +58,9 @@ def arithmetic(expression: str, variables: Variables) -> str | None:
     names = {token[1] or token[2] for token in tokens} - {None}
     if sum(len(token[0]) for token in tokens) != len(expression):
         return None
-    if any(name in variables.values and name not in variables.modelled for name in names):
+    # A bare name that was never set is 0, and a `$name` from the runner's environment could be anything.
+    unmodelled = names - variables.modelled
+    if any(name in variables.values or f"${name}" in expression.replace("{", "") for name in unmodelled):
         return None
     # Spaces keep `<` and `(` from joining into a process substitution.
     spelled = " ".join(
@@ -86,8 +88,8 @@ def _parameter(node: Node, variables: Variables) -> str | None:
     if not (parts := PARAMETER.fullmatch(source(node).strip())):
         return None
     length, name, index, operator, default = parts.groups()
-    if name in ("?", "!"):
-        return f"${name}"
+    if name in ("?", "!") or (name.isdigit() and name in variables.modelled):
+        return f"${{{name}}}" if name.isdigit() else f"${name}"
     if name != "PIPESTATUS" and name not in variables.modelled:
         return None
     if not re.fullmatch(r"[0-9]*|[@*]", index or "") or operator not in (None, ":-", "-"):

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from dq_location.model.job import Invocation, Skeleton
+from dq_location.model.job import UNKNOWN, Invocation, Skeleton
 from dq_location.model.span import Location, Span
-from dq_location.readers.jobs.scope import Scope, Shell
+from dq_location.readers.jobs.scope import RESULT, Scope, Shell
 from dq_location.readers.jobs.shell.conditions import Conditions
-from dq_location.readers.jobs.shell.sketch import Piece
+from dq_location.readers.jobs.shell.sketch import Piece, arithmetic
 from dq_location.readers.jobs.shell.words import Variables
 
+ASSIGNED = re.compile(r"(\w+) *(?:\+?=|\+\+|--)")
 # Stands for a site until the skeleton is finished; with no number, marks a call that leads to one.
 _SITE = re.compile(r"@(\d*)@")
 
@@ -89,6 +90,18 @@ class State:
     def coin(self) -> Piece:
         self.coins += 1
         return Piece(f"coin {self.coins - 1}")
+
+    def reacts_to(self, condition: Piece) -> bool:
+        """Whether a test's result may decide what comes under the condition."""
+        return self.reacting or holds_site(condition.script) or "$" in condition.script
+
+    def calculate(self, text: str) -> str | None:
+        """An arithmetic expression as the skeleton spells it. Only the skeleton knows what it assigns."""
+        expression = arithmetic(text, self.variables)
+        for name in ASSIGNED.findall(text.replace("==", " ")):
+            self.variables.assign(name, [(RESULT if self.reacting else UNKNOWN,)])
+            (self.variables.modelled.add if expression else self.variables.modelled.discard)(name)
+        return expression
 
     def define(self, body: str) -> Piece:
         self.definitions.append(body)

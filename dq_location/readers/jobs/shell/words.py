@@ -25,6 +25,17 @@ _BREAK = "\0"
 Value = tuple[str, ...]
 
 
+def counted(bounds: Sequence[str]) -> list[str]:
+    """What `seq` and `{1..3}` give.
+
+    >>> counted(["2"]), counted(["0", "1"]), counted(["1", "5000"])
+    (['1', '2'], ['0', '1'], ['…'])
+    """
+    if len(bounds) not in (1, 2) or not all(re.fullmatch(r"[0-9]{1,2}", bound) for bound in bounds):
+        return [UNKNOWN]
+    return [str(number) for number in range(int(bounds[0]) if bounds[1:] else 1, int(bounds[-1]) + 1)]
+
+
 @dataclass
 class Variables:
     # Each value that a variable may hold, after branches that the files do not decide.
@@ -97,7 +108,9 @@ class _Expansion:
             case "simple_expansion" | "expansion" | "command_substitution":
                 value = self._value(node)
                 yield value if quoted else re.sub(r"\s+", _BREAK, value)
-            case "arithmetic_expansion" | "process_substitution" | "brace_expression":
+            case "brace_expression":
+                yield _BREAK.join(counted(re.findall(r"\d+", text)))
+            case "arithmetic_expansion" | "process_substitution":
                 yield UNKNOWN
             case _:
                 yield re.sub(r"\\(?:\n|(.))", r"\1", text)
@@ -120,7 +133,7 @@ class _Expansion:
         if not (parts := PARAMETER.fullmatch(source(node).strip())):
             return UNKNOWN
         length, name, index, operator, rest = parts.groups()
-        value = self._lookup(name, index, counted=bool(length))
+        value = self._lookup(name, index, measured=bool(length))
         if operator in (":-", "-", ":=", "="):
             # What the files do not set is taken to have its declared default.
             unset = value is None or (not value and ":" in operator)
@@ -131,7 +144,7 @@ class _Expansion:
             return value
         return "" if name.isdigit() and not operator else UNKNOWN
 
-    def _lookup(self, name: str, index: str | None, *, counted: bool) -> str | None:
+    def _lookup(self, name: str, index: str | None, *, measured: bool) -> str | None:
         if name in ("?", "PIPESTATUS"):
             return RESULT
         positional = name.isdigit() or name in "@*#"
@@ -141,9 +154,9 @@ class _Expansion:
         if name in "@*#":
             return str(len(array) - 1) if name == "#" else _BREAK.join(array[1:])
         if index in ("@", "*"):
-            return str(len(array)) if counted else _BREAK.join(array)
+            return str(len(array)) if measured else _BREAK.join(array)
         place = name if positional else index or "0"
-        if counted or not place.isdigit():
+        if measured or not place.isdigit():
             return UNKNOWN
         return next(iter(array[int(place) :]), None)
 
