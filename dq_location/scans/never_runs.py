@@ -19,7 +19,14 @@ from dq_location.model.remedy import LetFail, Respell, RunTests
 from dq_location.model.span import Location
 from dq_location.scans.execution import Production, exercises
 from dq_location.scans.rule import Suspect, at_most, cite, listed, subject_of
-from dq_location.scans.runners import closest_gates, covers, gating_runs, misselects, unselected
+from dq_location.scans.runners import (
+    closest_gates,
+    covers,
+    gating_runs,
+    misselects,
+    projects_tested_in_production,
+    unselected,
+)
 from dq_location.scans.runs import chain_of, command_of, declared_job, identity_of
 from dq_location.scans.weakening import classes_served, is_discarded
 
@@ -240,7 +247,8 @@ def unreadable_job(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 def untested_in_production(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     """Tests run on pull requests, and not where production builds their datasets.
 
-    They catch a bad change, and miss the bad data that arrives overnight.
+    They catch a bad change, and miss the bad data that arrives overnight. This is confirmed where a job
+    builds on a schedule and production runs none of the project's tests; otherwise it is hardening.
 
     ```yaml
     - run: dbt run  # nightly; only the pull-request job has dbt build
@@ -249,19 +257,23 @@ def untested_in_production(facts: Facts, suspect: Suspect) -> Iterator[Candidate
     Fix: run them in the production job too.
     """
     production, gates = Production(facts.repository), closest_gates(facts)
+    watched = projects_tested_in_production(facts)
     for test in facts.tests:
         gate = gates.get(test.id)
         run = production.of_test(test) if gate and not gate.job.in_production else None
         if gate and run and test.kind is not Kind.UNIT and test.id not in run.tests:
+            why = f"only the job {gate.job.name} runs it, on changes and not on the data that arrives"
             candidate = replace(
                 _about(test, facts, suspect, Location(run.invocation.span, "builds without testing")),
                 cause=identity_of(run),
                 title=f"The job {run.job.name} does not run {facts.describe(test)} on production data",
                 headline=f"The job {run.job.name} does not run {COUNT} tests on production data",
                 advice="Run these tests in the production job too.",
+                proofs=(inferred(Oracle.JOB, "a failure of the test", why),),
                 remedies=(RunTests((test.id,), run),),
             )
-            yield at_most(Status.HARDENING, candidate, f"the job {gate.job.name} runs them on changes")
+            blind = Trigger.SCHEDULE in run.job.triggers and (test.framework, test.project) not in watched
+            yield candidate if blind else at_most(Status.HARDENING, candidate, why)
 
 
 def unheard_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:

@@ -24,6 +24,14 @@ def closest_gates(facts: Facts) -> dict[str, Run]:
     return {test: run for run in runs for test in run.tests if test in tests and exercises(run, tests[test])}
 
 
+def projects_tested_in_production(facts: Facts) -> set[tuple[Framework, str]]:
+    """Those of which a scheduled, deploying or unreadable job runs any data test."""
+    runs = [run for run in facts.repository.runs if run.job.in_production or run.uncertain]
+    selected = {test for run in runs for test in run.tests}
+    tests = (test for test in facts.tests if test.id in selected)
+    return {(t.framework, t.project) for t in tests if t.kind not in (Kind.FRESHNESS, Kind.CONSTRAINT)}
+
+
 def covers(gate: Run, hidden: Run) -> bool:
     return closeness(gate.job) >= closeness(hidden.job)
 

@@ -89,9 +89,17 @@ def test_a_declared_job_settles_it(report):
     assert (found.shown("DQ-3"), runs(found)) == ([], {"gating"})
 
 
-def test_tests_that_run_only_on_pull_requests_are_hardening(report):
-    found = report("dbt run", {REVIEW: on("pull_request", "dbt build")})
-    assert (found.shown("DQ-3"), found.only("untested-in-production").status) == ([], "hardening")
+@pytest.mark.parametrize(
+    ("production", "status"),
+    [
+        (nightly("dbt run"), "confirmed"),
+        (nightly("dbt run", "dbt test -s test_name:unique"), "hardening"),
+        (on("release", "dbt run"), "hardening"),
+    ],
+)
+def test_tests_that_run_only_on_pull_requests(report, production, status):
+    found = report(None, {WORKFLOW: production, REVIEW: on("pull_request", "dbt build")})
+    assert found.only("untested-in-production").status == status
 
 
 def test_a_pull_request_gate_does_not_make_up_for_a_swallowed_nightly_failure(report):
