@@ -14,8 +14,6 @@ from dq_location.readers.tree import Tree
 MAX_FINDINGS = 30
 MAX_TOUCHED = 30
 MAX_MUTANTS = 10
-# The proof reads every file a second time, which is what costs most in a large repository.
-MAX_DATASETS = 1_000
 
 
 def with_patches(audit: Audit, tree: Tree, options: Options) -> Audit:
@@ -47,8 +45,6 @@ def _is_of_mutants(finding: Finding) -> bool:
 
 
 def _within_budget(findings: list[Finding], audit: Audit) -> dict[str, list[Goal]]:
-    if len(audit.evidence.repository.datasets) > MAX_DATASETS:
-        return {}
     goals, wanted = Goals(audit), {}
     touched: set[str] = set()
     mutants = MAX_MUTANTS

@@ -12,6 +12,14 @@ WORKFLOW = ".github/workflows/nightly.yml"
 GITLAB = ".gitlab-ci.yml"
 NIGHTLY = "on: {schedule: [{cron: '0 3 * * *'}]}\njobs:\n  build:\n    runs-on: ubuntu-latest\n    steps:\n"
 SCHEDULED = "nightly:\n  only: [schedules]\n"
+SCAN = """
+from soda.scan import Scan
+
+scan = Scan()
+scan.add_sodacl_yaml_file("checks.yml")
+scan.execute()
+print(scan.get_logs_text())
+"""
 
 
 def steps(*lines):
@@ -21,6 +29,21 @@ def steps(*lines):
 @pytest.mark.parametrize(
     ("files", "changes"),
     [
+        (
+            {"azure-pipelines.yml": "steps:\n  - bash: rm old || true; dbt build | tee log\n"},
+            [
+                "- - bash: rm old || true; dbt build | tee log",
+                "+ - bash: set -o pipefail; rm old || true; dbt build | tee log",
+            ],
+        ),
+        (
+            {
+                **steps("- run: python go.py"),
+                "go.py": SCAN,
+                "checks.yml": "checks for orders: [row_count > 0]",
+            },
+            ["+ scan.assert_no_checks_fail()"],
+        ),
         (steps("- run: dbt build || true"), ["- - run: dbt build || true", "+ - run: dbt build"]),
         (
             steps("- run: |", "    dbt build \\", '      -t prod || echo "it failed"  # why'),
@@ -71,7 +94,7 @@ def steps(*lines):
     ],
 )
 def test_a_failing_test_is_made_to_stop_the_job(write_repo, files, changes):
-    result = repaired(write_repo({**TESTED, **files}))
+    result = repaired(write_repo({**TESTED, **files}), "--class", "DQ-3")
 
     assert (result.code, list(result.changes.values())) == (0, [changes]), result.account
 

@@ -12,9 +12,10 @@ LOADED = '[datasets.orders]\nload_column = "loaded_at"\n'
 CONTRACT = "dataset: db/shop/public/orders\ncolumns:\n  - name: order_id\n    checks:\n      - missing:\n"
 PROGRAM = """
 import great_expectations as gx
+import great_expectations.expectations as gxe
 
 suite = gx.ExpectationSuite(name="orders")
-suite.add_expectation(gx.expectations.ExpectColumnValuesToBeUnique(column="Order_ID"{}))
+suite.add_expectation(gxe.ExpectColumnValuesToBeUnique(column="Key_ID"{}))
 """
 
 
@@ -26,7 +27,7 @@ def sqlmesh(*properties):
     block = ",\n  ".join(["name shop.orders", "kind FULL", *properties])
     return {
         "config.yaml": "gateways: {local: {connection: {type: duckdb}}}\nmodel_defaults: {dialect: duckdb}\n",
-        "models/orders.sql": f"MODEL (\n  {block} -- the key, (as agreed\n);\n\nSELECT order_id FROM raw.orders\n",
+        "models/orders.sql": f"MODEL (\n  {block} -- the key, (as agreed\n);\nSELECT order_id FROM raw.o",
     }
 
 
@@ -52,23 +53,19 @@ def sqlmesh(*properties):
         ),
         ({"orders.yml": CONTRACT, "dq-scan.toml": KEY}, "DQ-1", ["- duplicate:"]),
         (
-            {
-                "orders.yml": f"{CONTRACT}      - duplicate:\n          threshold:\n            must_be_less_than: 9\n"
-            },
+            {"orders.yml": CONTRACT + "      - duplicate: {threshold: {must_be_less_than: 9}}\n"},
             "DQ-2",
-            ["must_be: 0"],
+            ["- duplicate: {threshold: {must_be: 0}}"],
         ),
         (
             {"check.py": PROGRAM.format("")},
             "DQ-1",
-            ['suite.add_expectation(gx.expectations.ExpectColumnValuesToNotBeNull(column="Order_ID"))'],
+            ['suite.add_expectation(gxe.ExpectColumnValuesToNotBeNull(column="Key_ID"))'],
         ),
         (
             {"check.py": PROGRAM.format(", mostly=0.9")},
             "DQ-2",
-            [
-                'suite.add_expectation(gx.expectations.ExpectColumnValuesToBeUnique(column="Order_ID", mostly=1.0))'
-            ],
+            ['suite.add_expectation(gxe.ExpectColumnValuesToBeUnique(column="Key_ID", mostly=1.0))'],
         ),
         (
             sqlmesh("grain order_id"),
@@ -85,11 +82,9 @@ def sqlmesh(*properties):
             ["audits (unique_values(columns := (order_id))),"],
         ),
         (
-            {
-                "expectations.yaml": "version: 1\ntables:\n  orders:\n    structural:\n      unique: [order_id]\n"
-            },
+            {"expectations.yaml": "version: 1\ntables:\n  orders:\n    structural:\n      unique: [id]\n"},
             "DQ-1",
-            ["required:", "- order_id"],
+            ["required:", "- id"],
         ),
     ],
 )

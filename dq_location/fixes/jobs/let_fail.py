@@ -10,12 +10,17 @@ from dq_location.fixes.jobs.commands import GAP, WORD, logical_line
 from dq_location.fixes.python_source import PythonSource
 from dq_location.fixes.workbench import Draft, Workbench, is_yaml
 from dq_location.fixes.yaml.document import Change, Place
-from dq_location.model.job import Run, Tool
+from dq_location.model.job import Run, Skeleton, Tool
 from dq_location.model.remedy import Edit
 from dq_location.model.span import Span
 
 _TOLERANCES = ("continue-on-error", "allow_failure", "continueOnError")
-_FALLBACK = re.compile(rf"(?:{GAP})?\|\|(?:{GAP})?(?:true\b|:(?!\S)|exit 0\b|echo(?:{GAP}{WORD})*)")
+# Only at the end of the line: an earlier one belongs to another command.
+_FALLBACK = re.compile(
+    rf"""(?:{GAP})?\|\|(?:{GAP})?(?:true|:|exit 0|echo(?:{GAP}{WORD})*)(?=[\s"',;)\]]*(?:#.*)?$)"""
+)
+# Where a CI system hands a script to bash. A container's `sh` may not know `pipefail`.
+_SCRIPT_KEYS = frozenset({"run", "script", "bash", "before_script"})
 _PLAIN = re.compile(rf"\s*{WORD}(?:{GAP}{WORD})*")
 _PIPE = re.compile(r"(?<!\|)\|(?![|+-]|\s*$)")
 _IGNORED_BY_MAKE = re.compile(r"\t[@+]*(-)")
@@ -28,8 +33,8 @@ def let_fail(run: Run, bench: Workbench) -> Draft:
     changes: list[Change | Edit] = []
     if call.tolerated:
         changes += _in_platform(call.tolerated.span, bench)
-    for span in dict.fromkeys(skeleton.span for skeleton in call.skeletons):
-        changes += _in_shell(span, run, bench)
+    for skeleton in call.skeletons:
+        changes += _in_shell(skeleton, run, bench)
     python = [it.span for it in (call.tolerated, call.chain[-1]) if it and it.span.file.endswith(".py")]
     if call.tolerated and not changes:
         changes += [edit for span in python for edit in _in_python(span, call.tool, bench)][:1]
@@ -48,47 +53,45 @@ def _in_platform(span: Span, bench: Workbench) -> Iterator[Change | Edit]:
         yield Edit(span.file, *found.span(1), "")
 
 
-def _in_shell(span: Span, run: Run, bench: Workbench) -> Iterator[Change | Edit]:
-    text = bench.files.text(span.file)
-    start, end = logical_line(text, span.line)
-    fallbacks = [Edit(span.file, *it.span(), "") for it in _FALLBACK.finditer(text, start, end)]
-    yield from fallbacks
-    skeleton = next(it for it in run.invocation.skeletons if it.span == span)
+def _in_shell(skeleton: Skeleton, run: Run, bench: Workbench) -> Iterator[Change | Edit]:
+    file = skeleton.span.file
+    text = bench.files.text(file)
+    start, end = logical_line(text, skeleton.span.line)
+    place = bench.document(file).scalar_reaching(start) if is_yaml(skeleton.span) else None
+    if fallback := _FALLBACK.search(text, start, end):
+        yield Edit(file, *fallback.span(), "")
     if _PIPE.search(text, start, end) and "pipefail" not in (*skeleton.flags, *skeleton.script.split()):
-        yield from _pipefail(span, start, run, bench)
-    place = _place_at(span, start, bench)
-    scripted = span.file.endswith((".sh", ".bash")) or (place and place.node and place.node.style == "|")
-    if (
-        scripted
-        and skeleton.suspect
-        and _goes_on(skeleton.script, skeleton.flags)
-        and _PLAIN.fullmatch(text, start, end)
-    ):
-        yield Edit(span.file, end, end, " || exit $?")
+        if place:
+            yield from _pipefail_in_step(place, start, run)
+        elif re.match(r"#!.*\b(ba|z|k)sh\b", text):
+            yield _pipefail_before(file, text, start)
+    scripted = place.style == "|" if place else file.endswith((".sh", ".bash"))
+    if scripted and skeleton.suspect and _goes_on(skeleton) and _PLAIN.fullmatch(text, start, end):
+        yield Edit(file, end, end, " || exit $?")
 
 
-def _goes_on(script: str, flags: tuple[str, ...]) -> bool:
+def _goes_on(skeleton: Skeleton) -> bool:
     """Whether the shell carries on after a command has failed."""
-    stops = any(re.match(r"-\w*e", flag) for flag in flags) or re.search(r"\bset -\w*e", script)
-    return not stops or "set +e" in script
+    options = f"set {' '.join(skeleton.flags)}\n{skeleton.script}"
+    return "set +e" in options or not re.search(r"\bset -\w*e", options)
 
 
-def _pipefail(span: Span, start: int, run: Run, bench: Workbench) -> Iterator[Change | Edit]:
-    text = bench.files.text(span.file)
-    place = _place_at(span, start, bench)
-    if place and place.step == "run" and "GitHub" in run.job.system and "shell" not in place.up:
+def _pipefail_in_step(script: Place, start: int, run: Run) -> Iterator[Change | Edit]:
+    document, step = script.document, script.up
+    if script.node is None or _SCRIPT_KEYS.isdisjoint(script.path[-2:]) or step["shell"].text == "sh":
+        return
+    if "GitHub" in run.job.system and "shell" not in step:
         # Naming the shell is what makes GitHub pass `-o pipefail`.
-        yield place.up["shell"].set("bash")
-    elif place and place.node and place.node.style != "|":
-        at = place.node.start + (place.node.style in ("'", '"'))
-        yield from [] if place.node.style == ">" else [Edit(span.file, at, at, "set -o pipefail; ")]
-    elif place or re.match(r"#!.*\b(ba|z|k)sh\b", text):
-        # A plain `sh` may not know the option.
-        yield Edit(span.file, start, start, f"{line_at(text, start).indent}set -o pipefail\n")
+        yield step["shell"].set("bash")
+    elif script.style == "|":
+        yield _pipefail_before(document.file, document.text, start)
+    elif script.style != ">":
+        at = script.node.start + len(script.style)
+        yield Edit(document.file, at, at, "set -o pipefail; ")
 
 
-def _place_at(span: Span, start: int, bench: Workbench) -> Place | None:
-    return bench.document(span.file).scalar_reaching(start) if is_yaml(span) else None
+def _pipefail_before(file: str, text: str, start: int) -> Edit:
+    return Edit(file, start, start, f"{line_at(text, start).indent}set -o pipefail\n")
 
 
 def _in_python(span: Span, tool: Tool, bench: Workbench) -> Iterator[Edit]:

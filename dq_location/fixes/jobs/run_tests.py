@@ -39,7 +39,7 @@ def run_tests(tests: Sequence[DataTest], run: Run, bench: Workbench) -> Draft:
     command = " ".join([written["launcher"], *words, *_options(written["options"], _CONNECTION)])
     place = bench.document(span.file).scalar_reaching(start) if is_yaml(span) else None
     margin = text[start : written.start()]
-    style = place.node.style if place and place.node else "|"
+    style = place.style if place else "|"
     # A line of a script, or an item of a list of commands.
     alone = re.fullmatch(r"\s*@?" if style == "|" else r"\s*- ", margin) and written.end() == end
     if alone and not span.file.endswith(".py"):

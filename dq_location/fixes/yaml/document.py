@@ -175,6 +175,10 @@ class Place:
         return self.node.value if self.node else ""
 
     @property
+    def style(self) -> str:
+        return self.node.style if self.node else ""
+
+    @property
     def path(self) -> tuple[Step, ...]:
         return (*self.parent.path, self.step) if self.parent else ()
 
