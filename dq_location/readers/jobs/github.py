@@ -25,7 +25,8 @@ _TRIGGERS = {
     ),
 }
 _NO_DATA_WORK = re.compile(
-    r"lint|docs|codeql|label|stale|dependa|slack|notif|security|release-please|jira", re.IGNORECASE
+    r"lint|docs|auto-release|codeql|label|stale|dependa|slack|notif|security|release-please|jira",
+    re.IGNORECASE,
 )
 
 

@@ -12,6 +12,7 @@ from dq_location.model.span import Span
 from dq_location.readers.context import Context
 from dq_location.readers.jobs.azure import azure_jobs
 from dq_location.readers.jobs.bitbucket import bitbucket_jobs
+from dq_location.readers.jobs.buildkite import buildkite_jobs
 from dq_location.readers.jobs.circleci import circleci_jobs
 from dq_location.readers.jobs.commands import follow_command
 from dq_location.readers.jobs.containers import image_jobs
@@ -36,6 +37,7 @@ SYSTEMS: tuple[System, ...] = (
     azure_jobs,
     bitbucket_jobs,
     circleci_jobs,
+    buildkite_jobs,
     image_jobs,
 )
 

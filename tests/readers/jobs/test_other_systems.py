@@ -73,6 +73,8 @@ def circleci(step, more=""):
         (circleci("run: {command: dbt test | tee log, shell: /bin/bash}"), HIDDEN),
         (circleci("run: dbt test || true"), HIDDEN),
         (circleci("go: {verb: test}", "commands: {go: {steps: [run: dbt << parameters.verb >>]}}"), GATES),
+        ({".buildkite/pipeline.yml": "steps: [steps: [commands: [dbt test, ls]]]"}, GATES),
+        ({".buildkite/pipeline.yml": "steps: [{command: dbt test, soft_fail: true}]"}, HIDDEN),
         ({"Dockerfile": 'FROM python\nENTRYPOINT ["dbt"]\nCMD ["test"]'}, GATES),
         ({"Dockerfile": "FROM python\nCMD dbt test; \\\n  echo done"}, HIDDEN),
         ({"Dockerfile": 'FROM python\nCOPY . /app\nCMD ["/app/go.sh"]', "go.sh": "dbt test\nls"}, HIDDEN),
