@@ -1,4 +1,4 @@
-"""Buildkite pipelines. Their schedules live in Buildkite's settings, so each is read as a check on changes."""
+"""Buildkite pipelines. Schedules live outside the repository, so each is read as a check on changes."""
 
 import re
 from collections.abc import Iterator
