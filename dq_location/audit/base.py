@@ -6,13 +6,14 @@ from pathlib import Path
 
 from dq_location.audit.fix_budget import with_patches
 from dq_location.audit.past import past_tree
-from dq_location.audit.pipeline import Options, examine, excerpts_of, read, shapes_that_hold
-from dq_location.audit.run import waived
+from dq_location.audit.pipeline import Options, examine, read, shapes_that_hold
+from dq_location.audit.run import quoted, waived
 from dq_location.audit.touched import touched
 from dq_location.model.audit import Audit
 from dq_location.readers.git import Git
 from dq_location.readers.tree import Tree
 from dq_location.triage.compare import against_audit
+from dq_location.triage.parts import about_what_is_new
 from dq_location.triage.regressions import with_regressions
 from dq_location.triage.renames import successors
 
@@ -38,6 +39,5 @@ def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audi
 
     # The first comparison tells which findings are new, and so may already report a regression.
     later = with_regressions(compared(later), earlier, links)
-    later = with_patches(compared(waived(later, options.policy, today)), tree, options)
-    uncited = [it for it in later.findings if any(place.span not in later.excerpts for place in it.locations)]
-    return replace(later, excerpts={**later.excerpts, **excerpts_of(tree, uncited)})
+    later = about_what_is_new(compared(waived(later, options.policy, today)))
+    return with_patches(quoted(later, tree), tree, options)

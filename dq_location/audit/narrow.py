@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from dq_location.audit.run import quoted
 from dq_location.model.audit import Audit
 from dq_location.model.finding import DefectClass, Finding, Subject
 from dq_location.model.repository import Repository
 from dq_location.readers.tree import Tree
+from dq_location.triage.parts import about_what_is_new, cut_down
 from dq_location.triage.waive import files_of, named, within
 
 
@@ -56,7 +58,8 @@ def narrow(audit: Audit, filters: Filters, tree: Tree) -> Audit:
         comparison = replace(
             comparison, introduced={name: subjects for name, subjects in kept.items() if subjects}
         )
-    return replace(audit, findings=findings, comparison=comparison, narrowed_to=str(filters))
+    narrowed = replace(cut_down(audit, findings), comparison=comparison, narrowed_to=str(filters))
+    return quoted(about_what_is_new(narrowed), tree)
 
 
 def _owned(filters: Filters, repository: Repository) -> set[str]:

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from dq_location.audit.fix_budget import with_patches
-from dq_location.audit.pipeline import Options, examine, read
+from dq_location.audit.pipeline import Options, examine, excerpts_of, read
 from dq_location.config import SettingsError
 from dq_location.model.audit import Audit, Debt
 from dq_location.model.policy import Policy
@@ -13,6 +13,7 @@ from dq_location.model.span import Span
 from dq_location.readers.tree import Tree, Unreadable
 from dq_location.triage.baseline import BASELINE_FILE, baseline_text, read_baseline
 from dq_location.triage.compare import against_debts, debts_of
+from dq_location.triage.parts import about_what_is_new, cut_down
 from dq_location.triage.waive import waive
 
 
@@ -27,8 +28,8 @@ def conclude(audit: Audit, tree: Tree, options: Options, today: date, *, use_bas
     """The last steps alone, for a shell that reads and examines in steps of its own."""
     audit = waived(audit, options.policy, today)
     if use_baseline and BASELINE_FILE in tree:
-        audit = _against_baseline(audit, tree)
-    return with_patches(audit, tree, options)
+        audit = about_what_is_new(_against_baseline(audit, tree))
+    return with_patches(quoted(audit, tree), tree, options)
 
 
 def _against_baseline(audit: Audit, tree: Tree) -> Audit:
@@ -40,7 +41,13 @@ def _against_baseline(audit: Audit, tree: Tree) -> Audit:
 def waived(audit: Audit, policy: Policy, today: date) -> Audit:
     repository = audit.evidence.repository
     findings, uses = waive(audit.findings, policy.waivers + repository.waivers, repository, today)
-    return replace(audit, findings=findings, waivers=uses)
+    return replace(cut_down(audit, findings), waivers=uses)
+
+
+def quoted(audit: Audit, tree: Tree) -> Audit:
+    """Looks up the lines that findings have come to cite since they were made."""
+    uncited = [it for it in audit.findings if any(place.span not in audit.excerpts for place in it.locations)]
+    return replace(audit, excerpts={**audit.excerpts, **excerpts_of(tree, uncited)})
 
 
 def baseline_of(audit: Audit, *, prune: bool = False) -> tuple[str, int]:

@@ -37,7 +37,7 @@ def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> Non
     for index, location in enumerate(entry.locations if in_full else _telling_locations(entry)):
         note = "" if location.note in entry.title and not index else location.note
         arrow = ":::" if index else "-->"
-        out.labelled(f"  {arrow} {location.file}:{location.line}  ", note, Style.BLUE, len(_BLOCK))
+        _write_place(out, f"  {arrow} {location.file}:{location.line}  ", note)
         if location.excerpt and (in_full or not index):
             code = printable(location.excerpt.expandtabs(4).strip())
             out.line(("    | ", Style.BLUE), clipped(code, WIDTH - len(_NOTE)))
@@ -45,8 +45,7 @@ def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> Non
     if in_full or len(names) > 1 or not all(name.rpartition(".")[2] in entry.title for name in names):
         _note(out, "affects", some_of(names, len(names) if in_full else MAX_SUBJECTS))
     _note(out, "job", job_sentence(entry.job))
-    proofs = entry.proofs if in_full else [it for it in telling_proofs(entry) if it.oracle is not Oracle.FIX]
-    _write_proofs(out, proofs, in_full=in_full)
+    _write_proofs(out, entry.proofs if in_full else _telling_proofs(entry), in_full=in_full)
     _note(out, "why", entry.reason)
     _note(out, "fix", entry.fix)
     if entry.patch:
@@ -54,6 +53,20 @@ def write_finding(out: Terminal, entry: schema.Finding, *, in_full: bool) -> Non
     if entry.settle:
         _write_settlement(out, entry.settle, in_full=in_full)
     out.line((f"{_NOTE}id: {entry.id} ({entry.rule})", Style.DIM))
+
+
+def _write_place(out: Terminal, place: str, note: str) -> None:
+    """A note that does not fit beside its place goes below it."""
+    below = len(place + note) > WIDTH
+    out.labelled(place, "" if below else note, Style.BLUE)
+    if below and note:
+        out.labelled(_BLOCK, note)
+
+
+def _telling_proofs(entry: schema.Finding) -> list[schema.Proof]:
+    """Without that of the patch, and without one that only repeats why the finding is in doubt."""
+    proofs = (proof for proof in telling_proofs(entry) if proof.oracle is not Oracle.FIX)
+    return [it for it in proofs if it.outcome is not Outcome.NOT_RUN or it.reason not in entry.reason]
 
 
 def _telling_locations(entry: schema.Finding) -> list[schema.Location]:
@@ -123,7 +136,7 @@ def _changes(patch: Sequence[str]) -> Iterator[str]:
 
 def _write_settlement(out: Terminal, settle: str, *, in_full: bool) -> None:
     entries = settle.split("\n\n")
-    _note(out, "settle", "if this is true, say so in dq-scan.toml:")
+    _note(out, "settle", "if it is so, add to dq-scan.toml:")
     for line in printable_lines("\n".join(entries if in_full else entries[:MAX_SETTLE_ENTRIES])):
         out.line(_BLOCK, line)
     if not in_full:

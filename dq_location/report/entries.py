@@ -82,8 +82,8 @@ def name_of(dataset: str | None, audit: Audit) -> str | None:
 
 
 def subject_names(entry: schema.Finding) -> list[str]:
-    """Each dataset or column once, the new ones first."""
-    subjects = sorted(entry.subjects, key=lambda subject: not subject.new)
+    """Each dataset or column once. Of a finding with new subjects, only those."""
+    subjects = [subject for subject in entry.subjects if subject.new] or entry.subjects
     names = (".".join(filter(None, (subject.dataset, subject.column))) for subject in subjects)
     return list(dict.fromkeys(filter(None, names)))
 

@@ -11,6 +11,7 @@ from dq_location.triage.change import Change, Regression
 from dq_location.triage.compare import DELETED, NO_LONGER_RUN, WEAKENED
 from dq_location.triage.findings import finding_id
 from dq_location.triage.renames import Successors
+from dq_location.triage.waive import waiver_for
 
 EXPLANATIONS = {
     WEAKENED: """A test that could stop a job before the change lets more through after it.
@@ -89,6 +90,6 @@ def _finding(group: Sequence[Regression]) -> Finding:
         fix=Fix(_FIXES[first.rule]),
         proofs=first.proofs,
         reason=first.doubt,
-        settle=f'[[waivers]]\nfinding = "{name}"\nreason = "why this is intended"',
+        settle=waiver_for(name),
         candidates=len(group),
     )

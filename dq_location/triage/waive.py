@@ -31,13 +31,15 @@ def waive(
                 if waiver not in expired:
                     covered.setdefault(subject, waiver)
         if not covered:
-            standing.append(finding)
+            standing.append(_settleable(finding))
             continue
         reason = "; ".join(map(_reason, dict.fromkeys(covered.values())))
         waived = replace(finding, status=Status.WAIVED, reason=reason, settle="", under=None)
         if rest := tuple(subject for subject in finding.subjects if subject not in covered):
             share = min(len(covered), finding.candidates - 1)
-            standing.append(replace(finding, subjects=rest, candidates=finding.candidates - share))
+            standing.append(
+                replace(_settleable(finding), subjects=rest, candidates=finding.candidates - share)
+            )
             waived = replace(waived, id=f"{finding.id}-waived", subjects=tuple(covered), candidates=share)
         set_aside.append(waived)
 
@@ -50,11 +52,27 @@ def waive(
     return (*standing, *set_aside), uses
 
 
+def waiver_for(finding_id: str) -> str:
+    return f'[[waivers]]\nfinding = "{finding_id}"\nreason = "why this is intended"'
+
+
+def _settleable(finding: Finding) -> Finding:
+    """Where no fact that can be declared would end a doubt, a waiver does."""
+    unsettled = finding.status is Status.FLAGGED and not finding.settle
+    return replace(finding, settle=waiver_for(finding.id)) if unsettled else finding
+
+
 def files_of(finding: Finding, subject: Subject, repository: Repository) -> list[str]:
-    """Where a subject lives: its test's file, its dataset's files, and the finding's primary place."""
+    """Where a subject lives, and the finding's primary place unless that is only its first subject's."""
+    first = _own_files(finding.subjects[0], repository)
+    cause = [place.span.file for place in finding.locations[:1] if place.span.file not in first]
+    return _own_files(subject, repository) + cause
+
+
+def _own_files(subject: Subject, repository: Repository) -> list[str]:
     test, dataset = repository.tests.get(subject.test or ""), repository.datasets.get(subject.dataset or "")
-    spans = [test and test.span, dataset and dataset.span, dataset and dataset.properties]
-    return [span.file for span in (*spans, *(place.span for place in finding.locations[:1])) if span]
+    spans = (test and test.span, dataset and dataset.span, dataset and dataset.properties)
+    return [span.file for span in spans if span]
 
 
 def within(file: str, pattern: str) -> bool:

@@ -190,8 +190,14 @@ def test_another_framework_may_take_over_a_test(shop):
     assert after(shop, {SCHEMA: (UNIQUE, ""), "checks.yml": checks, WORKFLOW: scan}).code == 0
 
 
-def test_a_custom_test_that_may_take_over_is_only_flagged(shop):
+def test_a_custom_test_with_the_same_rule_takes_over(shop):
     custom = "select * from {{ ref('orders') }} where status not in ('open', 'paid')"
+    result = after(shop, {SCHEMA: (VALUES, ""), "tests/known_status.sql": custom})
+    assert (result.code, result.new) == (0, [])
+
+
+def test_a_custom_test_that_may_take_over_is_only_flagged(shop):
+    custom = "select * from {{ ref('orders') }} where length(status) != 4"
     result = after(shop, {SCHEMA: (VALUES, ""), "tests/known_status.sql": custom})
     assert (result.code, [(it["rule"], it["status"]) for it in result.new]) == (
         0,

@@ -62,7 +62,7 @@ def test_sql_that_cannot_be_finished_proves_nothing(write_repo):
         "tests/endless.sql": f"{endless} {ORDERS}, r where n < 0 and amount < 0",
         "tests/deep.sql": f"{ORDERS} where {nested('(', 'amount < 0', ')')}",
         "tests/long.sql": f"{ORDERS} where amount in ({'1, ' * 700_000}1)",
-        "soda/pattern.yml": "checks for a:\n  - invalid_count(b) = 0:\n      valid regex: ((a{999}){999}){999}",
+        "soda/pattern.yml": "checks for a: [invalid_count(b) = 0: {valid regex: '((a{999}){999}){999}'}]",
         "seeds/huge.csv": "a,b\n" + "1,2\n" * 6_000_000,
     }
     tests = {test["file"]: test for test in capped_audit(write_repo(SHOP | files)).report["tests"]}
@@ -75,9 +75,10 @@ def test_sql_that_cannot_be_finished_proves_nothing(write_repo):
 def test_jobs_that_call_themselves_or_never_end(write_repo):
     steps = ["./again.sh", "make again", "while true; do :; done; dbt test", "f() { f; f; }; f; dbt test"]
     jobs = "".join(f"\n  job{n}: {{runs-on: a, steps: [run: '{step}']}}" for n, step in enumerate(steps))
+    loops = ".github/workflows/loops.yml"
     files = {
-        ".github/workflows/loops.yml": f"on: push\njobs:{jobs}\n  own: {{uses: ./.github/workflows/loops.yml}}",
-        ".gitlab-ci.yml": "include: [local: .gitlab-ci.yml]\na: {extends: b, script: dbt test}\nb: {extends: a}",
+        loops: f"on: push\njobs:{jobs}\n  own: {{uses: ./{loops}}}",
+        ".gitlab-ci.yml": "include: .gitlab-ci.yml\na: {extends: b, script: dbt test}\nb: {extends: a}",
         "again.sh": "source again.sh\n./again.sh\n./again.sh\ndbt test",
         "Makefile": "include Makefile\nA = $(A)$(A)\nagain: again\n\t$(MAKE) again $(A)\n\tdbt test",
         "dags/grow.py": "import os\nx = 'dbt test'\nwhile True:\n    x += x * 9 ** 9 ** 9\n    os.system(x)",

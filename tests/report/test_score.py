@@ -86,7 +86,7 @@ def test_deleting_disabling_or_weakening_a_test_never_raises_a_score(write_repo,
 def test_a_custom_test_counts_for_what_it_catches(write_repo):
     assert results(write_repo(repository({"repeats": {}, "rows": {}}))) == {
         Hazard.DUPLICATE_ROW: Result.STOPPED,
-        Hazard.NULL_KEY: Result.NOT_RUN,
+        Hazard.NULL_KEY: Result.SURVIVED,
         Hazard.EMPTY_LOAD: Result.STOPPED,
         Hazard.PARTIAL_LOAD: Result.SURVIVED,
     }

@@ -85,7 +85,7 @@ function findingBody(finding) {
     ["Under", finding.under && findingLink({ id: finding.under, title: `${finding.under}, to be fixed first` })],
     ["Fix", finding.fix, finding.patch && patch(finding.patch)],
     ...finding.cautions.map((caution) => ["Caution", caution]),
-    ["Settle", finding.settle && ["If this is true, say so in dq-scan.toml:", el("pre", finding.settle)]],
+    ["Settle", finding.settle && ["If it is so, add to dq-scan.toml:", el("pre", finding.settle)]],
     ["Lineage", finding.datasets.length > 0 && el("span.links", finding.datasets.slice(0, 5).map(datasetLink))],
     ["Id", el("code", `${finding.id} (${finding.rule})`)],
   ];
