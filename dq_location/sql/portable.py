@@ -68,13 +68,7 @@ def _localize(tree: exp.Expr, dialect: str, names: Sequence[str | None]) -> tupl
             tables.append(node)
         elif isinstance(node, exp.CTE):
             ctes.add(node.alias.lower())
-        elif isinstance(node, exp.DataType) and node.this in _WIDEST_INTEGERS:
-            node.set("this", exp.DType.INT128)
-        elif isinstance(node, exp.Typeof) and dialect != "duckdb":
-            raise Untranslatable(f"it compares {dialect}'s type names, which differ from DuckDB's")
-        elif isinstance(node, exp.TableSample):
-            raise Untranslatable("it reads a random sample")
-        elif isinstance(node, exp.Extract | exp.Anonymous | exp.Unnest):
+        else:
             _mend(node, dialect)
     named: dict[str, int] = {}
     for table in tables:
@@ -94,14 +88,19 @@ def _localize(tree: exp.Expr, dialect: str, names: Sequence[str | None]) -> tupl
     return tuple(named)
 
 
-def _mend(node: exp.Extract | exp.Anonymous | exp.Unnest, dialect: str) -> None:
+def _mend(node: exp.Expr, dialect: str) -> None:
     """Forms that sqlglot passes on, and that DuckDB would reject or read in another way."""
-    if isinstance(node, exp.Unnest):
+    if isinstance(node, exp.DataType) and node.this in _WIDEST_INTEGERS:
+        node.set("this", exp.DType.INT128)
+    elif isinstance(node, exp.Typeof) and dialect != "duckdb":
+        raise Untranslatable(f"it compares {dialect}'s type names, which differ from DuckDB's")
+    elif isinstance(node, exp.TableSample):
+        raise Untranslatable("it reads a random sample")
+    elif isinstance(node, exp.Unnest):
         _qualify_element(node)
-    elif isinstance(node, exp.Anonymous):
-        if (dialect, node.name.lower()) == ("snowflake", "to_timestamp"):
-            node.set("this", "to_timestamp_ntz")
-    elif type_name := _EXTRACTED_TYPES.get(node.name.lower()):
+    elif isinstance(node, exp.Anonymous) and (dialect, node.name.lower()) == ("snowflake", "to_timestamp"):
+        node.set("this", "to_timestamp_ntz")
+    elif isinstance(node, exp.Extract) and (type_name := _EXTRACTED_TYPES.get(node.name.lower())):
         node.replace(exp.cast(node.expression, type_name, copy=False))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -10,7 +10,7 @@ from itertools import islice
 
 from dq_location.model.proof import Step
 from dq_location.model.query import relation
-from dq_location.model.rule import Unique
+from dq_location.model.rule import NotNull, Rule, Unique, rule_columns
 from dq_location.model.table import Table
 from dq_location.oracles.build import Build, run_steps
 from dq_location.oracles.draws import Draw, rounds_of_draws, with_draws
@@ -19,7 +19,6 @@ from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.tables import Tables, change_between, project, values, with_rows
 from dq_location.sql.text import identifier
 
-_ROUNDS = 3
 _RANDOM = re.compile(r"UUID|RANDOM\(")
 # These end the names of the tables that exist only between two runs of an incremental model.
 FIRST_RUN = " at the first run"
@@ -46,23 +45,46 @@ class Scene:
         return change_between(project(self.output, self.stable), project(output, self.stable))
 
 
-def scenes_of(built: Build, unique_key: tuple[str, ...]) -> list[Callable[[], Scene | None]]:
-    """Full builds first; then, for an incremental model, second runs with new, late and repeated rows.
+# Built when it is first asked for; None if the tests do not put up with it.
+LazyScene = Callable[[], Scene | None]
 
-    Each is built when it is first asked for, and is None if the tests do not put up with it.
+
+def scenes_of(built: Build, unique_key: tuple[str, ...]) -> list[list[LazyScene]]:
+    """Rounds of scenes: full builds, and for an incremental model second runs with new and late rows.
+
+    In the first round, what the model passes on is as unique and complete as its tests demand. Otherwise
+    a wrong filter would be caught whenever the right one happened to hide a repeated key.
     """
     world, own = built.world, built.steps[:1]
-    scenes = [partial(_scene, built, inputs, own) for inputs in (world.tables, _with_repeats(built))]
-    for draws in islice(rounds_of_draws(world, built.program, {}, built.rules), _ROUNDS):
-        scenes.append(partial(_with_most, built, draws, own, {}))
+    runs: list[tuple[Program, tuple[Step, ...], Tables]] = [(built.program, own, {})]
     if built.increment:
         first = {dataset + FIRST_RUN: world.tables[dataset] for dataset in built.program.datasets}
-        twice = _two_runs(built, unique_key)
         # The model's own table is read by the increment, and is no input to draw rows for.
-        sources = _without(built.increment, built.model)
-        for draws in islice(rounds_of_draws(world, sources, {}, built.rules), _ROUNDS):
-            scenes.append(partial(_with_most, built, draws, twice, first))
-    return [cache(scene) for scene in scenes]
+        runs.append((_without(built.increment, built.model), _two_runs(built, unique_key), first))
+
+    def drawn(index: int, rules: Sequence[tuple[str, Rule]]) -> list[LazyScene]:
+        def scene(program: Program, steps: tuple[Step, ...], extra: Tables) -> Scene | None:
+            draws = next(islice(rounds_of_draws(world, program, {}, rules), index, None))
+            return _with_most(built, draws, steps, extra)
+
+        return [partial(scene, *run) for run in runs]
+
+    rounds: list[list[LazyScene]] = [
+        [partial(_scene, built, world.tables, own), *drawn(0, (*built.rules, *_passed_on_rules(built)))],
+        [partial(_scene, built, _with_repeats(built), own), *drawn(1, built.rules)],
+        drawn(2, built.rules),
+    ]
+    return [[cache(scene) for scene in scenes] for scenes in rounds]
+
+
+def _passed_on_rules(built: Build) -> Iterator[tuple[str, Rule]]:
+    """The tests' rules about keys and NULLs, said of the input columns that the model passes on."""
+    for probe in built.probes:
+        for rule in probe.test.rules if probe.test.reads[0] == built.model else ():
+            if isinstance(rule, Unique | NotNull):
+                places = filter(None, map(built.program.passed_on.get, rule_columns(rule)))
+                for dataset, column in islice(places, 1):
+                    yield dataset, Unique((column,)) if isinstance(rule, Unique) else NotNull(column)
 
 
 def _without(program: Program, dataset: str) -> Program:

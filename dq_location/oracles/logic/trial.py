@@ -36,7 +36,6 @@ from dq_location.sql.parse import Untranslatable
 MAX_MUTANTS = 300
 # An audit needs a survivor to show, and not all of them.
 AUDIT_MUTANTS = 10
-AUDIT_SURVIVORS = 2
 UNIT_TEST_MUTANTS = 20
 
 SourceOf = Callable[[str], str]
@@ -48,7 +47,7 @@ class ModelTrial:
     def __init__(self, model: str, bench: Bench, source_of: SourceOf) -> None:
         self.dataset: Dataset = bench.repository.datasets[model]
         self.built = build(model, bench, whole=True)
-        self._scenes = scenes_of(self.built, self.dataset.unique_key.value)
+        self._rounds = scenes_of(self.built, self.dataset.unique_key.value)
         self._source_of = source_of
         query, increment = self.dataset.query, self.built.increment and self.dataset.increment.value
         assert query is not None
@@ -64,7 +63,7 @@ class ModelTrial:
 
     @property
     def scenes(self) -> Iterator[Scene]:
-        return (scene for built in self._scenes if (scene := built()))
+        return (scene for scenes in self._rounds for built in scenes if (scene := built()))
 
     def mutations(self) -> list[Mutation]:
         """Those that only a later run can show come early, since no other test reaches them."""
@@ -115,20 +114,24 @@ class ModelTrial:
         return survivor
 
     def _data_tests(self, mutation: Mutation) -> Iterator[Proof]:
-        """A proof for each scene in which the mutant's output differs."""
-        ran, failure = False, None
-        for scene in self.scenes:
-            steps = self.mutated(scene, mutation)
-            if steps is None:
-                continue
-            try:
-                built = run_steps(steps, scene.inputs)
-                executed.add(hash(steps))
-                if change := scene.change_in(built[self.dataset.id]):
-                    yield self._hear(scene, steps, {**scene.inputs, **built}, change)
-                ran = True
-            except SqlFailed as error:
-                failure = error
+        """A proof for each scene in which the mutant's output differs, of the first round that has one."""
+        ran, failure, differs = False, None, False
+        for scenes in self._rounds:
+            for scene in filter(None, (built() for built in scenes)):
+                steps = self.mutated(scene, mutation)
+                if steps is None:
+                    continue
+                try:
+                    tables = run_steps(steps, scene.inputs)
+                    executed.add(hash(steps))
+                    if change := scene.change_in(tables[self.dataset.id]):
+                        yield self._hear(scene, steps, {**scene.inputs, **tables}, change)
+                        differs = True
+                    ran = True
+                except SqlFailed as error:
+                    failure = error
+            if differs:
+                return
         if failure and not ran:
             raise failure
 
@@ -165,7 +168,7 @@ def mutate(model: str, bench: Bench, source_of: SourceOf, *, thorough: bool) -> 
     proofs: list[Proof] = []
     for mutation in islice(trial.mutations(), None if thorough else AUDIT_MUTANTS):
         proofs.append(trial.judge(mutation))
-        if not thorough and sum(proof.outcome is Outcome.SURVIVED for proof in proofs) == AUDIT_SURVIVORS:
+        if not thorough and proofs[-1].outcome is Outcome.SURVIVED:
             break
     return tuple(proofs)
 

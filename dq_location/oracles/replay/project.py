@@ -23,7 +23,7 @@ from dq_location.sql.parse import parse, to_duckdb
 from dq_location.sql.portable import NOW, fix_clock
 from dq_location.sql.text import identifier
 
-_PLUGIN = f'''"""Keeps DuckDB from reaching any file or host, and adds the warehouse functions that it lacks."""
+_PLUGIN = f'''"""Keeps DuckDB from reaching any file or host, and adds some warehouse functions."""
 
 from dbt.adapters.duckdb.plugins import BasePlugin
 

@@ -100,3 +100,9 @@ def test_a_unit_test_has_a_verdict_of_its_own():
     assert verdict("twice", "8").verdict == "effective"
     assert verdict("id", None).proofs[0].reason == "none of the mutants that were tried fails it"
     assert verdict("twice", "9").proofs[0].reason == "it does not pass on DuckDB"
+
+
+def test_a_wrong_filter_is_not_caught_by_the_luck_of_a_repeated_key():
+    models = [model("t", "select raw_id as id from {raw} where amount > 5")]
+    proofs = planted(LOGIC, KEY, check(r.NotNull("id")), models=models)
+    assert [proof.outcome for proof in proofs] == ["survived"] * 3
