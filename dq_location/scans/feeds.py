@@ -13,7 +13,8 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
 from dq_location.scans.rule import folder_of
 
-_NO_FEED = re.compile(r"(?<![a-z])(?:seeds?|static|lookups?|te?mp)(?![a-z])")
+# Tables that never grow, or that are drained after each use.
+_NO_FEED = re.compile(r"(?<![a-z])(?:seeds?|static|lookups?|te?mp|delta)(?![a-z])")
 
 
 def is_static(dataset: Dataset, facts: Facts) -> bool:
@@ -29,7 +30,7 @@ def new_rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
     for test in facts.guarding(dataset.id):
         if is_about_time(test):
             return Location(test.span, f"{test.name} shows that rows are expected")
-    if facts.incremental(dataset.id):
+    if facts.incremental(dataset.id) and not _NO_FEED.search(dataset.name.lower()):
         origin = dataset.increment.origin or dataset.materialization.origin
         return Location(origin or dataset.span, "each run looks for new rows")
     return _waiting_reader(dataset, facts)

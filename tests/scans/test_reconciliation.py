@@ -49,8 +49,9 @@ def test_an_incremental_aggregate_is_known_by_its_sql(aggregate, sql):
         MERGED + TOTALS % "where amount > 0",
         MERGED + "select * from {{ ref('stg_sales') }} " + LATER,
         MERGED + "select id, max(sold_on) as sold_on from {{ ref('stg_sales') }} " + LATER + " group by id",
+        MERGED + "select sold_on, array_agg(id) as ids from {{ ref('stg_sales') }} " + LATER + " group by 1",
     ],
-    ids=["rebuilt", "every total is recomputed", "no totals", "deduplication"],
+    ids=["rebuilt", "every total is recomputed", "no totals", "deduplication", "lists"],
 )
 def test_these_cannot_drift_whatever_their_name(aggregate, sql):
     assert not aggregate(sql=sql, name="sales_daily").shown("DQ-6")

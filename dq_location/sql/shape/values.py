@@ -107,6 +107,9 @@ def _function_name(node: exp.Expr) -> str:
 def _measures(node: exp.Expr) -> bool:
     if not isinstance(node, exp.AggFunc) or isinstance(node, _PICKERS):
         return False
+    # ARRAY_AGG, LISTAGG and their kin gather a group's values, and total nothing.
+    if _function_name(node).endswith(("agg", "concat")):
+        return False
     return not isinstance(node.find_ancestor(exp.Window, exp.Select), exp.Window)
 
 
