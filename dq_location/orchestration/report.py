@@ -55,6 +55,7 @@ def publish(
     }
     if protection.total.share is not None:
         metadata["protection %"] = round(100 * protection.total.share, 1)
+        metadata["protection: faults not run"] = protection.total.not_run
         metadata["protection by owner"] = grid_table(summary.score_grid("owner", protection.by_owner))
     for title, lines in summary.remarks(compared).items():
         metadata[title.lower()] = table([title.lower()], ([line] for line in lines), len(lines))
