@@ -18,6 +18,7 @@ from dq_location.oracles.logic.trial import ModelTrial
 from dq_location.readers.tree import Tree
 from dq_location.sql.parse import Untranslatable
 
+REASONS_SHOWN = 5
 MUTATED, PLAIN, NOT_RUN = "Mutated", "Runs, nothing to mutate", "Not run"
 
 
@@ -33,12 +34,17 @@ def main(repositories: tuple[Path, ...], models: int) -> None:
         laboratory = Laboratory(evidence_of(repository, {}), tree.text)
         tests = [it for it in repository.tests.values() if it.enabled and it.kind is not Kind.CONSTRAINT]
         trials = laboratory.try_tests(tests)
-        proved = sum(trials[test.id].verdict is not Verdict.UNPROVEN for test in tests)
+        reasons = Counter(
+            trials[it.id].proofs[0].reason for it in tests if trials[it.id].verdict is Verdict.UNPROVEN
+        )
+        proved = len(tests) - reasons.total()
         every = sorted(models_to_mutate(repository, Options(mutate=EVERY_MODEL)))
         sample = Random(0).sample(every, min(models, len(every)))
         reached = Counter(reach(model, laboratory, tree) for model in sample)
         cells = (root.name, len(tests), proved, len(every), *(reached[r] for r in (MUTATED, PLAIN, NOT_RUN)))
         click.echo(f"| {' | '.join(map(str, cells))} |")
+        for reason, count in reasons.most_common(REASONS_SHOWN):
+            click.echo(f"  {count} unproven: {reason}", err=True)
 
 
 def reach(model: str, laboratory: Laboratory, tree: Tree) -> str:

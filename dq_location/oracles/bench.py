@@ -10,6 +10,7 @@ from itertools import chain
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.evidence import Evidence
 from dq_location.model.rule import Rule, Unique
+from dq_location.oracles.filters import filter_rules
 from dq_location.oracles.probe import Probe, prepare
 from dq_location.oracles.program import Place
 from dq_location.oracles.scratch import SqlFailed
@@ -17,7 +18,7 @@ from dq_location.oracles.search import repairs, sought
 from dq_location.oracles.seeds import Seeds
 from dq_location.oracles.statistics import fitted
 from dq_location.oracles.tables import Tables
-from dq_location.oracles.world import World, synthesize
+from dq_location.oracles.world import World, keeping, synthesize
 from dq_location.sql.families import Family, family_of
 from dq_location.sql.parse import Untranslatable, translate
 
@@ -123,9 +124,10 @@ class Bench:
         yield from seeded
         if not probe.test.rules and len(program.datasets) > 1:
             # Rows that miss a filter would let a comparison of two tables pass for no reason.
-            filtered = sought(joint, program)
-            if probe.passes(filtered.tables):
-                yield filtered
+            assert probe.test.query is not None
+            likely = sought(joint, program)
+            filtered = keeping(likely, filter_rules(probe.test.query, program), program.equal)
+            yield from (world for world in (filtered, likely) if probe.passes(world.tables))
         yield joint
         for fallback in (Family.TEXT, Family.INTEGER, Family.TIMESTAMP, Family.BOOLEAN):
             own = self._synthesize(dataset, [probe], probe.test.rules, fallback)

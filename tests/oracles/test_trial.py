@@ -225,3 +225,9 @@ def test_seeds_are_used_where_they_pass_and_replaced_where_they_do_not():
 
     assert first_planted("21", "22") == "a second row with id = 42"
     assert first_planted("21", "21") == "a second row with id = '1'"
+
+
+def test_a_count_compared_with_a_filtered_table_is_seen_to_fail():
+    active = "select count(distinct id) from {raw} where cur = 'Y' and gone is null"
+    test = singular(f"select n from (select count(*) as n from {{t}}) where n < ({active})")
+    assert trial(test).verdict is Verdict.EFFECTIVE
