@@ -1,5 +1,6 @@
 """How much patching an audit does unasked. `dq-scan fix` has none of these limits."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from dq_location.audit.fix_goals import Goal, Goals
@@ -12,8 +13,8 @@ from dq_location.readers.tree import Tree
 
 # Limits are counts and not seconds, so that the same input gives the same report.
 MAX_FINDINGS = 30
-MAX_TOUCHED = 30
-MAX_MUTANTS = 10
+MAX_CHANGES = 5
+MAX_TOUCHED = 60
 
 
 def with_patches(audit: Audit, tree: Tree, options: Options) -> Audit:
@@ -21,14 +22,17 @@ def with_patches(audit: Audit, tree: Tree, options: Options) -> Audit:
     fixable = [it for it in audit.findings if it.remedies and _deserves_one(it, audit)]
     if audit.evidence.static or not options.patches or not fixable:
         return audit
-    wanted = _within_budget(fixable, audit)
-    patched = {it.id: _with(it, _deferred(it)) for it in fixable}
+    goals = Goals(audit)
+    needed = {finding.id: goals.of(finding) for finding in fixable[:MAX_FINDINGS]}
+    wanted = _within_budget(needed, goals)
+    patched = {it.id: _with(it, not_run(Oracle.FIX, _deferred(it))) for it in fixable}
     if wanted:
         # DuckDB takes a while to load, and a static audit never needs it.
         from dq_location.audit.fix_offers import offers_for
 
         try:
-            patched |= {it.id: it for it in offers_for(wanted, audit, tree, options).findings}
+            offered = offers_for(wanted, audit, tree, options).findings
+            patched |= {it.id: _in_part(it, len(needed[it.id])) for it in offered}
         except Exception as error:
             # The findings stand without their patches.
             crash = not_run(Oracle.FIX, f"internal error: {type(error).__name__}: {error}")
@@ -44,26 +48,26 @@ def _is_of_mutants(finding: Finding) -> bool:
     return any(isinstance(remedy, AddUnitTest) and remedy.mutant for remedy in finding.remedies[:1])
 
 
-def _within_budget(findings: list[Finding], audit: Audit) -> dict[str, list[Goal]]:
-    goals, wanted = Goals(audit), {}
+def _within_budget(needed: Mapping[str, list[Goal]], goals: Goals) -> dict[str, list[Goal]]:
+    wanted = {}
     touched: set[str] = set()
-    mutants = MAX_MUTANTS
-    for finding in findings[:MAX_FINDINGS]:
-        own = goals.of(finding)
-        if _is_of_mutants(finding):
-            own = own[:mutants]
-            mutants -= len(own)
-        more = touched.union(*map(goals.datasets, own))
+    for finding, own in needed.items():
+        more = touched.union(*map(goals.datasets, own[:MAX_CHANGES]))
         if own and len(more) <= MAX_TOUCHED:
-            touched, wanted[finding.id] = more, own
+            touched, wanted[finding] = more, own[:MAX_CHANGES]
     return wanted
 
 
-def _deferred(finding: Finding) -> Proof:
-    command = (
-        "dq-scan fix --mutate SELECTOR" if _is_of_mutants(finding) else f"dq-scan fix --finding {finding.id}"
-    )
-    return not_run(Oracle.FIX, f"an audit proves only so many patches; `{command}` proves this one")
+def _in_part(finding: Finding, needed: int) -> Finding:
+    if needed <= MAX_CHANGES:
+        return finding
+    caution = f"The patch was tried for {MAX_CHANGES} of {needed:,} subjects: {_deferred(finding)}."
+    return replace(finding, fix=replace(finding.fix, cautions=(*finding.fix.cautions, caution)))
+
+
+def _deferred(finding: Finding) -> str:
+    choice = "--mutate SELECTOR" if _is_of_mutants(finding) else f"--finding {finding.id}"
+    return f"an audit proves only so much, and `dq-scan fix {choice}` gives the whole patch"
 
 
 def _with(finding: Finding, proof: Proof) -> Finding:

@@ -84,5 +84,7 @@ def _cautions(proved: Sequence[Attempt], results: Sequence[Proof]) -> tuple[str,
     if not all(isinstance(remedy, AddUnitTest) for it in proved for remedy in it.goal.remedies):
         cautions.append(MAY_TURN_RED)
     if 0 < len(proved) < len(results):
-        cautions.append(f"The patch makes {len(proved):,} of the {len(results):,} changes that are needed.")
+        cautions.append(
+            f"The patch holds the {len(proved):,} of {len(results):,} changes that could be proved."
+        )
     return tuple(dict.fromkeys(cautions))

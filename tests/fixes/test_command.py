@@ -153,3 +153,16 @@ def test_past_its_budget_an_audit_names_the_command(write_repo):
     assert findings[0]["patch"]
     assert not findings[-1]["patch"]
     assert f"dq-scan fix --finding {findings[-1]['id']}" in fix_proofs(findings[-1])[0]["reason"]
+
+
+def test_an_audit_patches_the_first_subjects_of_a_large_finding_and_the_command_all(write_repo):
+    names = [f"refunds_{number}" for number in range(fix_budget.MAX_CHANGES + 1)]
+    root = write_repo(
+        {**ORDERS, **{f"models/marts/{it}.sql": TWO_DEFECTS["models/marts/refunds.sql"] for it in names}}
+    )
+
+    (finding,) = (it for it in confirmed(root) if it["class"] == "DQ-7")
+
+    assert finding["patch"].count("- has_rows") == fix_budget.MAX_CHANGES
+    assert f"dq-scan fix --finding {finding['id']}" in finding["cautions"][-1]
+    assert repaired(root, "--finding", finding["id"]).changes[SCHEMA].count("+ - has_rows") == len(names)

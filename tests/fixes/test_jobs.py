@@ -30,19 +30,11 @@ def steps(*lines):
     ("files", "changes"),
     [
         (
-            {"azure-pipelines.yml": "steps:\n  - bash: rm old || true; dbt build | tee log\n"},
+            {"azure-pipelines.yml": "pool: linux\nsteps:\n- bash: rm old || true; dbt build | tee log\n"},
             [
                 "- - bash: rm old || true; dbt build | tee log",
                 "+ - bash: set -o pipefail; rm old || true; dbt build | tee log",
             ],
-        ),
-        (
-            {
-                **steps("- run: python go.py"),
-                "go.py": SCAN,
-                "checks.yml": "checks for orders: [row_count > 0]",
-            },
-            ["+ scan.assert_no_checks_fail()"],
         ),
         (steps("- run: dbt build || true"), ["- - run: dbt build || true", "+ - run: dbt build"]),
         (
@@ -97,6 +89,14 @@ def test_a_failing_test_is_made_to_stop_the_job(write_repo, files, changes):
     result = repaired(write_repo({**TESTED, **files}), "--class", "DQ-3")
 
     assert (result.code, list(result.changes.values())) == (0, [changes]), result.account
+
+
+def test_a_soda_scan_is_asserted_after_its_log_is_printed(write_repo):
+    checks = "checks for orders: [row_count > 0]"
+    root = write_repo({**steps("- run: python go.py"), "go.py": SCAN, "checks.yml": checks})
+
+    assert repaired(root).code == 0
+    assert (root / "go.py").read_text().endswith("get_logs_text())\nscan.assert_no_checks_fail()\n")
 
 
 @pytest.mark.parametrize(
