@@ -162,6 +162,9 @@ def outcome_of(test: DataTest, result: Audit) -> tuple[str, str]:
     ]
     if shown := [finding for finding in findings if finding.shown]:
         return min((finding.status for finding in shown), key=REPORTED.index), ""
+    execution = result.evidence.executions[test.id]
+    if not findings and execution.test.settings.warnings_fail.value:
+        return "its job fails on warnings", str(execution.test.settings.warnings_fail.origin)
     reasons = "; ".join(finding.reason for finding in findings)
     excuses = (excuse for excuse, phrases in _EXCUSES.items() if any(it in reasons for it in phrases))
     return next(excuses, MISSED), reasons

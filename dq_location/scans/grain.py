@@ -17,7 +17,7 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Rule, Unique
 from dq_location.model.span import Location
-from dq_location.scans.keys import guessed_key, known_grain, tested_keys
+from dq_location.scans.keys import SCOPE_NAME, guessed_key, known_grain, tested_keys
 from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
 
 _CALENDAR = re.compile(r"spine|calendar|(?:^|_)(?:date|day|hour|month|time)s?$")
@@ -167,6 +167,8 @@ def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             continue
         test, key = keys[0]
         extra = sorted(tested_key(key, shape) - wanted)
+        if all(map(SCOPE_NAME.fullmatch, extra)):
+            continue
         candidate = suspect(
             _subject(dataset, grain.columns),
             dataset.id,

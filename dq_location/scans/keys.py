@@ -13,6 +13,8 @@ from dq_location.model.rule import Reference, Unique
 from dq_location.model.span import Location
 
 KEY_NAME = re.compile(r"(?:^|_)(?:id|key|pk|sk|uuid|guid|number|no|code|ref|hash)$")
+# A column within whose values an id is unique.
+SCOPE_NAME = re.compile(r"source_(?:relation|slug|system)|data_source|tenant(?:_id)?")
 
 _ONE_ROW_PER = re.compile(
     r"\b(?:(?:one|1|a|a single) (?:row|record|entry|line) (?:per|for each|for every)"
@@ -35,7 +37,6 @@ _OVER_TIME = re.compile(
     r"(?:^|[._])(?:history|hist|snapshot|scd|versions?|hourly|daily|weekly|monthly)(?:_|$)"
 )
 _LAYER_PREFIX = re.compile(r"^(?:dim|fct|fact|mart|mrt|d|f)_")
-_SCOPE = re.compile(r"source_(?:relation|slug|system)|data_source|tenant(?:_id)?")
 _PRIMARY_KEY = re.compile(r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)")
 _IDENTIFIES = re.compile(r"primary key|unique(?:ly)? (?:id|key)")
 
@@ -146,7 +147,7 @@ def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
 
 def _scoped(key: list[str], dataset: Dataset, facts: Facts) -> tuple[str, ...]:
     """Prose leaves out that an id is only unique within its source."""
-    return tuple(dict.fromkeys([*key, *filter(_SCOPE.fullmatch, facts.columns(dataset.id))]))
+    return tuple(dict.fromkeys([*key, *filter(SCOPE_NAME.fullmatch, facts.columns(dataset.id))]))
 
 
 def _within_one_run(key: tuple[str, ...], dataset: Dataset, facts: Facts) -> bool:
