@@ -4,12 +4,9 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
-from functools import reduce
-from operator import add
 from pathlib import Path
 
-from benchmarks.process import Cost, Failed, measure
+from benchmarks.process import Cost, Failed, measure, total
 from dq_location.readers.dbt.project import Paths, find_packages
 from dq_location.readers.tree import Tree
 
@@ -21,6 +18,7 @@ _BOUNCER_CHECKS = (
     "check_source_freshness_populated",
     "check_source_has_tests",
 )
+_PARSE = ("parse", "--no-partial-parse", "--profile", "benchmark", "--no-send-anonymous-usage-stats")
 _GIT = ("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com", "-c", "gc.auto=0")
 
 
@@ -39,22 +37,12 @@ class Contenders:
             raise Failed("there is no dbt project")
         profile = {"target": "dev", "outputs": {"dev": {"type": "duckdb", "path": ":memory:"}}}
         (self._scratch / "profiles.yml").write_text(json.dumps({"benchmark": profile}))
-        command = [self._baselines / "dbt", "parse", "--no-partial-parse", "--profile", "benchmark"]
-        command += [
-            "--profiles-dir",
-            self._scratch,
-            "--log-path",
-            self._scratch,
-            "--no-send-anonymous-usage-stats",
-        ]
-        return _total(
-            [
-                measure(
-                    [*command, "--target-path", self._scratch / f"target_{at}"], self._root / project.folder
-                )
-                for at, project in enumerate(self._projects)
-            ]
-        )
+        costs = []
+        for at, project in enumerate(self._projects):
+            folders: list[str | Path] = ["--profiles-dir", self._scratch, "--log-path", self._scratch]
+            folders += ["--target-path", self._scratch / f"target_{at}"]
+            costs.append(measure([self._baselines / "dbt", *_PARSE, *folders], self._root / project.folder))
+        return total(costs)
 
     def bouncer(self) -> Cost:
         """Three checks of the manifests that `parse` has written."""
@@ -67,7 +55,7 @@ class Contenders:
             costs.append(measure([self._baselines / "dbt-bouncer", "--config-file", config], self._scratch))
         if not costs:
             raise Failed("it needs a manifest from `dbt parse`")
-        return _total(costs)
+        return total(costs)
 
     def static(self) -> Cost:
         return self.audit("--static")
@@ -119,7 +107,3 @@ class Contenders:
         if not any((home / "reports").rglob("*.html")):
             raise Failed("the Dagster run wrote no report")
         return cost
-
-
-def _total(costs: Sequence[Cost]) -> Cost:
-    return reduce(add, costs)

@@ -19,17 +19,19 @@ class Failed(Exception):
     """The command did not do its work, so its time says nothing."""
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Cost:
     wall: float
     cpu: float
     megabytes: float
 
-    def __add__(self, later: "Cost") -> "Cost":
-        return Cost(self.wall + later.wall, self.cpu + later.cpu, max(self.megabytes, later.megabytes))
-
     def __str__(self) -> str:
         return f"{self.wall:.2f} s, {self.cpu:.2f} CPU s, {self.megabytes:,.0f} MB"
+
+
+def total(costs: Sequence[Cost]) -> Cost:
+    """Of commands that run one after another."""
+    return Cost(sum(c.wall for c in costs), sum(c.cpu for c in costs), max(c.megabytes for c in costs))
 
 
 def measure(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from benchmarks.process import Cost
+from benchmarks.process import Cost, total
 
 # By the name of the command; one that was skipped or failed is left out.
 Costs = Mapping[str, Cost]
@@ -16,29 +16,22 @@ _LABELS = {
     "dagster": "Dagster run",
 }
 COMMANDS = tuple(_LABELS)
+# Each row's label and target, how it compares, and the command against which the sum of the others is set.
+_TARGETS: tuple[tuple[str, ...], ...] = (
+    ("`audit --static`, faster than `dbt parse`", "10x, none under 5x", "ratio", "static", "parse"),
+    ("`audit --static`, faster than that and dbt-bouncer", "", "ratio", "static", "parse", "bouncer"),
+    ("`audit`, faster than `dbt parse`", "2x", "ratio", "full", "parse"),
+    ("`audit --base`, over `audit --static`", "at most 2x", "ratio", "static", "base"),
+    ("Dagster run, over `audit`", "at most 5 s", "difference", "full", "dagster"),
+)
 
 
 def ratios(repositories: Mapping[str, Costs]) -> str:
-    return _table(
-        ["Wall clock", "Target", *repositories],
-        (
-            [label, target, *(_compared(costs, *names, form=form) for costs in repositories.values())]
-            for label, target, form, *names in [
-                ("`audit --static` against `dbt parse`", "10x faster, none under 5x", "x", "static", "parse"),
-                (
-                    "`audit --static` against `dbt parse` and dbt-bouncer",
-                    "",
-                    "x",
-                    "static",
-                    "parse",
-                    "bouncer",
-                ),
-                ("`audit` against `dbt parse`", "2x faster", "x", "full", "parse"),
-                ("`audit --base` over `audit --static`", "at most 2x", "x", "static", "base"),
-                ("Dagster run over `audit`", "at most 5 s more", "s", "full", "dagster"),
-            ]
-        ),
+    rows = (
+        [label, target, *(_compared(costs, *row) for costs in repositories.values())]
+        for label, target, *row in _TARGETS
     )
+    return _table(["Wall clock (and CPU)", "Target", *repositories], rows)
 
 
 def costs_of(repositories: Mapping[str, Costs]) -> str:
@@ -64,11 +57,13 @@ def listing(costs: Costs) -> str:
     return _table(["Command", "Cost"], ([f"`dq-scan {name}`", cost] for name, cost in costs.items()))
 
 
-def _compared(costs: Costs, reference: str, *others: str, form: str) -> str:
+def _compared(costs: Costs, form: str, reference: str, *others: str) -> str:
     if not costs.keys() >= {reference, *others}:
         return "-"
-    ours, theirs = costs[reference].wall, sum(costs[name].wall for name in others)
-    return f"{theirs / ours:.1f}x" if form == "x" else f"{theirs - ours:+.1f} s"
+    first, second = costs[reference], total([costs[name] for name in others])
+    if form == "ratio":
+        return f"{second.wall / first.wall:.1f}x ({second.cpu / first.cpu:.1f}x)"
+    return f"{second.wall - first.wall:+.1f} s ({second.cpu - first.cpu:+.1f} s)"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

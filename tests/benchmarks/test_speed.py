@@ -30,16 +30,16 @@ def test_a_command_that_fails_has_no_cost(tmp_path):
         measure([sys.executable, "-c", "raise SystemExit('no good')"], tmp_path)
 
 
-def test_ratios_are_of_wall_clock_and_leave_out_what_was_not_measured():
+def test_ratios_leave_out_what_was_not_measured():
     seconds = {"parse": 30, "bouncer": 3, "static": 2, "full": 10, "dagster": 14}
     table = tables.ratios({"shop": {name: Cost(wall, 1, 1) for name, wall in seconds.items()}})
     cells = [row.split("|")[-2].strip() for row in table.splitlines()[2:]]
-    assert cells == ["15.0x", "16.5x", "3.0x", "-", "+4.0 s"]
+    assert cells == ["15.0x (1.0x)", "16.5x (2.0x)", "3.0x (1.0x)", "-", "+4.0 s (+0.0 s)"]
 
 
 def test_the_command_measures_what_it_can(tmp_path):
     only = ["--only", "parse", "--only", "static", "--only", "base"]
     result = CliRunner().invoke(main, ["--models", "10", "--baselines", str(tmp_path), *only])
     assert "parse: not measured" in result.stderr
-    (row,) = (line for line in result.stdout.splitlines() if "`audit --base` over" in line)
-    assert row.endswith("x |")
+    (row,) = (line for line in result.stdout.splitlines() if "`audit --base`, over" in line)
+    assert row.endswith("x) |")
