@@ -100,4 +100,6 @@ def _expectation(rule: rules.Rule) -> tuple[str, dict[str, Any]]:
             return "expect_column_values_to_not_be_null", {"column": column}
         case rules.RowCount():
             return "expect_table_row_count_to_be_between", {"min_value": 1}
+        case rules.Recency():
+            raise Declined("GX has no expectation on the age of the newest row")
     raise Declined("no expectation is written for this rule")

@@ -19,6 +19,7 @@ scan = Scan()
 scan.add_sodacl_yaml_file("checks.yml")
 scan.execute()
 print(scan.get_logs_text())
+print("publishing")
 """
 
 
@@ -91,12 +92,12 @@ def test_a_failing_test_is_made_to_stop_the_job(write_repo, files, changes):
     assert (result.code, list(result.changes.values())) == (0, [changes]), result.account
 
 
-def test_a_soda_scan_is_asserted_after_its_log_is_printed(write_repo):
+def test_a_soda_scan_is_asserted_between_its_log_and_the_next_step(write_repo):
     checks = "checks for orders: [row_count > 0]"
     root = write_repo({**steps("- run: python go.py"), "go.py": SCAN, "checks.yml": checks})
 
     assert repaired(root).code == 0
-    assert (root / "go.py").read_text().endswith("get_logs_text())\nscan.assert_no_checks_fail()\n")
+    assert "get_logs_text())\nscan.assert_no_checks_fail()\nprint(" in (root / "go.py").read_text()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 
 from dq_location.fixes.files import Declined, line_at
 from dq_location.fixes.jobs.commands import GAP, WORD, logical_line
@@ -104,20 +103,29 @@ def _in_python(span: Span, tool: Tool, bench: Workbench) -> Iterator[Edit]:
         elif name == "subprocess.run" and call.args:
             end = max(source.span(it)[1] for it in (*call.args, *(it.value for it in call.keywords)))
             yield Edit(span.file, end, end, ", check=True")
-        elif tool is Tool.SODA and name.endswith(".execute"):
+        elif tool is Tool.SODA and isinstance(call.func, ast.Attribute) and call.func.attr == "execute":
+            scan = call.func.value
             yield source.after(
-                _last_use(statement, source), f"{name.removesuffix('execute')}assert_no_checks_fail()"
+                _last_use(statement, scan, source), f"{source.of(scan)}.assert_no_checks_fail()"
             )
         elif tool is Tool.GX and isinstance(statement, ast.Assign) and statement.value is call:
             # The result is truthy even when the data is bad.
-            check = f"if not {source.of(statement.targets[0])}.success:"
-            yield source.after(
-                _last_use(statement, source), check, '    raise RuntimeError("Validation failed")'
-            )
+            result = statement.targets[0]
+            check = f"if not {source.of(result)}.success:", '    raise RuntimeError("Validation failed")'
+            yield source.after(_last_use(statement, result, source), *check)
 
 
-def _last_use(statement: ast.stmt, source: PythonSource) -> ast.stmt:
-    """The last of the plain calls that follow it, so that what they print and publish is not lost."""
+def _last_use(statement: ast.stmt, result: ast.expr, source: PythonSource) -> ast.stmt:
+    """The last of the following statements that only report the result, so that their output is not lost."""
     block: list[ast.stmt] = getattr(source.parents[statement], "body", [])
-    following = block[block.index(statement) + 1 :] if statement in block else []
-    return [statement, *takewhile(lambda it: isinstance(it, ast.Expr), following)][-1]
+    derived = _names(result)
+    for later in block[block.index(statement) + 1 :] if statement in block else []:
+        if not isinstance(later, ast.Expr | ast.Assign) or derived.isdisjoint(_names(later)):
+            break
+        derived |= _names(later.targets[0]) if isinstance(later, ast.Assign) else set()
+        statement = later
+    return statement
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {it.id for it in ast.walk(node) if isinstance(it, ast.Name)}
