@@ -24,7 +24,8 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: start with a test of the mart's grain.
     """
-    tested = {test.dataset: test for test in facts.tests if test.dataset and test.kind is not Kind.FRESHNESS}
+    live = (test for test in facts.tests if test.enabled and test.kind is not Kind.FRESHNESS)
+    tested = {test.dataset: test for test in live if test.dataset}
     below_tests = facts.repository.descendants(tested)
     for dataset in facts.own(DatasetKind.MODEL):
         if not facts.use(dataset.id).final or dataset.id not in below_tests or facts.reading(dataset.id):

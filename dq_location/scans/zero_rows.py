@@ -12,7 +12,7 @@ from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
-from dq_location.model.proof import Fault, FaultKind, Weakness
+from dq_location.model.proof import Fault, FaultKind, Verdict, Weakness
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import Bounds, Recency, RowCount
 from dq_location.scans.feeds import feed_of, is_static, rows_expected, twin_guards
@@ -108,10 +108,11 @@ def _is_loaded(dataset: Dataset, facts: Facts) -> bool:
 
 
 def _is_meant_as_guard(test: DataTest, facts: Facts) -> bool:
-    """Whether a team would rely on the test to stop a job when the table is empty."""
+    """Whether a team would rely on it to stop an empty table. A lenient setting is DQ-2's matter."""
     weaknesses = set(facts.weaknesses(test))
+    tried = facts.evidence.trials[test.id].verdict is not Verdict.UNPROVEN
     promises = any(isinstance(rule, RowCount | Recency) for rule in test.rules)
-    blocking = weaknesses.isdisjoint({Weakness.DISABLED, Weakness.WARN_ONLY}) and not test.advisory
+    blocking = tried and weaknesses <= {Weakness.BLIND, Weakness.EMPTY_BLIND} and not test.advisory
     return blocking and (promises or is_about_volume(test) or Weakness.EMPTY_BLIND in weaknesses)
 
 

@@ -54,10 +54,11 @@ def test_a_mart_with_no_test_behind_tested_staging(mart):
     [
         {"schema": TESTED + KEY},
         {"schema": ""},
+        {"settings": "data_tests: {+enabled: false}"},
         {"files": {"tests/check.sql": "select * from {{ ref('visits') }} where name is null"}},
         {"files": {"checks.yml": "checks for visits:\n  - duplicate_count(id) = 0"}},
     ],
-    ids=["tested", "nothing is tested", "singular test", "another framework"],
+    ids=["tested", "nothing is tested", "disabled", "singular test", "another framework"],
 )
 def test_the_tests_are_not_misplaced(mart, given):
     assert not mart(JOINED, **given).shown("DQ-8")

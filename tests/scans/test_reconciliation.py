@@ -208,6 +208,11 @@ def test_a_reconciliation_that_cannot_be_tried_leaves_a_doubt(aggregate):
     )
 
 
+def test_a_disabled_test_that_cannot_be_tried_leaves_none(aggregate):
+    check = "{{ config(enabled=false) }} {{ vendor.compare(ref('takings'), ref('stg_sales')) }}"
+    assert aggregate(check).only("DQ-6").status == "confirmed"
+
+
 def test_a_soda_query_can_reconcile_a_dbt_model(aggregate):
     query = FULL_JOIN.replace("{{ ref('", "").replace("') }}", "").replace("\n", " ")
     files = {"checks.yml": f"checks for takings:\n  - failed rows:\n      fail query: {query}"}

@@ -130,3 +130,9 @@ def test_a_rebuilt_model_whose_own_guard_cannot_fail_is_reported(loaded):
 def test_a_guard_on_the_input_makes_that_hardening(loaded):
     source = f"data_tests: [{COUNT}{{min_value: 1}}]"
     assert not loaded(RECENCY % "", utils("1.3.3"), sql=COPY, source=source).shown("DQ-7")
+
+
+def test_a_guard_that_was_never_seen_to_fail_leaves_a_doubt(loaded):
+    live = "from {{ source('raw', 'events') }} where md5(kind) = 'ab'"
+    report = loaded("", singular(f"select 1 from visits having count(*) < (select count(*) {live})"))
+    assert report.only("empty-load-passes", "visits").status == "flagged"

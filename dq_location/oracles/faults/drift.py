@@ -75,12 +75,10 @@ def drift(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
     stages -= {aggregate} | repository.descendants([aggregate])
     juries = {way: Jury(Oracle.DRIFT, (Reconciles,), way.words.format(name)) for way in _WAYS}
     tests = [bench.evidence.executions[test.id].test for test in repository.tests_reading(aggregate)]
-    comparing = [test for test in tests if _may_compare(test, stages)]
-    for test in comparing:
+    for test in (test for test in tests if _may_compare(test, stages)):
         _try(test, aggregate, juries, bench)
-    if comparing:
-        # An aggregate that only counts has no amount to change.
-        tried = [jury for jury in juries.values() if jury.heard or jury.absent]
+    # An aggregate that only counts has no amount to change.
+    if tried := [jury for jury in juries.values() if jury.heard or jury.absent]:
         return tuple(proof for jury in tried for proof in jury.proofs())
     jury = juries[_LATE_ROW]
     for case in jury.convene(bench, aggregate):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from dq_location.model.dataset import Materialization
-from dq_location.model.proof import Fault, Oracle, Proof
+from dq_location.model.proof import Fault, Oracle, Proof, Verdict
 from dq_location.model.repository import Repository
 from dq_location.model.rule import Recency, Reconciles, RowCount, Statistic
 from dq_location.model.table import Bulk, Table
@@ -38,7 +38,12 @@ def empty(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
         fed = _fed_by(fault.dataset, world.tables, bench.repository)
         return Violation(Oracle.EMPTY, plant.EMPTY, {d: emptied(world.tables[d]) for d in fed})
 
-    jury.hear_each(jury.convene(bench, fault.dataset), nothing_loaded)
+    cases = jury.convene(bench, fault.dataset)
+    jury.hear_each(cases, nothing_loaded)
+    # A count that is compared with another table's may pass only because no stand-in row is counted there.
+    for test in (case.test for case in cases if len(case.test.reads) > 1 and not case.test.rules):
+        if bench.evidence.trials[test.id].verdict is Verdict.UNPROVEN:
+            jury.excuse(test, "it was never seen to fail")
     return jury.proofs()
 
 
