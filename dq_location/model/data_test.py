@@ -71,6 +71,8 @@ class Discard:
     meant: str | None = None
     # A job that set a variable would load it.
     by_variable: bool = False
+    # Why the test may be loaded all the same.
+    doubt: str = ""
 
 
 @dataclass(frozen=True, slots=True)

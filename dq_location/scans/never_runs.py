@@ -13,7 +13,7 @@ from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
-from dq_location.model.job import Runs, Tool, Trigger
+from dq_location.model.job import Runs, Trigger
 from dq_location.model.proof import Oracle, Outcome
 from dq_location.model.remedy import LetFail, Respell, RunTests
 from dq_location.model.span import Location
@@ -44,7 +44,6 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
 
     Fix: correct the declaration.
     """
-    unread = next((run for run in facts.repository.runs if run.invocation.tool is Tool.OPAQUE), None)
     for test in facts.tests:
         if not (discard := test.discard) or not is_discarded(test):
             continue
@@ -68,9 +67,8 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
             candidate = replace(candidate, also=(*candidate.also, DefectClass.CANNOT_FAIL))
         if test.dataset not in facts.datasets and test.kind is Kind.GENERIC:
             candidate = at_most(Status.HARDENING, candidate, "it names no dataset that exists")
-        elif discard.by_variable and unread:
-            why = f"the job {unread.job.name} ({unread.invocation.span}) cannot be read, and may set it"
-            candidate = at_most(Status.FLAGGED, candidate, why, declared_job(test))
+        elif discard.doubt:
+            candidate = at_most(Status.FLAGGED, candidate, discard.doubt, declared_job(test))
         yield candidate
 
 

@@ -14,6 +14,8 @@ from dq_location.readers.dbt.project import Package, find_packages, project_of
 from dq_location.readers.dbt.runs.reader import dbt_runs
 from dq_location.readers.tree import join
 
+_ON_OWN_SERVERS = ("Airflow", "Dagster", "Prefect", "Docker", "dbt Cloud", "declared")
+
 
 def read_projects(context: Context) -> Repository:
     problems: list[Problem] = []
@@ -70,6 +72,15 @@ def _run_by_itself(package: Package, context: Context) -> bool:
     return False
 
 
+def _out_of_sight(context: Context, runs: Sequence[Run], *, in_environment: bool) -> str:
+    """Where a variable might be set without the files showing it."""
+    unread = [job for job, _ in context.invocations(Tool.OPAQUE)] + [run.job for run in runs if run.uncertain]
+    if unread:
+        return f"the job {unread[0].name} cannot be read in full, and may set it"
+    hosted = [run.job for run in runs if in_environment and run.job.system in _ON_OWN_SERVERS]
+    return f"the environment that {hosted[0].system} runs in may set it" if hosted else ""
+
+
 def _never_switched_on(
     project: ReadProject, tests: Mapping[str, DataTest], runs: Sequence[Run], context: Context
 ) -> Iterator[DataTest]:
@@ -85,6 +96,7 @@ def _never_switched_on(
             continue
         if not any(name in mentioned for name in names):
             reason = f"it is enabled only by the variable {names[0]}, which no job sets"
-            yield discarded(
-                test, Discard(reason, test.settings.enabled.origin or test.span, by_variable=True)
-            )
+            in_environment = any(kind != "var" for kind, _ in keys)
+            doubt = _out_of_sight(context, runs, in_environment=in_environment)
+            span = test.settings.enabled.origin or test.span
+            yield discarded(test, Discard(reason, span, by_variable=True, doubt=doubt))

@@ -17,6 +17,7 @@ from dq_location.readers.yaml_nodes import Map
 # GitHub's own limit.
 MAX_MATRIX = 256
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_ASKS_EVENT = re.compile(r"event_name|github[._](head_)?ref|\binputs\.", re.IGNORECASE)
 _TRIGGERS = {
     "schedule": Trigger.SCHEDULE,
     **dict.fromkeys(("push", "release", "deployment", "repository_dispatch"), Trigger.DEPLOY),
@@ -25,7 +26,7 @@ _TRIGGERS = {
     ),
 }
 _NO_DATA_WORK = re.compile(
-    r"lint|docs|auto-release|codeql|label|stale|dependa|slack|notif|security|release-please|jira",
+    r"lint|docs|auto-release|issue|ticket|commit|codeql|label|stale|dependa|slack|notif|security|release-please|jira",
     re.IGNORECASE,
 )
 
@@ -42,11 +43,19 @@ def github_jobs(scope: Scope) -> Iterator[Job]:
     }
     for workflow in workflows.values():
         heard = str(workflow.get("name")) in watched or any(map(_notifies, workflow.map("jobs").values()))
-        yield from merged(
-            replace(job, notifies=heard)
-            for event, trigger in _starts(workflow, by_name)
-            for job in _jobs(workflow, event, trigger, scope)
-        )
+        yield from (replace(job, notifies=heard) for job in _readings(workflow, by_name, scope))
+
+
+def _readings(workflow: Map, others: Mapping[str, Map], scope: Scope) -> list[Job]:
+    """The workflow's jobs under each of its events; under the first alone if nothing asks which it is."""
+    starts, jobs = list(_starts(workflow, others)), list[Job]()
+    scope.reading.opened = {workflow.file}
+    for event, trigger in starts:
+        jobs += _jobs(workflow, event, trigger, scope)
+        if not any(_ASKS_EVENT.search(scope.text(file)) for file in list(scope.reading.opened)):
+            triggers = frozenset(trigger for _, trigger in starts)
+            return [replace(job, triggers=triggers) for job in jobs]
+    return merged(jobs)
 
 
 def _events(workflow: Map) -> Map:

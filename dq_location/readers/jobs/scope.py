@@ -77,6 +77,7 @@ class Reading:
     observers: list[Location] = field(default_factory=list)
     # The files through which a platform lets one step set variables for the next.
     channels: dict[str, dict[str, str]] = field(default_factory=dict)
+    opened: set[str] = field(default_factory=set)
     # The Dockerfiles that the job has built, by tag.
     images: dict[str, str] = field(default_factory=dict)
     # The Dockerfiles whose image some job starts.
@@ -162,6 +163,7 @@ class Scope:
 
     def text(self, file: str) -> str:
         """A file's text; none, and a problem, if it cannot be read."""
+        self.reading.opened.add(file)
         try:
             return self.tree.text(file)
         except Unreadable as error:

@@ -22,6 +22,7 @@ PIPEFAIL = Shell(("-e", "-o", "pipefail"))
 
 def document(scope: Scope, file: str) -> Map:
     """A file's last YAML document. One that its platform would reject blocks the classes that need jobs."""
+    scope.reading.opened.add(file)
     try:
         # GitLab puts a header before it.
         *_, last = [None, *load_all(scope.tree.text(file), file)]

@@ -1,12 +1,15 @@
 """Task, just, npm scripts, tox and the like: named lists of shell commands."""
 
+import configparser
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Span
+from dq_location.readers.command_line import command_line
 from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope, Shell
 from dq_location.readers.jobs.steps import document, listed, start_of
 from dq_location.readers.yaml_nodes import Map
@@ -59,25 +62,36 @@ def _run_task(
 
 def _just(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     file = next(filter(None, map(scope.find, ("justfile", "Justfile", ".justfile"))), None)
-    words = [word for word in arguments if not word.startswith("-")]
-    return list(_recipe(file, words, span, scope)) if file else []
+    words, given = list(arguments), dict[str, str]()
+    while words and (words[0].startswith("-") or "=" in words[0]):
+        if (word := words.pop(0)) == "--set" and words[1:]:
+            word = f"{words.pop(0)}={words.pop(0)}"
+        given |= dict([word.partition("=")[::2]])
+    found = list(_recipe(file, words, given, span, scope)) if file else []
+    while file and words:
+        found += _recipe(file, words, given, span, scope)
+    return found
 
 
-def _recipe(file: str, words: Sequence[str], span: Span, scope: Scope) -> Iterator[Invocation]:
+def _recipe(
+    file: str, words: list[str], given: dict[str, str], span: Span, scope: Scope
+) -> Iterator[Invocation]:
+    """Takes the recipe's name and its arguments off `words`."""
     scope.reading.spend()
-    text, name = scope.text(file), re.escape(words[0]) if words else r"[\w-]+"
+    text, name = scope.text(file), re.escape(words.pop(0)) if words else r"[\w-]+"
     found = re.search(rf"^@?({name})((?: [^:\n]*)?):(?!=)(.*)\n((?:[ \t].*\n?|\n)*)", text, re.MULTILINE)
     if not found or scope.depth >= MAX_DEPTH:
         yield scope.opaque(span, "its recipe was not found")
         return
     scope, first = scope.via(span, f"just {found[1]}"), text.count("\n", 0, found.start()) + 2
-    values = dict(re.findall(r"^(?:export )?(\w+) *:= *[\"'](.*)[\"']$", text, re.MULTILINE))
-    for place, (parameter, default) in enumerate(re.findall(r"([*+]?\w+)(?:=[\"'](.*?)[\"'])?", found[2]), 1):
-        supplied = words[place:] if parameter[0] in "*+" else words[place : place + 1]
-        values[parameter.lstrip("*+")] = " ".join(supplied) or default
+    values = dict(re.findall(r"^(?:export )?(\w+) *:= *[\"'](.*)[\"']$", text, re.MULTILINE)) | given
+    for parameter, default in re.findall(r"([*+]?\w+)(?:=[\"'](.*?)[\"'])?", found[2]):
+        taken = len(words) if parameter[0] in "*+" else 1
+        values[parameter.lstrip("*+")] = " ".join(words[:taken]) or default
+        del words[:taken]
     for dependency in re.findall(r"\([^)]*\)|[\w-]+", found[3].partition("#")[0]):
         yield from _recipe(
-            file, dependency.strip("()").replace('"', "").split(), Span(file, first - 1), scope
+            file, dependency.strip("()").replace('"', "").split(), given, Span(file, first - 1), scope
         )
     body = _TEMPLATE.sub(lambda match: values.get(match[1], UNKNOWN), found[4])
     if body.lstrip().startswith("#!"):
@@ -100,6 +114,30 @@ def _package_script(arguments: Sequence[str], span: Span, scope: Scope) -> list[
     )
 
 
+def _tox(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    file, settings = scope.find("tox.ini"), configparser.ConfigParser(interpolation=None, strict=False)
+    text = scope.text(file) if file else ""
+    names = ",".join(command_line(arguments, ("-e",)).values("-e")).split(",")
+    with suppress(configparser.Error):
+        settings.read_string(text)
+    sections = [f"testenv:{name}" for name in names]
+    if not file or not all(settings.has_option(section, "commands") for section in sections):
+        return _unread(("tox.ini", "pyproject.toml"), arguments, span, scope)
+    found = []
+    for section in sections:
+        inner = scope.via(span, f"tox -e {section[8:]}").cd(settings.get(section, "changedir", fallback="."))
+        for line in filter(None, settings.get(section, "commands").replace("\\\n", " ").split("\n")):
+            at = Span(file, text.count("\n", 0, max(0, text.find(line, text.find(f"[{section}]")))) + 1)
+            here = (
+                inner.tolerating(at, "the `-` before the line hides the failure") if line[0] == "-" else inner
+            )
+            command = re.sub(
+                r"\{(env:|\[|\w+dir)[^}]*\}", UNKNOWN, re.sub(r"\{posargs:?([^}]*)\}", r"\1", line)
+            )
+            found += here.shell(command.lstrip("- "), at)
+    return found
+
+
 def _unread(files: Sequence[str], arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     found = (file for file in map(scope.find, files) if file and TEST_COMMAND.search(scope.text(file)))
     return [scope.opaque(span, f"the commands in {file} are not followed") for file in found][:1]
@@ -109,7 +147,7 @@ RUNNERS: dict[str, Callable[[Sequence[str], Span, Scope], list[Invocation]]] = {
     "task": _task,
     "just": _just,
     **dict.fromkeys(("npm", "yarn", "pnpm"), _package_script),
-    "tox": partial(_unread, ("tox.ini", "pyproject.toml")),
+    "tox": _tox,
     "nox": partial(_unread, ("noxfile.py",)),
     "invoke": partial(_unread, ("tasks.py",)),
     "poe": partial(_unread, ("pyproject.toml",)),

@@ -51,6 +51,9 @@ def test_variables_includes_patterns_and_prerequisites(write_repo):
         ({"Taskfile.yml": "tasks: {default: {deps: [a]}, a: dbt test}"}, "task", GATES),
         ({"justfile": "all: check\n\ncheck verb='test':\n    dbt {{verb}}\n    echo\n"}, "just", GATES),
         ({"justfile": "check:\n    -dbt test\n"}, "just check", HIDDEN),
+        ({"justfile": "v := 'run'\na:\n ls\nb:\n dbt {{v}}\n"}, "just --set v test a b", GATES),
+        ({"tox.ini": "[testenv:a]\ncommands =\n  dbt test {posargs}\n  ls"}, "tox -e a", GATES),
+        ({"tox.ini": "[testenv:a]\ncommands = - dbt test"}, "tox -e a", HIDDEN),
         ({"package.json": '{"scripts": {"check": "dbt test; echo"}}'}, "npm run check", HIDDEN),
     ],
 )

@@ -1,6 +1,7 @@
 """`[`, `[[`, `test` and `case` patterns: decided from the files, left to the skeleton, or left to chance."""
 
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -13,6 +14,7 @@ from dq_location.readers.jobs.shell.syntax import source
 from dq_location.readers.jobs.shell.words import Variables
 
 _NUMERIC = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_SCRIPT = re.compile(r"[\w.].*/.*\.(sh|py)")
 _TEXTUAL = ("=", "==", "!=")
 _EXPRESSIONS = ("binary_expression", "unary_expression", "parenthesized_expression")
 
@@ -93,8 +95,8 @@ class Conditions:
             case [value] if test in ("-n", "-z"):
                 return bool(value) == (test == "-n")
             case [path] if test in ("-f", "-e", "-d", "-r"):
-                # A job may make a file that the repository lacks.
-                return self.exists(path) or None
+                # A job may make a file that the repository lacks, but hardly a script.
+                return self.exists(path) or (False if _SCRIPT.fullmatch(path) else None)
             case [left, right] if test in _TEXTUAL:
                 return (left == right or fnmatchcase(left, right)) == (test != "!=")
             case [left, right] if test in _NUMERIC and left.isdecimal() and right.isdecimal():

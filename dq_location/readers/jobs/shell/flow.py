@@ -7,7 +7,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from dq_location.model.job import Invocation
+from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.scope import RESULT, ROOT, TOOL_WORDS, Scope, Shell, TooMuch
 from dq_location.readers.jobs.shell.conditions import joined, negated, tokens_of
@@ -18,6 +18,7 @@ from dq_location.readers.jobs.shell.state import State, holds_site
 from dq_location.readers.jobs.shell.syntax import field, outermost, parse, source
 from dq_location.readers.jobs.shell.words import Variables
 
+_FAILS = re.compile(r"\bexit [1-9]")
 _CALLS_OUT = re.compile(r"\bmake\b|\.(sh|py)\b")
 
 # The condition of a branch, and its statements.
@@ -74,9 +75,10 @@ class Walker:
                     pieces.append(Piece(f"{{ {self._apart(node).script} & }}"))
             elif (piece := self.statement(node)) != SUCCESS or pieces[-1:] != [SUCCESS]:
                 pieces.append(piece)
-            if re.fullmatch(r"(exit|return)( [^;&|]*)?", pieces[-1].script):
+            # A job that always failed would have been mended, so such a guard has been misjudged.
+            if pieces[-1].ends and not _FAILS.search(pieces[-1].script):
                 break
-        return Piece(separator.join(p.script for p in pieces), pieces[-1].truth) if pieces else SUCCESS
+        return pieces[-1]._replace(script=separator.join(p.script for p in pieces)) if pieces else SUCCESS
 
     def statement(self, node: Node) -> Piece:
         self.state.scope.reading.spend()
@@ -92,7 +94,7 @@ class Walker:
                 return self._redirected(node)
             case "subshell":
                 with self.state.subshell():
-                    return self._enclosed("( {} )", self.block(node.children))
+                    return self._enclosed("( {} )", self.block(node.children)._replace(ends=False))
             case "compound_statement" | "test_command" if source(node).startswith("(("):
                 return self._arithmetic(node)
             case "compound_statement" | "variable_assignments":
@@ -145,7 +147,8 @@ class Walker:
             state.scope = scope if connective == "||" else state.scope
         if left == SUCCESS and connective == "||":
             return joined(state.coin(), "||", right) if holds_site(right.script) else SUCCESS
-        return SUCCESS if left == right == SUCCESS else joined(left, connective, right)
+        both = joined(left, connective, right)._replace(ends=right.ends and left.truth is not None)
+        return SUCCESS if left == right == SUCCESS else both
 
     def _pipeline(self, parts: Sequence[Node]) -> Piece:
         state, pieces = self.state, list[Piece]()
@@ -205,6 +208,7 @@ class Walker:
 
     def _branches(self, node: Node, branches: Sequence[Branch]) -> Piece:
         state, arms, ends = self.state, list[tuple[Piece, Piece]](), []
+        printed: set[str] = set()
         for decide, body in branches:
             condition = decide()
             if condition.truth is False:
@@ -214,15 +218,18 @@ class Walker:
             doubtful = state.conditional or bool(arms) or not condition.truth
             with state.having(conditional=doubtful, reacting=reacting, deciding=False):
                 arms.append((condition, self.block(body)))
-            ends.append((state.variables.values, state.scope))
+            ends += [] if arms[-1][1].ends else [(state.variables.values, state.scope)]
+            printed.add(state.printed)
             state.variables.values, state.scope = before, scope
             if condition.truth:
                 break
         else:
             ends.append((dict(state.variables.values), state.scope))
         state.variables.merge([values for values, _ in ends])
-        folders = {scope.directory for _, scope in ends}
+        state.printed = printed.pop() if len(printed) == 1 else UNKNOWN
+        folders = {scope.directory for _, scope in ends} or {state.scope.directory}
         state.scope = replace(state.scope, directory=folders.pop() if len(folders) == 1 else None)
         if all(body == SUCCESS and not holds_site(condition.script) for condition, body in arms):
             return SUCCESS
-        return Piece(f"if {'; elif '.join(f'{when.script}; then {body.script}' for when, body in arms)}; fi")
+        clauses = "; elif ".join(f"{when.script}; then {body.script}" for when, body in arms)
+        return Piece(f"if {clauses}; fi", ends=not ends)

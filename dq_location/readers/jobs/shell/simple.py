@@ -129,7 +129,6 @@ class Commands:
         if not source(words[0]):
             return Piece("; ".join(self._assignment(assignment).script for assignment in prefix) or ":")
         spellings = [argv for argv in state.variables.spellings(words) if argv]
-        state.printed = UNKNOWN
         if {argv[0] for argv in spellings} == {"true", "false"} and (
             flag := sketch(words[0], state.variables)
         ):
@@ -196,9 +195,8 @@ class Commands:
         status = sketch(words[0], self.state.variables) if words else ""
         if status is None:
             self.state.scope.reading.observers.append(Location(span, "this status is only known at run time"))
-        return Piece(
-            f"{name} {status}" if status else name if status == "" or name == "wait" else f"{name} 0"
-        )
+            status = "" if name == "wait" else "0"
+        return Piece(f"{name} {status}".strip(), ends=name != "wait")
 
     def _set(self, arguments: Sequence[str]) -> Piece:
         state, kept = self.state, []
@@ -269,7 +267,7 @@ class Commands:
         scope = replace(state.scope, environment=state.variables.environment())
         if document:
             scope = replace(scope, standard_input=(source(document), state.span(document)))
-        program = posixpath.basename(spellings[0][0])
+        program, state.printed = posixpath.basename(spellings[0][0]), UNKNOWN
         if texts := [text for argv in spellings if (text := printed_by(argv, scope)) is not None]:
             self.written += texts
             state.printed = texts[0] if len(texts) == 1 else RESULT if scope.tells(texts) else UNKNOWN

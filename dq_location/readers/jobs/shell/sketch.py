@@ -17,6 +17,8 @@ class Piece(NamedTuple):
     script: str
     # Its exit status as a truth value, where the files decide it.
     truth: bool | None = None
+    # It always exits or returns, so nothing after it runs.
+    ends: bool = False
 
 
 SUCCESS = Piece(":")

@@ -106,7 +106,7 @@ class _Expansion:
                 for child in node.children:
                     yield from self._parts(child, quoted=quoted)
             case "simple_expansion" | "expansion" | "command_substitution":
-                value = self._value(node)
+                value = self._value(node, quoted=quoted)
                 yield value if quoted else re.sub(r"\s+", _BREAK, value)
             case "brace_expression":
                 yield _BREAK.join(counted(re.findall(r"\d+", text)))
@@ -127,7 +127,7 @@ class _Expansion:
                 position = child.end_byte - node.start_byte
         yield _ESCAPED_IN_QUOTES.sub(r"\1", raw[position:-1].decode())
 
-    def _value(self, node: Node) -> str:
+    def _value(self, node: Node, *, quoted: bool) -> str:
         if node.type == "command_substitution":
             return self.variables.printed.get(node.id, UNKNOWN)
         if not (parts := PARAMETER.fullmatch(source(node).strip())):
@@ -135,6 +135,9 @@ class _Expansion:
         length, name, index, operator, rest = parts.groups()
         value = self._lookup(name, index, measured=bool(length))
         if operator in (":-", "-", ":=", "="):
+            # `"${NAME:-}"` only keeps `set -u` quiet about a variable that the runner may well set.
+            if value is None and quoted and not rest and not name.isdigit():
+                return UNKNOWN
             # What the files do not set is taken to have its declared default.
             unset = value is None or (not value and ":" in operator)
             return self._operand(node, rest) if unset else value or ""
