@@ -15,12 +15,13 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from dq_location.audit.pipeline import Options, audit
+from dq_location.audit.pipeline import Options, audit, examine, read
 from dq_location.model.audit import Audit
 from dq_location.model.data_test import DataTest, Kind, Settings
 from dq_location.model.dataset import DatasetKind
 from dq_location.model.finding import DefectClass, Status
 from dq_location.model.rule import NotNull, Reference, Unique
+from dq_location.readers.tree import Tree
 
 TARGET = 0.99
 CONFIGS = {
@@ -67,7 +68,8 @@ def main(folder: Path, tests: int, seed: int, skip: tuple[str, ...]) -> None:
             # From the bottom up, so that an inserted line moves no test that is still to come.
             for weakening in sorted(chosen, key=lambda it: it.test.span, reverse=True):
                 weaken(copy, weakening)
-            result = audit(copy, Options())
+            tree, datasets = Tree(copy), frozenset(it.test.dataset or "" for it in chosen)
+            result = examine(tree, read(tree, Options()), Options(), only=datasets)
         for weakening in chosen:
             outcome, reason = outcome_of(weakening.test, result)
             outcomes[outcome] += 1

@@ -15,8 +15,6 @@ from dq_location.model.shape import Origin, Shape
 
 # How many models a column or a fault is followed through.
 MAX_HOPS = 12
-# A source, its staging model, an intermediate model and a mart may share one in good faith.
-MAX_SHARED_DESCRIPTIONS = 4
 
 _NO_SQL = Shape(unreadable="it has no SQL")
 
@@ -122,9 +120,9 @@ class Facts:
                     return Invention(column, owner, "row_number()")
         return None
 
-    def is_boilerplate(self, column: Column) -> bool:
-        """Whether so many datasets share the column's description that it is about none of them."""
-        return self._descriptions[column.name, column.description] > MAX_SHARED_DESCRIPTIONS
+    def described_alike(self, column: Column) -> int:
+        """How many datasets have a column of this name and description."""
+        return self._descriptions[column.name, column.description]
 
     def namesakes(self, source: str) -> list[str]:
         """The sources of other projects that have this source's name, and so are the same table."""

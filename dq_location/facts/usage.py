@@ -78,7 +78,7 @@ def uses_of(repository: Repository) -> dict[str, Use]:
 
 def _scratch(dataset: Dataset) -> bool:
     """A package's `integration_tests` project holds fixtures, which nobody reads."""
-    fixture = dataset.kind in _BUILT and "integration_tests" in dataset.project.split("/")
+    fixture = dataset.kind in _BUILT and "integration_test" in dataset.project
     return fixture or dataset.layer is Layer.SCRATCH
 
 

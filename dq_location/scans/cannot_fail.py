@@ -14,7 +14,7 @@ from dq_location.facts.leniency import tolerated_count
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.finding import COUNT, Candidate, Status
 from dq_location.model.proof import Weakness
-from dq_location.model.rule import NotNull, Reference, Statistic, Unique
+from dq_location.model.rule import AcceptedValues, NotNull, Reference, Statistic, Unique
 from dq_location.model.span import Location
 from dq_location.scans.keys import KEY_NAME, known_grain, tested_keys
 from dq_location.scans.rule import Suspect, at_most, subject_of
@@ -168,6 +168,8 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
             keys[test.dataset] = _key_columns(test.dataset, facts)
         if test.advisory or (_statistical(test) and not _defeated(test, weakness)):
             yield at_most(Status.REFUTED, candidate, "a statistical monitor is meant to inform, not to block")
+        elif weakness is Weakness.BLIND and _accepts_any_boolean(test):
+            yield at_most(Status.HARDENING, candidate, "it only says that the column is a boolean")
         elif weakness is Weakness.JOIN_BLIND:
             yield at_most(Status.HARDENING, candidate, "it still compares the groups that both sides have")
         elif _guards_key(test, keys.get(test.dataset or "", set()), facts) or _defeated(test, weakness):
@@ -182,6 +184,11 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
 def _not_freshness(tests: Iterable[DataTest]) -> Iterator[DataTest]:
     """DQ-4 judges those."""
     return (t for t in tests if t.kind is not Kind.FRESHNESS and not (t.rules and is_about_time(t)))
+
+
+def _accepts_any_boolean(test: DataTest) -> bool:
+    lists = [set(map(str.lower, rule.values)) for rule in test.rules if isinstance(rule, AcceptedValues)]
+    return any(values >= {"true", "false"} for values in lists)
 
 
 def _statistical(test: DataTest) -> bool:

@@ -197,6 +197,8 @@ def _clue_in_join(model: Dataset, join: Join, facts: Facts) -> Clue | None:
             return None
         if not _SAYS_FOREIGN.search(description_of(child, column)):
             doubt = f"{model.name} keeps rows with no match, so orphans may be expected"
+    if any(d == child.id for d, _ in facts.shape(model.id).limited) and not is_named_for(parent, column):
+        doubt = f"{model.name} joins only some rows of {child.name}"
     if facts.shape(parent.id).filters:
         doubt = f"{parent.name} is filtered, so the join may be meant to drop rows"
     place = sql_line(model, join.line, f"{model.name} joins on it")

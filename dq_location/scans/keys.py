@@ -8,9 +8,12 @@ from textwrap import shorten
 from dq_location.facts.controls import tested_key
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest, Kind
-from dq_location.model.dataset import Dataset
+from dq_location.model.dataset import Column, Dataset
 from dq_location.model.rule import Reference, Unique
 from dq_location.model.span import Location
+
+# A source, its staging model, an intermediate model and a mart may share one in good faith.
+MAX_SHARED_DESCRIPTIONS = 4
 
 KEY_NAME = re.compile(r"(?:^|_)(?:id|key|pk|sk|uuid|guid|number|no|code|ref|hash)$")
 # A column within whose values an id is unique.
@@ -129,10 +132,8 @@ def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
             yield Grain(key.columns, Location(dataset.span, f"the key of its {key.by}"))
     for column in dataset.columns:
         text = column.description.lower().strip()
-        says_key = _PRIMARY_KEY.match(text) or (column.name == namesake and _IDENTIFIES.search(text))
-        # A shared doc block calls the column a key in every table that only refers to it.
-        borrowed = facts.is_boilerplate(column) and (shape.multiplies or column.name != namesake)
-        if says_key and not borrowed and not _OVER_TIME.search(dataset.name.lower()):
+        says_key = _PRIMARY_KEY.match(text) or (column.name == namesake and _IDENTIFIES.search(text[:80]))
+        if says_key and not _borrowed(column, dataset, facts) and not _OVER_TIME.search(dataset.name.lower()):
             source = Location(column.span or dataset.span, "described as its key")
             yield Grain(_scoped([column.name], dataset, facts), source)
     if namesake and not _OVER_TIME.search(dataset.name.lower()):
@@ -143,6 +144,20 @@ def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
             if len(names) == len(columns) and not test.settings.where.value:
                 source = Location(test.span, "the key of the rows that it selects from")
                 yield Grain(tuple(names), source, inherited=True)
+
+
+def _borrowed(column: Column, dataset: Dataset, facts: Facts) -> bool:
+    """A shared doc block calls the column a key in every table that only refers to it."""
+    sharers, noun = facts.described_alike(column), column.name.rpartition("_")[0]
+    # `user_offerer` also has `user_id`, and `event` joined to its responses has `event_response_id`.
+    others = {name[:-3] for name in facts.columns(dataset.id) if name.endswith("_id")} - {noun}
+    finer = any(
+        other in re.split(r"[._]", dataset.name.lower()) or other.startswith(f"{noun}_") for other in others
+    )
+    foreign = facts.shape(dataset.id).multiplies or not is_named_for(dataset, column.name)
+    if not is_named_for(dataset, column.name) and not set(_PERIODS).isdisjoint(facts.columns(dataset.id)):
+        return True
+    return (sharers > 1 and finer) or (sharers > MAX_SHARED_DESCRIPTIONS and foreign)
 
 
 def _scoped(key: list[str], dataset: Dataset, facts: Facts) -> tuple[str, ...]:
@@ -160,7 +175,13 @@ def _within_one_run(key: tuple[str, ...], dataset: Dataset, facts: Facts) -> boo
 def _used_as_key(dataset: Dataset, column: str, facts: Facts) -> Iterator[Grain]:
     for test in facts.reading(dataset.id):
         for rule in test.rules:
-            if isinstance(rule, Reference) and (rule.parent, rule.parent_columns) == (dataset.id, (column,)):
+            if not isinstance(rule, Reference) or (rule.parent, rule.parent_columns) != (
+                dataset.id,
+                (column,),
+            ):
+                continue
+            # From a table's own key, a relationship may only say that each of its rows has details.
+            if all(key != rule.columns for _, key in tested_keys(test.dataset or "", facts)):
                 yield Grain((column,), Location(test.span, f"{facts.name(test.dataset)} refers to this key"))
     for child in facts.repository.children(dataset.id):
         lookups = [(join.right, join.right_columns) for join in facts.shape(child).joins if join.lookup]

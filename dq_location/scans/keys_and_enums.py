@@ -19,6 +19,8 @@ from dq_location.model.span import Location
 from dq_location.scans.rule import Suspect, at_most, entry_of, listed, sql_line
 
 _FREE_TEXT = re.compile(r"(?:^|_)(?:message|notes?|comments?|description|text|url|path|body)$")
+# Such as a procedure code or an account number, of which a CASE only ever names a few.
+_CATALOGUE_CODE = re.compile(r"\d\d")
 # These stand for a missing value, which is what an ELSE is for.
 _NO_VALUE = ("", "none", "null")
 
@@ -83,10 +85,10 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             yield at_most(Status.REFUTED, candidate, "its ELSE hands on a new value unchanged")
         elif _FREE_TEXT.search(column):
             yield at_most(Status.HARDENING, candidate, f"{column} looks like free text, and not like an enum")
-        elif enum.mapping:
+        elif enum.mapping and not all(map(_CATALOGUE_CODE.search, enum.values)):
             yield candidate
         else:
-            why = f"the CASEs may pick out a few values of {column} and not list them all"
+            why = f"the SQL may pick out a few values of {column} and not list them all"
             yield at_most(Status.FLAGGED if facts.use(model.id).final else Status.HARDENING, candidate, why)
 
 

@@ -219,6 +219,7 @@ def test_a_test_that_cannot_do_its_job_is_confirmed(write_repo, files):
         warning_on_a_second_unique_column=column(status=configured("unique", WARN)),
         bounded_threshold_on_another_column=column(amount=configured("not_null", "error_if: '>5'")),
         recent_rows_of_another_column=column(amount=configured("not_null", RECENT)),
+        both_booleans=column(is_paid=statuses(values="[true, false]", more="quote: false,")),
         noisy_column=column(amount="{dbt_utils.not_null_proportion: {at_least: 0.9}}"),
         statistic=shop(
             contracted(

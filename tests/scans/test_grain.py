@@ -215,6 +215,14 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
             sql="{{ config(materialized='incremental') }} "
             f"select customer_id, current_date as run_date, sum(amount) as amount {RAW} group by 1"
         ),
+        description_of_a_coarser_key=shop(
+            *(
+                entry(name, order_id=("", "description: Unique id of the order"))
+                for name in ("orders", "stg_orders")
+            ),
+            sql=ORDERS.replace("status", "order_line_id"),
+            models=STAGED,
+        ),
         partition=shop(
             sql="{{ config(materialized='incremental', incremental_strategy='delete+insert', "
             f"unique_key='order_date') }}}} select order_date, amount {RAW}"
@@ -229,6 +237,14 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
 )
 def test_what_only_looks_like_a_key_confirms_nothing(write_repo, files):
     assert audited(write_repo(files)).only("DQ-1", "orders").status == "flagged"
+
+
+def test_a_key_that_an_inner_join_compares_cannot_be_null(write_repo):
+    sql = f"select o.order_id {RAW} as o join {{{{ source('raw', 'payments') }}}} as p using (order_id)"
+    assert (
+        audited(write_repo(shop(entry("orders", order_id="unique"), sql=sql))).only("nullable-key").status
+        == "hardening"
+    )
 
 
 def test_a_guessed_grain_is_flagged_and_named(write_repo):

@@ -129,6 +129,11 @@ def test_a_foreign_key_that_may_be_optional_is_flagged(write_repo):
     assert (finding.rule, finding.status) == ("nullable-foreign-key", "flagged")
 
 
+def test_a_few_codes_of_a_catalogue_are_flagged(write_repo):
+    files = branching(FEES.replace("open", "59400").replace("paid", "59510"))
+    assert audited(write_repo(files)).only("untested-enum").status == "flagged"
+
+
 def test_a_lenient_not_null_is_reported_once(write_repo):
     report = audited(write_repo(pointing(f"{TO_CUSTOMERS}, {configured('not_null', 'severity: warn')}")))
     assert [finding.defect for finding in report.shown("DQ-2") + report.shown("DQ-5")] == ["DQ-2"]

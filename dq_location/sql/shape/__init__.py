@@ -36,7 +36,9 @@ def shape_of(dataset: Dataset) -> Shape:
             for name, value in columns.items()
             if value.parts
         },
-        never_null=frozenset(n for n, v in columns.items() if v.never_null and not rows.is_outer(v)),
+        never_null=frozenset(
+            n for n, v in columns.items() if (v.never_null or v in rows.matched) and not rows.is_outer(v)
+        ),
         optional=frozenset(n for n, v in columns.items() if v.optional or rows.is_outer(v)),
         closed=frozenset(name for name, value in columns.items() if value.closed),
         stamped=frozenset(name for name, value in columns.items() if value.stamped),

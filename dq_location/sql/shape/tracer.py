@@ -107,6 +107,7 @@ class Tracer:
         rows.needs |= joined.needs if inner else frozenset()
         rows.repeats |= joined.repeats
         rows.filters |= inner
+        rows.matched |= set(chain(*pairs)) if inner else set()
 
     def _note_join(
         self, pairs: list[tuple[Value, Value]], join: exp.Join, *, inner: bool, lookup: bool
