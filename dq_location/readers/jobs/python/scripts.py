@@ -19,7 +19,6 @@ from dq_location.readers.tree import folder_of, join
 # A unit test that mentions dbt or starts a process is most likely testing the wrapper, with mocks.
 _DATA_TESTS = re.compile(r"great_expectations|soda[._]|dbtRunner|[\"']dbt[\"' ]+,? *[\"']?(test|build)")
 _NAMES_TOOL = re.compile(r"dbt|soda|sqlmesh|great_expectations")
-_LEADS_TO_TOOL = re.compile(rf"(?i){_NAMES_TOOL.pattern}|dq-scan|/v2/accounts/|\.sh\b|[\"']make\b|\.ya?ml\b")
 _MOCKS = re.compile(r"\bmock|monkeypatch|\bpatch\b", re.IGNORECASE)
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 
@@ -37,9 +36,7 @@ def follow_python(argv: Sequence[str], span: Span, scope: Scope) -> list[Invocat
         found = list(_pytest(rest, scope.via(span, "pytest")))
     else:
         file = _module(sources, target, scope) if mode else scope.find(target)
-        # A script that starts processes is read only if it, or its arguments, name one that matters.
-        named = file and (_LEADS_TO_TOOL.search(" ".join(rest)) or sources.reaches(file, _LEADS_TO_TOOL))
-        relevant = file and named and sources.reaches(file, TOOLS)
+        relevant = file and sources.reaches(file, TOOLS)
         found = _script(file, None, rest, scope.via(span, f"python {file}")) if file and relevant else []
     scope.reading.problems += sources.problems
     sources.problems.clear()
