@@ -1,5 +1,6 @@
 """One audit: files, model, a proof for every test, candidates, their own proofs, findings."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
@@ -32,6 +33,7 @@ from dq_location.workers import spread
 Progress = Callable[[str, int, int], None]
 
 EVERY_MODEL = "*"
+_DATASETS_WORTH_A_COLLECTION = 10_000
 
 _NO_EXPERIMENTS = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "a static audit runs no experiments"),))
 _OUT_OF_SCOPE = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "the change does not touch it"),))
@@ -61,7 +63,11 @@ def audit(root: Path, options: Options) -> Audit:
 
 def read(tree: Tree, options: Options) -> Repository:
     options.progress("Reading", 0, 1)
-    return read_repository(tree, options.policy, static=options.static)
+    repository = read_repository(tree, options.policy, static=options.static)
+    if len(repository.datasets) > _DATASETS_WORTH_A_COLLECTION:
+        # Half of what reading built is garbage now, and too old for Python to look at it again soon.
+        gc.collect()
+    return repository
 
 
 def examine(

@@ -123,7 +123,7 @@ def _named(compiled: _Compiled, datasets: tuple[str, ...], real: Mapping[str, st
     )
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=2048)
 def _compile(
     text: str, dialect: str, names: tuple[str | None, ...], known: frozenset[Slot], wanted: tuple[str, ...]
 ) -> _Compiled | str:

@@ -41,7 +41,7 @@ class SqlFailed(Exception):
 
 def scalar(sql: str, tables: Sequence[Table] = ()) -> Any:
     """The single value of a query over the numbered relations."""
-    rows = _result(sql, tuple(tables))[2]
+    rows = _raised(_remembered_value(sql, tuple(tables)))[2]
     if len(rows) != 1:
         raise SqlFailed(f"expected one row and got {len(rows)}")
     return rows[0][0]
@@ -57,7 +57,7 @@ def select(sql: str, tables: Sequence[Table]) -> Table:
     # The first half of the columns is there only for its names and types.
     both = "case when false then columns(*) end, cast(columns(*) as varchar)"
     limited = f"select {both} from ({sql}) as result limit {MAX_RESULT_ROWS + 1}"
-    columns, types, rows = _result(limited, tuple(tables))
+    columns, types, rows = _raised(_remembered_table(limited, tuple(tables)))
     if len(rows) > MAX_RESULT_ROWS:
         raise SqlFailed(f"the result has more than {MAX_RESULT_ROWS:,} rows")
     half = len(columns) // 2
@@ -67,15 +67,13 @@ def select(sql: str, tables: Sequence[Table]) -> Table:
 _Result = tuple[tuple[str, ...], tuple[str, ...], tuple[tuple[Any, ...], ...]]
 
 
-def _result(sql: str, tables: tuple[Table, ...]) -> _Result:
-    result = _remembered(sql, tables)
+def _raised(result: _Result | str) -> _Result:
     if isinstance(result, str):
         raise SqlFailed(result)
     return result
 
 
-@lru_cache(maxsize=20_000)
-def _remembered(sql: str, tables: tuple[Table, ...]) -> _Result | str:
+def _result(sql: str, tables: tuple[Table, ...]) -> _Result | str:
     try:
         cursor = _connection(os.getpid()).execute(sql, tables)
         rows = tuple(cursor.fetchall())
@@ -91,6 +89,11 @@ def _remembered(sql: str, tables: tuple[Table, ...]) -> _Result | str:
     description = cursor.description or []
     types = tuple("VARCHAR" if str(c[1]) == '"NULL"' else str(c[1]) for c in description)
     return tuple(column[0].lower() for column in description), types, rows
+
+
+_remembered_value = lru_cache(maxsize=20_000)(_result)
+# A model's result is large, and is wanted again only while that model is being tried.
+_remembered_table = lru_cache(maxsize=500)(_result)
 
 
 class _Connection:
