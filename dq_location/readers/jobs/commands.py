@@ -38,7 +38,7 @@ def follow_command(argv: Sequence[str], span: Span, scope: Scope) -> list[Invoca
     if not argv:
         return []
     if scope.depth >= MAX_DEPTH:
-        scope.report(span, f"this call is nested deeper than the limit of {MAX_DEPTH}")
+        scope.report(span, f"this call is nested deeper than the limit of {MAX_DEPTH}", blocks=True)
         return [scope.opaque(span, "its calls are nested too deeply to follow")]
     program, arguments = posixpath.basename(argv[0]).removesuffix(".exe").lstrip(UNKNOWN), argv[1:]
     own = scope.find(argv[0]) if "/" in argv[0] and program not in _TOOLS else None

@@ -60,6 +60,7 @@ def read_jobs(context: Context) -> Repository:
 
 def _read(system: System, scope: Scope) -> Iterator[Job]:
     """A system that cannot be read to its end may run any test."""
+    scope.reading.start_job()
     try:
         yield from (job for job in system(scope) if job.invocations)
     except Unreadable as error:

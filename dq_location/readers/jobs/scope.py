@@ -13,8 +13,9 @@ from dq_location.readers.tree import Tree, Unreadable, join
 
 # Calls from one script, target or workflow to the next.
 MAX_DEPTH = 20
-# Commands followed in one repository, with loops and matrices unrolled.
-MAX_COMMANDS = 200_000
+# Commands followed in one job and in one repository, with loops and matrices unrolled.
+MAX_COMMANDS = 50_000
+MAX_COMMANDS_IN_ALL = 500_000
 # Stands for the absolute path of the audited root.
 ROOT = "/audited-repository"
 TOOL_WORDS = re.compile(r"dbt|soda|sqlmesh|great.expectations|dq-scan", re.IGNORECASE)
@@ -72,6 +73,7 @@ class Reading:
     files_by_name: Mapping[str, Sequence[str]]
     problems: list[Problem] = field(default_factory=list)
     commands: int = 0
+    commands_before_job: int = 0
     # For the job that is being read: the files that hold a test's output, and the lines that look at one.
     outputs: set[str] = field(default_factory=set)
     observers: list[Location] = field(default_factory=list)
@@ -85,8 +87,15 @@ class Reading:
 
     def spend(self) -> None:
         self.commands += 1
-        if self.commands > MAX_COMMANDS:
-            raise TooMuch(f"the repository's jobs pass the limit of {MAX_COMMANDS:,} commands")
+        if self.commands - self.commands_before_job > MAX_COMMANDS:
+            raise TooMuch(f"the job passes the limit of {MAX_COMMANDS:,} commands")
+        if self.commands > MAX_COMMANDS_IN_ALL:
+            raise TooMuch(f"the repository's jobs pass the limit of {MAX_COMMANDS_IN_ALL:,} commands")
+
+    def start_job(self) -> None:
+        self.commands_before_job = self.commands
+        for record in (self.outputs, self.observers, self.images):
+            record.clear()
 
 
 @dataclass(frozen=True)

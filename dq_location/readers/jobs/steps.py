@@ -63,8 +63,7 @@ def variables_of(entries: Mapping[Any, Any]) -> dict[str, str]:
 def in_sequence(scope: Scope, steps: Iterable[list[Invocation]]) -> tuple[Invocation, ...]:
     """Follows a job's steps. One that looks at a result casts doubt on the hidden failures before it."""
     reading = scope.reading
-    for record in (reading.outputs, reading.observers, reading.images):
-        record.clear()
+    reading.start_job()
     reached = []
     for step in steps:
         reached += [(call, len(reading.observers)) for call in step]

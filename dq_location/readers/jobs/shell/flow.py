@@ -44,7 +44,9 @@ def follow_script(texts: Sequence[tuple[str, Span]], shell: Shell, scope: Scope)
         if not TOOL_WORDS.search(text) and not _CALLS_OUT.search(text):
             return []
         why = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        scope.report(span, f"this shell script was not followed: {why}")
+        scope.report(
+            span, f"this shell script was not followed: {why}", blocks=not isinstance(error, SyntaxError)
+        )
         return [scope.opaque(span, f"its shell script was not followed: {why}")]
     return list({_identity(call): call for call in state.invocations(body, shell)}.values())
 
