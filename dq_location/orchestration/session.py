@@ -40,10 +40,14 @@ class AuditCrashed(Exception):
 class Auditor(dg.ConfigurableResource["Auditor"]):
     """What the Launchpad can change about an audit."""
 
-    ref: str = Field("", description="A branch, tag or commit to audit in place of the watched head.")
-    target: str = Field("", description="The production target, where no job names one.")
-    confirm: bool = Field(False, description="Have real dbt repeat the experiments behind the findings.")
-    mutate: str = Field("", description="A dbt selector, or *: the models to try every logic mutant on.")
+    ref: str = Field(default="", description="A branch, tag or commit to audit in place of the watched head.")
+    target: str = Field(default="", description="The production target, where no job names one.")
+    confirm: bool = Field(
+        default=False, description="Have real dbt repeat the experiments behind the findings."
+    )
+    mutate: str = Field(
+        default="", description="A dbt selector, or *: the models to try every logic mutant on."
+    )
 
     _sessions: dict[str, "Session"] = PrivateAttr(default_factory=dict)
     _cleanup: ExitStack = PrivateAttr(default_factory=ExitStack)
