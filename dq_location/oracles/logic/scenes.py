@@ -10,7 +10,7 @@ from itertools import islice
 
 from dq_location.model.proof import Step
 from dq_location.model.query import relation
-from dq_location.model.rule import NotNull, Rule, Unique, rule_columns
+from dq_location.model.rule import AcceptedValues, NotNull, Reference, Rule, Unique, rule_columns
 from dq_location.model.table import Table
 from dq_location.oracles.build import Build, run_steps
 from dq_location.oracles.draws import Draw, rounds_of_draws, with_draws
@@ -79,12 +79,19 @@ def scenes_of(built: Build, unique_key: tuple[str, ...]) -> list[list[LazyScene]
 
 def _passed_on_rules(built: Build) -> Iterator[tuple[str, Rule]]:
     """The tests' rules about keys and NULLs, said of the input columns that the model passes on."""
-    for probe in built.probes:
-        for rule in probe.test.rules if probe.test.reads[0] == built.model else ():
-            if isinstance(rule, Unique | NotNull):
-                places = filter(None, map(built.program.passed_on.get, rule_columns(rule)))
-                for dataset, column in islice(places, 1):
-                    yield dataset, Unique((column,)) if isinstance(rule, Unique) else NotNull(column)
+    rules = [
+        rule for probe in built.probes if probe.test.reads[0] == built.model for rule in probe.test.rules
+    ]
+    foreign = {column for rule in rules if isinstance(rule, Reference) for column in rule.columns}
+    for rule in rules:
+        # A fresh value in a foreign key has no parent, and the tests would put up with no such row.
+        own = [name for name in rule_columns(rule) if name not in foreign or not isinstance(rule, Unique)]
+        for dataset, column in islice(filter(None, map(built.program.passed_on.get, own)), 1):
+            if isinstance(rule, Reference):
+                present = filter(None, values(built.world.tables[dataset], column))
+                yield dataset, AcceptedValues(column, tuple(present))
+            elif isinstance(rule, Unique | NotNull):
+                yield dataset, Unique((column,)) if isinstance(rule, Unique) else NotNull(column)
 
 
 def _without(program: Program, dataset: str) -> Program:
