@@ -79,7 +79,7 @@ def uses_of(repository: Repository) -> dict[str, Use]:
 def _scratch(dataset: Dataset) -> bool:
     """A package's `integration_tests` project holds fixtures, which nobody reads."""
     fixture = dataset.kind in _BUILT and "integration_test" in dataset.project
-    return fixture or dataset.layer is Layer.SCRATCH
+    return fixture or dataset.layer is Layer.SCRATCH or "deprecated" in dataset.tags
 
 
 def _marked(repository: Repository, live: dict[str, Dataset]) -> dict[str, Use]:

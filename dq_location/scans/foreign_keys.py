@@ -14,7 +14,7 @@ from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Reference, Rule
 from dq_location.model.shape import Join, Origin
 from dq_location.model.span import Location
-from dq_location.scans.keys import is_named_for, tested_keys
+from dq_location.scans.keys import KEY_NAME, is_named_for, tested_keys
 from dq_location.scans.mandatory import described_as_mandatory, description_of, why_mandatory, why_optional
 from dq_location.scans.rule import (
     Suspect,
@@ -77,6 +77,10 @@ def nullable_foreign_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
                 )
             elif mandatory:
                 yield candidate
+            elif _is_lookup(test, facts):
+                yield at_most(
+                    Status.HARDENING, candidate, f"{column} is an attribute, checked against a list"
+                )
             else:
                 settle = dataset_setting(dataset, optional_columns=list(nullable))
                 yield at_most(Status.FLAGGED, candidate, f"that {column} is mandatory is a guess", settle)
@@ -248,15 +252,19 @@ def _is_mandatory_pointer(dataset: Dataset, column: str, facts: Facts) -> bool:
     return not own_key and (tested or described_as_mandatory(dataset, column) is not None)
 
 
+def _is_lookup(test: DataTest, facts: Facts) -> bool:
+    """Whether a relationship test stands for accepted values that are kept in a seed."""
+    parents = [facts.datasets.get(rule.parent) for rule in test.rules if isinstance(rule, Reference)]
+    listed = all(parent and parent.kind is DatasetKind.SEED for parent in parents)
+    return listed and not any(map(KEY_NAME.search, test.columns))
+
+
 def _taken_from_parent(dataset: Dataset, test: DataTest, facts: Facts) -> bool:
-    return any(
-        not set(facts.lineage((dataset.id, rule.columns[0]))).isdisjoint(
-            facts.lineage((rule.parent, rule.parent_columns[0]))
-        )
-        and not _built_from((rule.parent, rule.parent_columns[0]), dataset.id, facts)
-        for rule in test.rules
-        if isinstance(rule, Reference)
-    )
+    """Whether the foreign key is a copy of the key that it refers to, in any branch of a UNION."""
+    rule = next(rule for rule in test.rules if isinstance(rule, Reference))
+    key, shape = (rule.parent, rule.parent_columns[0]), facts.shape(dataset.id)
+    ours = {place for origin in shape.origins(rule.columns[0]) for place in facts.lineage(origin)}
+    return not ours.isdisjoint(facts.lineage(key)) and not _built_from(key, dataset.id, facts)
 
 
 def _built_from(origin: Origin, parent: str, facts: Facts) -> bool:

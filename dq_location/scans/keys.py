@@ -147,17 +147,18 @@ def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
 
 
 def _borrowed(column: Column, dataset: Dataset, facts: Facts) -> bool:
-    """A shared doc block calls the column a key in every table that only refers to it."""
-    sharers, noun = facts.described_alike(column), column.name.rpartition("_")[0]
-    # `user_offerer` also has `user_id`, and `event` joined to its responses has `event_response_id`.
-    others = {name[:-3] for name in facts.columns(dataset.id) if name.endswith("_id")} - {noun}
-    finer = any(
-        other in re.split(r"[._]", dataset.name.lower()) or other.startswith(f"{noun}_") for other in others
-    )
-    foreign = facts.shape(dataset.id).multiplies or not is_named_for(dataset, column.name)
-    if not is_named_for(dataset, column.name) and not set(_PERIODS).isdisjoint(facts.columns(dataset.id)):
+    """Whether the description is of the thing that the column names, and not of this table's rows."""
+    columns, sharers = facts.columns(dataset.id), facts.described_alike(column)
+    noun, namesake = column.name.rpartition("_")[0], is_named_for(dataset, column.name)
+    others = {name.removesuffix("_id") for name in columns if name.endswith("_id")} - {noun}
+    # `offer_tag` also has `offer_id`, and `vacant_land` has `year`.
+    paired = others & set(re.split(r"[._]", dataset.name.lower())) or set(_PERIODS) & set(columns)
+    if paired and not namesake and not _PRIMARY_KEY.match(column.description.lower()):
         return True
-    return (sharers > 1 and finer) or (sharers > MAX_SHARED_DESCRIPTIONS and foreign)
+    # `event`, once joined to its responses, has `event_response_id`.
+    if sharers > 1 and any(other.startswith(f"{noun}_") for other in others):
+        return True
+    return sharers > MAX_SHARED_DESCRIPTIONS and (facts.shape(dataset.id).multiplies or not namesake)
 
 
 def _scoped(key: list[str], dataset: Dataset, facts: Facts) -> tuple[str, ...]:

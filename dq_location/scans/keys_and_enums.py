@@ -57,7 +57,8 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     for enum in _enums(facts):
         model, (parent, column) = enum.model, enum.origin
         # Several one-value CASEs are a pivot, which loses a new member just as a mapping does.
-        if len(enum.values) < 2 or (not enum.mapping and len(enum.cases) < 2) or parent not in facts.datasets:
+        pivot = len({frozenset(case.values) for case in enum.cases}) > 1
+        if len(enum.values) < 2 or not (enum.mapping or pivot) or parent not in facts.datasets:
             continue
         case, name = enum.mapping or enum.cases[0], f"{facts.name(parent)}.{column}"
         candidate = replace(

@@ -98,6 +98,13 @@ def test_an_unguarded_key_or_enum_is_confirmed(write_repo, files):
             entry("orders", order_id=KEY),
             sql=f"select order_id, {FEES} as fee {RAW} where status in ('open', 'paid')",
         ),
+        same_flag_twice=branching(
+            "case when status in ('a', 'b') then 1 end as n, case when status in ('a', 'b') then amount end"
+        ),
+        attribute_from_a_list=shop(
+            entry("orders", order_id=KEY, status="{relationships: {to: ref('statuses'), field: status}}"),
+            files={"seeds/statuses.csv": "status\nopen\n"},
+        ),
         blank_member=branching(tests=accepting("open, paid, ''")),
         several_spellings_of_yes=branching(
             "case when status = 'y' then 1 when status = 'yes' then 1 else 0 end"
