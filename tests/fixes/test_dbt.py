@@ -77,6 +77,24 @@ def test_an_inherited_warning_stays_for_the_tests_that_are_meant_to_warn(write_r
     assert (root / SCHEMA).read_text() == schema(f"unique{strict}", f"not_null{strict}", more=advisory)
 
 
+def test_a_declaration_that_an_alias_repeats_is_tightened_once(write_repo):
+    shared = """
+        models:
+          - name: orders
+            columns:
+              - &key
+                name: order_id
+                data_tests: [not_null, unique: {severity: warn}]
+          - name: draft
+            columns: [*key]
+    """
+    root = write_repo(
+        {**ORDERS, "models/scratch/draft.sql": ORDERS["models/marts/orders.sql"], SCHEMA: shared}
+    )
+
+    assert repaired(root).changes[SCHEMA][1:] == ["+ data_tests: [not_null, unique: {severity: error}]"]
+
+
 def test_a_list_that_models_share_is_not_extended(write_repo):
     shared = """
         models:

@@ -63,7 +63,8 @@ def _strict(test: DataTest, name: str, together: Container[str], project: Projec
     origin = _origin(test, name)
     if origin is None or name == "tolerated_share":
         raise Declined(f"the tolerance of {test.name} is one of its arguments")
-    others = any(it.id not in together for it in _governed(origin, name, project))
+    # One declaration that an alias repeats on other models can only change for all of them.
+    others = any(it.id not in together and it.span != test.span for it in _governed(origin, name, project))
     place = project.bench.key_at(origin, name) if is_yaml(origin) else None
     if others and (origin.file != test.span.file or (place and place.shared)):
         return _override(test, name, project)
