@@ -31,14 +31,16 @@ class Run:
 @click.command(help=__doc__)
 @click.argument("project", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--dex", type=click.Path(exists=True, path_type=Path), help="In an environment of its own.")
-def main(project: Path, dex: Path | None) -> None:
+@click.option("--dex-model", "models", multiple=True, help="What dex mutates.  [default: every model]")
+def main(project: Path, dex: Path | None, models: tuple[str, ...]) -> None:
     with TemporaryDirectory() as scratch:
         copy = Path(shutil.copytree(project, Path(scratch, "project")))
         run(copy, BIN / "dbt", "build")
         click.echo("| Command | Mutants | Wall s | CPU s | Mutants per CPU s |\n|---|--:|--:|--:|--:|")
         show("`dbt test`, once for each mutant", 1, run(copy, BIN / "dbt", "test"))
         if dex:
-            runs = [dex_mutate(copy, dex, model.stem) for model in sorted(copy.glob("models/**/*.sql"))]
+            every = sorted(path.stem for path in copy.glob("models/**/*.sql"))
+            runs = [dex_mutate(copy, dex, model) for model in models or every]
             counts = [json.loads(it.output)["data"].get("counts", {}).get("generated", 0) for it in runs]
             # A model in which dex finds nothing to mutate is not held against it.
             useful = [it for it, count in zip(runs, counts, strict=True) if count]

@@ -124,14 +124,21 @@ class Bench:
         yield from seeded
         if not probe.test.rules and len(program.datasets) > 1:
             # Rows that miss a filter would let a comparison of two tables pass for no reason.
-            assert probe.test.query is not None
-            likely = sought(joint, program)
-            filtered = keeping(likely, filter_rules(probe.test.query, program), program.equal)
-            yield from (world for world in (filtered, likely) if probe.passes(world.tables))
+            yield from (world for world in self._filtered(probe, joint) if probe.passes(world.tables))
         yield joint
         for fallback in (Family.TEXT, Family.INTEGER, Family.TIMESTAMP, Family.BOOLEAN):
             own = self._synthesize(dataset, [probe], probe.test.rules, fallback)
             yield _inside(own, dataset, slice_of(probe.test))
+
+    def _filtered(self, probe: Probe, joint: World) -> Iterator[World]:
+        assert probe.test.query is not None
+        program, filters = probe.program, filter_rules(probe.test.query, probe.program)
+        likely = sought(joint, program)
+        yield keeping(likely, filters, program.equal)
+        if filters:
+            own = self._synthesize(home(probe.test), [probe], ())
+            yield keeping(sought(own, program), filters, program.equal)
+        yield likely
 
     def _synthesize(
         self, dataset: str, probes: Sequence[Probe], rules: Sequence[Rule], fallback: Family = Family.TEXT

@@ -231,3 +231,5 @@ def test_a_count_compared_with_a_filtered_table_is_seen_to_fail():
     active = "select count(distinct id) from {raw} where cur = 'Y' and gone is null"
     test = singular(f"select n from (select count(*) as n from {{t}}) where n < ({active})")
     assert trial(test).verdict is Verdict.EFFECTIVE
+    # A parent has one row more than its child, so the count fails on the rows that the two tests could share.
+    assert trial(test, check(r.Reference(("id",), "raw", ("id",)))).verdict is Verdict.EFFECTIVE

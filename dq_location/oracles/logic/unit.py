@@ -97,9 +97,10 @@ def unit_run(test: DataTest, bench: Bench) -> UnitRun:
 def _table(fixture: Fixture) -> Table:
     if fixture.query is None:
         return Table(fixture.columns, (Family.TEXT.value,) * len(fixture.columns), fixture.rows)
-    if fixture.query.datasets:
-        raise Unbuildable("one of its fixtures reads a table")
-    return scratch.select(compile_query(fixture.query).sql, [])
+    program = compile_query(fixture.query)
+    if program.datasets:
+        raise Unbuildable(f"one of its fixtures reads the table {program.datasets[0]}")
+    return scratch.select(program.sql, [])
 
 
 def _filled(shaped: Table, given: Table | None) -> Table:

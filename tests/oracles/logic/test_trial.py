@@ -106,3 +106,10 @@ def test_a_wrong_filter_is_not_caught_by_the_luck_of_a_repeated_key():
     models = [model("t", "select raw_id as id from {raw} where amount > 5")]
     proofs = planted(LOGIC, KEY, check(r.NotNull("id")), models=models)
     assert [proof.outcome for proof in proofs] == ["survived"] * 3
+
+
+def test_a_fixture_that_reads_a_warehouse_table_is_named():
+    dataset = model("t", "select n * 2 as n from {raw}")
+    given = Fixture("raw", query=query("select * from sink.events"))
+    result = trial(unit_test(dataset, UnitCase((given,), Fixture("t"), None)), models=[dataset])
+    assert result.proofs[0].reason == "one of its fixtures reads the table sink.events"
