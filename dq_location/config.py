@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+from pathspec import GitIgnoreSpec
 
 from dq_location.model.finding import DefectClass, Severity
 from dq_location.model.policy import DatasetFacts, DeclaredJob, Policy, Waiver
@@ -209,13 +210,21 @@ def _policy(raw: Any, source: _Source) -> Policy:
     return Policy(
         target=settings.target,
         fail_on=Severity(_choice(settings.fail_on.lower(), list(Severity), ("fail_on",), source)),
-        exclude=_many(settings.exclude),
+        exclude=_patterns(_many(settings.exclude), source),
         datasets=tuple(_facts(name, entry, source) for name, entry in settings.datasets.items()),
         jobs=tuple(_job(entry, ("jobs", index), source) for index, entry in enumerate(settings.jobs)),
         waivers=tuple(
             _waiver(entry, ("waivers", index), source) for index, entry in enumerate(settings.waivers)
         ),
     )
+
+
+def _patterns(patterns: tuple[str, ...], source: _Source) -> tuple[str, ...]:
+    try:
+        GitIgnoreSpec.from_lines(patterns)
+    except (ValueError, re.error) as error:
+        raise SettingsError(source.span(("exclude",)), f"`exclude`: {error}") from error
+    return patterns
 
 
 def _facts(name: str, raw: Any, source: _Source) -> DatasetFacts:

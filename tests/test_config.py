@@ -96,6 +96,7 @@ def test_pyproject_is_read_unless_there_is_a_settings_file(write_repo):
             "[datasets.a]\nstatic = true\n[datasets.a]\noptional = true",
             "3: invalid TOML: Cannot declare ('datasets', 'a') twice (at line 3, column 12); put its keys",
         ),
+        ('target = "a"\nexclude = ["!"]', "2: `exclude`: "),
         ("a = " + "[" * 5000, "1: invalid TOML: it is nested too deeply"),
         ('target = "é"'.encode("utf-16"), "1: the file is not UTF-8"),
     ],

@@ -21,7 +21,6 @@ from dq_location.model.finding import DefectClass, Status
 from dq_location.readers.tree import Tree
 from dq_location.report.formats import Format, View, render
 from dq_location.report.summary import gate_sentence
-from dq_location.report.view import TOP_GROUPS
 
 
 def _any_of(choices: type[StrEnum]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
@@ -88,7 +87,7 @@ def _further_reports(
     help=f"List these, without changing the gate: {', '.join(Status)}.",
 )
 @click.option(
-    "--all", "everything", is_flag=True, help=f"List known findings too, and all past the top {TOP_GROUPS}."
+    "--all", "everything", is_flag=True, help="Write out every finding, known ones too."
 )
 @click.option(
     "--no-cache", is_flag=True, expose_value=False, help="Changes nothing: no audit is ever cached."

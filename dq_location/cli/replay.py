@@ -12,6 +12,7 @@ from dq_location.audit.replay import replay as replay_finding
 from dq_location.audit.run import run_audit
 from dq_location.cli import console
 from dq_location.cli.exits import Exit, Refusal
+from dq_location.config import SettingsError
 from dq_location.model.finding import Finding
 from dq_location.oracles.replay.referee import DbtFailed
 from dq_location.report.plain import printable
@@ -36,7 +37,7 @@ def _new_or_empty(ctx: click.Context, parameter: click.Parameter, folder: Path |
 @click.pass_context
 def replay(ctx: click.Context, path: Path, finding_id: str, keep: Path | None, target: str | None) -> None:
     """Have real dbt repeat the experiment behind FINDING. Exits 1 if dbt disagrees."""
-    with console.progress_bar() as progress:
+    with console.progress_bar() as progress, console.refusing(SettingsError):
         audit = run_audit(
             path, Options(console.policy_of(path, target), progress=progress), today=date.today()
         )

@@ -92,7 +92,9 @@ def _with_facts(repository: Repository, policy: Policy) -> Repository:
         named = [d for d in datasets.values() if fnmatchcase(d.name.lower(), facts.name.lower())]
         datasets |= {dataset.id: _declared(dataset, facts) for dataset in named}
         if not named:
-            problems.append(Problem(facts.span, f"no dataset is named {facts.name}", blocks=False))
+            problems.append(
+                Problem(facts.span, f"no dataset is named {facts.name}", blocks=False, classes=())
+            )
         elif facts.consumed_by:
             read = tuple(dataset.id for dataset in named)
             consumers.append(Consumer(ConsumerKind.ELSEWHERE, facts.consumed_by, read, facts.span))
