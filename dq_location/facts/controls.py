@@ -68,13 +68,17 @@ def is_about_time(test: DataTest) -> bool:
         return any(isinstance(rule, rules.Recency) for rule in test.rules)
     text = test.query.text if test.query else ""
     newest = "max(" in text.lower() and mentions_clock(text)
-    return test.kind is Kind.FRESHNESS or newest or bool(_ABOUT_TIME.search(test.name.lower()))
+    named = _ABOUT_TIME.search(test.name.lower()) and (mentions_clock(text) or not test.fully_read)
+    return test.kind is Kind.FRESHNESS or newest or (bool(named) and test.kind is not Kind.UNIT)
 
 
 def is_about_volume(test: DataTest) -> bool:
     counts = any(isinstance(rule, rules.RowCount) for rule in test.rules)
     counts = counts or bool(not test.rules and test.query and _TOO_FEW.search(test.query.text))
-    return counts or bool(_ABOUT_VOLUME.search(test.name.lower()))
+    # `not_empty_string` is about a value, and counts nothing.
+    may_count = not test.fully_read or bool(test.query and _AGGREGATE.search(test.query.text))
+    named = _ABOUT_VOLUME.search(test.name.lower())
+    return counts or bool(named and may_count and not (named[0] == "empty" and test.columns))
 
 
 def tested_key(columns: tuple[str, ...], shape: Shape) -> set[str]:

@@ -19,8 +19,9 @@ def downstream_faults(candidate: Candidate, facts: Facts) -> Iterator[Fault]:
     # No test further down makes an idle test run, or gives a mart tests of its own.
     if fault is None or candidate.defect in (DefectClass.NEVER_RUNS, DefectClass.COVERAGE_SHAPE):
         return iter(())
-    # Some of the rows are too few to stand in for a written test, or to guard what people read directly.
-    return echoes(fault, facts, partly=not candidate.subject.test and not facts.use(fault.dataset).final)
+    # Some of the rows are too few to stand in for a written test, or to guard a history or a final table.
+    whole = candidate.subject.test or facts.use(fault.dataset).final or facts.incremental(fault.dataset)
+    return echoes(fault, facts, partly=not whole)
 
 
 def echoes(fault: Fault, facts: Facts, *, partly: bool = False) -> Iterator[Fault]:

@@ -1,9 +1,11 @@
 """The tests are in the wrong place: on what is copied, and not on what is computed."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from dq_location.facts.index import Facts
+from dq_location.facts.usage import Standing
 from dq_location.model.data_test import Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Layer, Materialization
 from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
@@ -11,6 +13,9 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddUnitTest
 from dq_location.scans.feeds import area_of
 from dq_location.scans.rule import Suspect, at_most, cite, entry_of, sql_line
+
+# A step on the way, though it lies among the marts.
+_STEP = re.compile(r"(?:^|_)(?:int|stg)_")
 
 
 def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -31,6 +36,8 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         if not facts.use(dataset.id).final or dataset.id not in below_tests or facts.reading(dataset.id):
             continue
         if dataset.layer is Layer.STAGING or dataset.materialization.value is Materialization.EPHEMERAL:
+            continue
+        if _STEP.search(dataset.name.lower()) and facts.use(dataset.id).standing is not Standing.PUBLISHED:
             continue
         above = [tested[parent] for parent in dataset.parents if parent in tested]
         candidate = replace(

@@ -18,7 +18,15 @@ FILLED = "not_null(columns := (lease_id))"
 @pytest.fixture
 def mesh(write_repo):
     def audit(
-        audits=KEY, *, kind="FULL", sql=SELECT, grain="lease_id", command="sqlmesh run", defaults="", own=""
+        audits=KEY,
+        *,
+        kind="FULL",
+        sql=SELECT,
+        grain="lease_id",
+        command="sqlmesh run",
+        defaults="",
+        own="",
+        models=None,
     ):
         """The model lists its audits on line 5."""
         listed = f"  audits ({audits})\n" if audits else ""
@@ -28,6 +36,7 @@ def mesh(write_repo):
             MODEL: f"MODEL (\n  name plots.leases,\n  kind {kind},\n  grain {grain},\n{listed});\n{sql}",
             WORKFLOW: nightly(command),
             **({AUDITS: own} if own else {}),
+            **(models or {}),
         }
         return audited(write_repo(files))
 
@@ -151,3 +160,12 @@ def test_a_row_count_on_each_interval_notices_a_feed_that_stops(mesh):
     for defect in ("DQ-4", "DQ-7"):
         assert [finding.status for finding in bare.shown(defect, "raw.leases")] == ["confirmed"]
         assert not counted.shown(defect)
+
+
+def test_an_audit_of_the_latest_day_does_not_guard_a_history(mesh):
+    latest = (
+        "MODEL (name plots.latest, audits (unique_values(columns := (lease_id))));"
+        " SELECT lease_id FROM plots.leases WHERE signed_on = CURRENT_DATE"
+    )
+    report = mesh(FILLED, kind=BY_TIME, sql=SELECT + WINDOW, models={"models/latest.sql": latest})
+    assert report.only("untested-grain", "plots.leases").status == "confirmed"

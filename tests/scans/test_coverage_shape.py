@@ -64,6 +64,11 @@ def test_the_tests_are_not_misplaced(mart, given):
     assert not mart(JOINED, **given).shown("DQ-8")
 
 
+def test_a_step_among_the_marts_is_no_mart(write_repo):
+    models = {"staging/stg_events": STAGED, "marts/shop__int_visits": JOINED}
+    assert not audited(write_repo(project(models, TESTED))).shown("DQ-8")
+
+
 def test_a_plain_copy_of_a_tested_model_is_hardening(mart):
     assert mart("select * from {{ ref('stg_events') }}").only("DQ-8").status == "hardening"
 

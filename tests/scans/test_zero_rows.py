@@ -117,8 +117,9 @@ def test_an_empty_source(loaded, given, status):
     assert loaded(**given).only("empty-load-passes", "raw.events").status == status
 
 
-def test_a_rebuilt_model_needs_no_guard_of_its_own(loaded):
-    assert not loaded(sql=COPY).shown("DQ-7", "visits")
+@pytest.mark.parametrize("test", ["", "dbt_utils.not_empty_string: {column_name: kind}"])
+def test_a_rebuilt_model_needs_no_guard_of_its_own(loaded, test):
+    assert not loaded(test, sql=COPY).shown("DQ-7", "visits")
 
 
 def test_a_rebuilt_model_whose_own_guard_cannot_fail_is_reported(loaded):
