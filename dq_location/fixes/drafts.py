@@ -1,7 +1,7 @@
 """Hands each remedy to the writer of its framework."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 
 from dq_location.fixes.dbt.writer import DbtWriter
 from dq_location.fixes.expectations import ExpectationsWriter
@@ -31,7 +31,7 @@ class Drafter:
         self.bench = bench
         self._writers: dict[tuple[Framework, str], Writer] = {}
 
-    def draft(self, remedy: Remedy, together: Container[str]) -> Draft:
+    def draft(self, remedy: Remedy, together: Collection[str]) -> Draft:
         """`together` holds the tests that the remedy's finding is about. Raises `Declined`."""
         datasets = self.bench.repository.datasets
         match remedy:

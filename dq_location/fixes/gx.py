@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Container
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -20,7 +20,7 @@ _MOSTLY = re.compile(r"""\bmostly["']?\s*[:=]\s*([\w.]+)""")
 
 
 class GxWriter(Writer):
-    def tighten(self, test: DataTest, setting: str, together: Container[str]) -> Draft:
+    def tighten(self, test: DataTest, setting: str, together: Collection[str]) -> Draft:
         origin = test.settings.tolerated_share.origin
         if setting == "tolerated_share" and origin:
             text = self.bench.files.text(origin.file)

@@ -1,7 +1,7 @@
 """Writes remedies as SodaCL, or in the form of the data contract that a dataset has."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection
 from typing import Any
 
 from dq_location.fixes.files import Declined, line_numbered
@@ -18,7 +18,7 @@ _THRESHOLD = re.compile(r"(?<=\) )(?:[<>=!]+ ?[\d.]+ ?%?|between [\d.]+ ?%? and 
 
 
 class SodaWriter(Writer):
-    def tighten(self, test: DataTest, setting: str, together: Container[str]) -> Draft:
+    def tighten(self, test: DataTest, setting: str, together: Collection[str]) -> Draft:
         settings = test.settings
         origin = getattr(settings, setting).origin or test.span
         if setting == "where":

@@ -1,7 +1,7 @@
 """Writes remedies into SQLMesh's `MODEL` and `AUDIT` blocks."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection
 
 from dq_location.fixes.files import Declined, line_at, line_numbered
 from dq_location.fixes.workbench import Draft, Member, Writer
@@ -21,7 +21,7 @@ _NOT_CODE = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^'\\]|\\.)*'|"[^"]*\"""", re.
 
 
 class SqlmeshWriter(Writer):
-    def tighten(self, test: DataTest, setting: str, together: Container[str]) -> Draft:
+    def tighten(self, test: DataTest, setting: str, together: Collection[str]) -> Draft:
         origin = getattr(test.settings, setting).origin or test.span
         text = self.bench.files.text(origin.file)
         line = line_numbered(text, origin.line)

@@ -1,6 +1,6 @@
 """What a writer works from, and the draft that it hands back."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from dq_location.fixes.files import Declined, Files
@@ -80,7 +80,7 @@ class Writer:
         tests = self.bench.repository.tests_reading(dataset.id)
         return [test for test in tests if (test.dataset, test.framework) == (dataset.id, dataset.framework)]
 
-    def tighten(self, test: DataTest, setting: str, together: Container[str]) -> Draft:
+    def tighten(self, test: DataTest, setting: str, together: Collection[str]) -> Draft:
         """`together` holds all the tests that the same finding tightens."""
         raise Declined(f"settings of {test.framework} tests are not edited")
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from dq_location.fixes.dbt.settings import MAX_OVERRIDES
 from tests.fixes.repairs import ORDERS, PROJECT, SCHEMA, repaired
 from tests.real_dbt import run_dbt
 
@@ -75,6 +76,22 @@ def test_an_inherited_warning_stays_for_the_tests_that_are_meant_to_warn(write_r
     strict = ":\n              config:\n                severity: error"
     assert (result.code, list(result.changes)) == (0, [SCHEMA])
     assert (root / SCHEMA).read_text() == schema(f"unique{strict}", f"not_null{strict}", more=advisory)
+
+
+def test_an_inherited_line_behind_many_tests_is_changed_once_and_its_reach_is_stated(write_repo):
+    names = [f"orders_{number}" for number in range(MAX_OVERRIDES // 2 + 1)]
+    columns = "[{name: order_id, tests: [unique, not_null]}, {name: amount, tests: [not_null]}]"
+    files = {f"models/marts/{name}.sql": ORDERS["models/marts/orders.sql"] for name in names}
+    files[SCHEMA] = "models:\n" + "".join(f"- {{name: {name}, columns: {columns}}}\n" for name in names)
+
+    result = repaired(
+        write_repo({**ORDERS, **files, **project("tests: {+error_if: '>9'}")}), "--class", "DQ-2"
+    )
+
+    assert result.changes == {
+        "dbt_project.yml": ["- tests: {+error_if: '>9'}", "+ tests: {+error_if: '!= 0'}"]
+    }
+    assert f"for {len(names)} other tests" in result.account
 
 
 def test_a_declaration_that_an_alias_repeats_is_tightened_once(write_repo):

@@ -4,13 +4,14 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from dq_location.fixes.files import Declined
 from dq_location.fixes.workbench import Workbench
 from dq_location.fixes.yaml.document import Change, Place
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Framework
+from dq_location.model.span import Span
 
 _TEST_KEYS = ("data_tests", "tests")
 _TEST_KEY = re.compile(r"^[ -]*(data_tests|tests):", re.MULTILINE)
@@ -23,6 +24,7 @@ class Project:
         self.bench, self.folder = bench, folder
         self.lane = bench.lane(Framework.DBT, folder)
         self.file = self.path("dbt_project.yml")
+        self.governed = cache(self._governed)
         self.tests = [
             test
             for test in bench.repository.tests.values()
@@ -77,6 +79,10 @@ class Project:
         """Tests from which to learn what dbt_project.yml hands down to a new test in this file."""
         folder = posixpath.dirname(file)
         return iter(self._by_folder.get(folder) or self.tests)
+
+    def _governed(self, setting: str, origin: Span) -> list[DataTest]:
+        """The tests that take a setting from this line."""
+        return [test for test in self.tests if getattr(test.settings, setting).origin == origin]
 
     def defines(self, test: str) -> bool:
         return test in self._generic_tests

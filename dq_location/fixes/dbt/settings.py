@@ -1,7 +1,7 @@
 """Returns a test's settings to their strict values."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection
 
 from dq_location.fixes.dbt.project import Project
 from dq_location.fixes.files import Declined, line_numbered
@@ -10,6 +10,8 @@ from dq_location.fixes.yaml.document import Change, Form, Place
 from dq_location.model.data_test import ANY_FAILURE, ROW_COUNT, DataTest, Kind
 from dq_location.model.remedy import Edit
 from dq_location.model.span import Span
+
+MAX_OVERRIDES = 20
 
 # Written out, since deleting a line could uncover a lenient value that it overrides.
 _STRICT: dict[str, str | bool] = {
@@ -24,11 +26,11 @@ _GATES = ("enabled", "severity", "error_if")
 _ARGUMENT = r"""(?:'[^']*'|"[^"]*"|\((?:[^()]|\([^()]*\))*\)|[^,()'"])+?(?=\s*[,)])"""
 
 
-def tighten(test: DataTest, setting: str, together: Container[str], project: Project) -> Draft:
-    """A line that also governs tests outside `together` is left alone and overridden on the test."""
+def tighten(test: DataTest, setting: str, together: Collection[str], project: Project) -> Draft:
     behind = _GATES[_GATES.index(setting) + 1 :] if setting in _GATES else ()
     names = [setting, *(name for name in behind if _is_lenient(test, name))]
-    return Draft(tuple(_strict(test, name, together, project) for name in names))
+    drafts = [_strict(test, name, together, project) for name in names]
+    return Draft(sum((it.changes for it in drafts), ()), sum((it.cautions for it in drafts), ()))
 
 
 def overrides(file: str, project: Project) -> dict[str, str | bool]:
@@ -59,22 +61,22 @@ def _origin(test: DataTest, name: str) -> Span | None:
     return origin
 
 
-def _strict(test: DataTest, name: str, together: Container[str], project: Project) -> Change | Edit:
+def _strict(test: DataTest, name: str, together: Collection[str], project: Project) -> Draft:
+    """A line that also governs other tests is overridden on the test, unless that takes too many edits."""
     origin = _origin(test, name)
     if origin is None or name == "tolerated_share":
         raise Declined(f"the tolerance of {test.name} is one of its arguments")
-    # One declaration that an alias repeats on other models can only change for all of them.
-    others = any(it.id not in together and it.span != test.span for it in _governed(origin, name, project))
+    others = [it for it in project.governed(name, origin) if it.id not in together]
     place = project.bench.key_at(origin, name) if is_yaml(origin) else None
-    if others and (origin.file != test.span.file or (place and place.shared)):
-        return _override(test, name, project)
+    shared = origin.file != test.span.file or (place is not None and place.shared)
+    # One declaration that an alias repeats on other models can only change for all of them.
+    if shared and len(together) <= MAX_OVERRIDES and any(it.span != test.span for it in others):
+        return Draft((_override(test, name, project),))
+    reach = f"{origin} also sets `{name}` for {len(others):,} other tests, which become as strict."
+    cautions = (reach,) if shared and others else ()
     if place is None:
-        return _in_config_call(origin, name, project)
-    return place.set(_STRICT[name]) if name in _STRICT else place.remove()
-
-
-def _governed(origin: Span, name: str, project: Project) -> Iterator[DataTest]:
-    return (test for test in project.tests if _origin(test, name) == origin)
+        return Draft((_in_config_call(origin, name, project),), cautions)
+    return Draft((place.set(_STRICT[name]) if name in _STRICT else place.remove(),), cautions)
 
 
 def _override(test: DataTest, name: str, project: Project) -> Change | Edit:

@@ -1,6 +1,6 @@
 """Chooses the dbt edit for a remedy."""
 
-from collections.abc import Container
+from collections.abc import Collection
 
 from dq_location.fixes.dbt.freshness import add_freshness, let_freshness_fail
 from dq_location.fixes.dbt.generic_tests import add_generic_test
@@ -19,7 +19,7 @@ class DbtWriter(Writer):
         super().__init__(folder, bench)
         self._project = Project(folder, bench)
 
-    def tighten(self, test: DataTest, setting: str, together: Container[str]) -> Draft:
+    def tighten(self, test: DataTest, setting: str, together: Collection[str]) -> Draft:
         if test.kind is Kind.FRESHNESS:
             return let_freshness_fail(test, self._project)
         return tighten(test, setting, together, self._project)

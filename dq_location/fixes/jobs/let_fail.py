@@ -77,7 +77,11 @@ def _goes_on(skeleton: Skeleton) -> bool:
 
 def _pipefail_in_step(script: Place, start: int, run: Run) -> Iterator[Change | Edit]:
     document, step = script.document, script.up
-    if script.node is None or _SCRIPT_KEYS.isdisjoint(script.path[-2:]) or step["shell"].text == "sh":
+    if (
+        script.node is None
+        or _SCRIPT_KEYS.isdisjoint(map(str, script.path[-2:]))
+        or step["shell"].text == "sh"
+    ):
         return
     if "GitHub" in run.job.system and "shell" not in step:
         # Naming the shell is what makes GitHub pass `-o pipefail`.
