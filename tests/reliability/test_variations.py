@@ -5,6 +5,7 @@ from textwrap import dedent
 
 import pytest
 
+from tests.history import change
 from tests.shop import SCHEMA, SHOP, audit
 
 CLEAN = {
@@ -94,9 +95,15 @@ def essence(root):
     )
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    root = tmp_path_factory.mktemp("clean")
+    change(root, CLEAN)
+    return essence(root)
+
+
 @pytest.mark.parametrize("name", VARIATIONS)
-def test_a_variation_changes_nothing(write_repo, name):
+def test_a_variation_changes_nothing(write_repo, clean, name):
     assert VARIATIONS[name] != CLEAN
-    clean = essence(write_repo(CLEAN))
     assert clean[0] == 1
     assert essence(write_repo({path: text.encode() for path, text in VARIATIONS[name].items()})) == clean
