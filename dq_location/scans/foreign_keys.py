@@ -264,7 +264,7 @@ def _taken_from_parent(dataset: Dataset, test: DataTest, facts: Facts) -> bool:
     rule = next(rule for rule in test.rules if isinstance(rule, Reference))
     key, shape = (rule.parent, rule.parent_columns[0]), facts.shape(dataset.id)
     ours = {place for origin in shape.origins(rule.columns[0]) for place in facts.lineage(origin)}
-    return not ours.isdisjoint(facts.lineage(key)) and not _built_from(key, dataset.id, facts)
+    return key in ours or not (ours.isdisjoint(facts.lineage(key)) or _built_from(key, dataset.id, facts))
 
 
 def _built_from(origin: Origin, parent: str, facts: Facts) -> bool:

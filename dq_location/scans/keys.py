@@ -86,7 +86,8 @@ def namesake_key(dataset: Dataset, facts: Facts) -> str | None:
     """`order_id` or `id`, for `fct_orders`."""
     columns = facts.columns(dataset.id)
     words = [word for word in re.split(r"[._]", dataset.name.lower()) if word]
-    nouns = (_singular("_".join(words[start:])) for start in range(len(words)))
+    tails = ["_".join(words[start:]) for start in range(len(words))]
+    nouns = (noun for tail in tails for noun in (_singular(tail), tail))
     names = [*(f"{noun}_{suffix}" for noun in nouns for suffix in ("id", "key")), "id"]
     return next((n for n in names if n in columns and not facts.invention(dataset.id, (n,))), None)
 
@@ -136,12 +137,14 @@ def _implied(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
         if says_key and not _borrowed(column, dataset, facts) and not _OVER_TIME.search(dataset.name.lower()):
             source = Location(column.span or dataset.span, "described as its key")
             yield Grain(_scoped([column.name], dataset, facts), source)
-    if namesake and not _OVER_TIME.search(dataset.name.lower()):
+    events = namesake != "event_id" and "event_id" in facts.columns(dataset.id)
+    if namesake and not events and not _OVER_TIME.search(dataset.name.lower()):
         yield from _used_as_key(dataset, namesake, facts)
     if len(shape.drivers) == 1 and not shape.multiplies and not shape.details:
         for test, columns in tested_keys(shape.drivers[0], facts):
             names = [name for column in columns if (name := shape.name_of((shape.drivers[0], column)))]
-            if len(names) == len(columns) and not test.settings.where.value:
+            whole = len(names) == len(columns) and not test.settings.where.value
+            if whole and not _within_one_run(tuple(names), dataset, facts):
                 source = Location(test.span, "the key of the rows that it selects from")
                 yield Grain(tuple(names), source, inherited=True)
 

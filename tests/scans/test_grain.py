@@ -223,6 +223,12 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
             sql=ORDERS.replace("status", "order_line_id"),
             models=STAGED,
         ),
+        log_of_events=shop(
+            sql=ORDERS.replace("status", "event_id"),
+            models={
+                "marts/paid": f"select 1 as n {RAW} as r join {{{{ ref('orders') }}}} as o using (order_id)"
+            },
+        ),
         partition=shop(
             sql="{{ config(materialized='incremental', incremental_strategy='delete+insert', "
             f"unique_key='order_date') }}}} select order_date, amount {RAW}"
