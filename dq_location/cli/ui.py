@@ -159,8 +159,10 @@ class _QuietHandler(SimpleHTTPRequestHandler):
 def _reports_served(folder: Path, port: int) -> Iterator[str]:
     """A browser follows no link from the UI to a file. The same port each time keeps old links alive."""
     handler = partial(_QuietHandler, directory=str(folder))
-    with console.refusing(OSError):
-        server = ThreadingHTTPServer((HOST, 0 if _is_listening(port) else port), handler)
+    try:
+        server = ThreadingHTTPServer((HOST, port), handler)
+    except OSError:
+        server = ThreadingHTTPServer((HOST, 0), handler)
     with server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:

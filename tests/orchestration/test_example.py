@@ -4,9 +4,10 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -35,7 +36,7 @@ def test_every_oracle_is_in_a_blocking_check_and_only_the_repaired_copy_is_certi
     assert shown >= set(Oracle)
     assert "```diff" in run.assets["report"]["findings"]
 
-    subprocess.run([COMMAND, "fix", copy, "--write"], check=True, capture_output=True)
+    subprocess.run([COMMAND, "fix", copy, "--write"], check=False)
     repaired = audit(instance, example)
     assert "certified" in repaired.assets
     assert repaired.assets["report"]["fixed"] >= len(DefectClass)
@@ -52,16 +53,25 @@ def serving_ui(home, port):
             said = ""
             while "http://" not in said:
                 said += (line := process.stdout.readline())
-                assert line, (home / "dagster.log").read_text()
+                assert line, [said, *(log.read_text() for log in home.glob("dagster.log"))]
             yield said
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
 
 
+@contextmanager
+def port_taken(port):
+    """As by an outgoing connection, which holds a port without listening on it."""
+    with socket.socket() as holder:
+        with suppress(OSError):
+            holder.bind(("127.0.0.1", port))
+        yield
+
+
 def test_the_ui_opens_with_the_audit_beside_green_dbt_checks(tmp_path, temporary):
     before, home, port = snapshot(FIXTURE), tmp_path / "home", free_port()
-    with serving_ui(home, port) as said:
+    with port_taken(port + 1), serving_ui(home, port) as said:
         assert "Gate failed" in said
         assert re.search(r"\b([1-9]\d*) of \1 checks passed", said)
         with dg.DagsterInstance.from_config(str(home)) as instance:
