@@ -14,7 +14,7 @@ from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Reference, Rule
 from dq_location.model.shape import Join, Origin
 from dq_location.model.span import Location
-from dq_location.scans.keys import KEY_NAME, is_named_for, tested_keys
+from dq_location.scans.keys import KEY_NAME, SCOPE_NAME, is_named_for, tested_keys
 from dq_location.scans.mandatory import described_as_mandatory, description_of, why_mandatory, why_optional
 from dq_location.scans.rule import (
     Suspect,
@@ -203,6 +203,8 @@ def _clue_in_join(model: Dataset, join: Join, facts: Facts) -> Clue | None:
             doubt = f"{model.name} keeps rows with no match, so orphans may be expected"
     if any(d == child.id for d, _ in facts.shape(model.id).limited) and not is_named_for(parent, column):
         doubt = f"{model.name} joins only some rows of {child.name}"
+    if any(column in key and any(map(SCOPE_NAME.fullmatch, key)) for _, key in tested_keys(child.id, facts)):
+        doubt = f"{column} belongs to several sources, of which {parent.name} may be one"
     if facts.shape(parent.id).filters:
         doubt = f"{parent.name} is filtered, so the join may be meant to drop rows"
     place = sql_line(model, join.line, f"{model.name} joins on it")

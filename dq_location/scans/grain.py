@@ -18,6 +18,7 @@ from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Rule, Unique
 from dq_location.model.span import Location
 from dq_location.scans.keys import SCOPE_NAME, guessed_key, known_grain, tested_keys
+from dq_location.scans.mandatory import described_as_optional
 from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
 
 _CALENDAR = re.compile(r"spine|calendar|(?:^|_)(?:date|day|hour|month|time)s?$")
@@ -95,9 +96,8 @@ def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             advice=f"Add a not-null test on {dataset.name}.{column}.",
             remedies=(AddTest(dataset.id, NotNull(column)),),
         )
-        if column in facts.shape(dataset.id).optional or f"{column} is not null" in _slice(
-            test.settings.where.value
-        ):
+        sliced = f"{column} is not null" in (test.settings.where.value or "").lower()
+        if sliced or column in facts.shape(dataset.id).optional or described_as_optional(dataset, column):
             candidate = at_most(
                 Status.HARDENING, candidate, f"{column} looks optional, so it may not be the key"
             )
@@ -298,7 +298,3 @@ def _subject(dataset: Dataset, key: tuple[str, ...]) -> Subject:
 
 def _files(dataset: Dataset) -> tuple[str, str]:
     return dataset.span.file, (dataset.properties or dataset.span).file
-
-
-def _slice(where: str | None) -> str:
-    return (where or "").lower()

@@ -40,6 +40,7 @@ _OVER_TIME = re.compile(
     r"(?:^|[._])(?:history|hist|snapshot|scd|versions?|hourly|daily|weekly|monthly)(?:_|$)"
 )
 _LAYER_PREFIX = re.compile(r"^(?:dim|fct|fact|mart|mrt|d|f)_")
+_ATTRIBUTE = re.compile(r"_(?:type|status|category|group|source|owner|date)$")
 _PRIMARY_KEY = re.compile(r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)")
 _IDENTIFIES = re.compile(r"primary key|unique(?:ly)? (?:id|key)")
 
@@ -156,10 +157,12 @@ def _borrowed(column: Column, dataset: Dataset, facts: Facts) -> bool:
     others = {name.removesuffix("_id") for name in columns if name.endswith("_id")} - {noun}
     # `offer_tag` also has `offer_id`, and `vacant_land` has `year`.
     paired = others & set(re.split(r"[._]", dataset.name.lower())) or set(_PERIODS) & set(columns)
-    if paired and not namesake and not _PRIMARY_KEY.match(column.description.lower()):
+    if _PRIMARY_KEY.match(column.description.lower()) and sharers == 1:
+        return False
+    if paired and not namesake:
         return True
     # `event`, once joined to its responses, has `event_response_id`.
-    if sharers > 1 and any(other.startswith(f"{noun}_") for other in others):
+    if any(other.startswith(f"{noun}_") and not _ATTRIBUTE.search(other) for other in others):
         return True
     return sharers > MAX_SHARED_DESCRIPTIONS and (facts.shape(dataset.id).multiplies or not namesake)
 

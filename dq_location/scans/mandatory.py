@@ -29,6 +29,10 @@ def description_of(dataset: Dataset, column: str) -> str:
     return next((entry.description.lower() for entry in dataset.columns if entry.name == column), "")
 
 
+def described_as_optional(dataset: Dataset, column: str) -> bool:
+    return _says_optional(description_of(dataset, column))
+
+
 def described_as_mandatory(dataset: Dataset, column: str) -> Location | None:
     text = description_of(dataset, column)
     if _says_optional(text):
@@ -45,7 +49,7 @@ def why_optional(dataset: Dataset, column: str, test: DataTest, facts: Facts) ->
     """`test` is the column's relationship test."""
     if any(entry.optional for entry in dataset.columns if entry.name == column):
         return "the settings say so"
-    if _says_optional(description_of(dataset, column)):
+    if described_as_optional(dataset, column):
         return "its description says so"
     if described_as_mandatory(dataset, column):
         return ""

@@ -194,6 +194,7 @@ def test_a_known_grain_that_nothing_guards_is_confirmed(write_repo, files):
             entry("orders", order_key=KEY, order_id=KEY),
             sql=keyed_by("row_number() over (order by order_id)"),
         ),
+        described_as_optional=shop(entry("orders", order_id=("unique", "description: May be null."))),
         current_rows=shop(
             entry("orders", order_id=configured("unique", "where: status = 'open'") + ", not_null")
         ),
