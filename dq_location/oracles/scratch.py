@@ -112,7 +112,7 @@ class _Connection:
         if not tables:
             return self._duckdb.execute(sql)
         key = sql, tuple([Table(table.columns, table.types, (), table.bulk) for table in tables])
-        name, _ = self._plans[key] = self._plans.pop(key, None) or self._prepare(*key)
+        name, _ = self._plans[key] = self._plans.pop(key) if key in self._plans else self._prepare(*key)
         rows = [literal(msgspec.json.encode(table.rows).decode()) for table in tables]
         return self._duckdb.execute(f"execute {name}({', '.join(rows)})")
 

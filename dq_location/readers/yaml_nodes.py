@@ -144,7 +144,7 @@ class _Builder:
             items.append(self.value(event, depth))
             if type(event) is yaml.AliasEvent:
                 items.aliases[len(items) - 1] = line
-                line = self.anchors[event.anchor].line
+                line = self.anchors[str(event.anchor)].line
             items.lines.append(line)
         return items
 

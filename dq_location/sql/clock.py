@@ -43,7 +43,8 @@ def is_clock(node: exp.Expr) -> bool:
         return bool(_KEYWORD.fullmatch(node.name)) and not node.table
     if isinstance(node, exp.Anonymous):
         return bool(_CALL.fullmatch(node.name))
-    return _is_clock_function(type(node))
+    kind: type = type(node)
+    return _is_clock_function(kind)
 
 
 @cache

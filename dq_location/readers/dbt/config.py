@@ -53,7 +53,8 @@ class Trees:
                 found.append(layer if alias else self._layers.setdefault(id(level), layer))
             else:
                 found.append(self._layers[id(level)])
-            level, alias = level.get(name), level.alias(name) or alias
+            alias = level.alias(name) or alias
+            level = level.get(name)
         return found
 
 

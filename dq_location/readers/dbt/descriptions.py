@@ -36,7 +36,7 @@ class Descriptions:
 
     @cached_property
     def _blocks(self) -> dict[str, str]:
-        blocks = {}
+        blocks: dict[str, str] = {}
         for package in self._project.packages.values():
             for path in dict.fromkeys(file.path for paths in Paths for file in package.files(paths, ".md")):
                 with suppress(Unreadable):

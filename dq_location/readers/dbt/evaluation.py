@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from dq_location.model.data_test import DataTest
 from dq_location.model.job import UNKNOWN
 from dq_location.model.repository import Problem
 from dq_location.readers.dbt.entries import Entry
@@ -79,7 +80,8 @@ class Evaluation:
         for place, reading in again.items():
             if reading.node.enabled != self._raw[place].node.enabled:
                 touched |= dict.fromkeys(self._tests_on.get(reading.node.id, ()))
-        nodes, tests = {}, {}
+        nodes = {}
+        tests: dict[str, DataTest] = {}
         for node in touched:
             before, after = self.readings[node], self._settled(node, again)
             if after.node != before.node:

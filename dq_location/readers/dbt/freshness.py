@@ -60,10 +60,11 @@ def with_freshness(
         return dataset, ()
     error, warn = thresholds.error, thresholds.warn
     seconds = next((limit.value for limit in (error, warn) if limit.value is not None), _SECONDS["day"])
-    severity = replace(error, value="error")
+    cause, level = error, "error"
     if error.value is None:
         cause = error if error.origin else replace(warn, note="there is a warn_after and no error_after")
-        severity = replace(cause, value="warn")
+        level = "warn"
+    severity = Setting(level, cause.origin, cause.alias, cause.known, cause.note)
     discard, enabled = None, config.flag("enabled", Setting(True))
     if not thresholds.usable and enabled.value:
         cause = error if error.origin else warn

@@ -130,7 +130,7 @@ class _Use:
             query,
             basis,
             unreadable,
-            (self.macro and self.macro.span) or (slicer and slicer.span),
+            next((macro.span for macro in (self.macro, slicer) if macro and macro.span), None),
             declaration.alias,
             bool(known and known.advisory),
             declaration.discard,
@@ -162,7 +162,7 @@ class _Use:
         relation = (
             guarded.relation() if isinstance(guarded, Definition) else Relation(guarded.id, guarded.name)
         )
-        doubt = () if where.known else (where.note,)
+        doubt: tuple[str, ...] = () if where.known else (where.note,)
         usual = f"(select * from {relation} where {where.value}\n) dbt_subquery" if where.value else relation
         if not (slicer := self._slicer()):
             return _Table(usual, where, doubt)

@@ -166,7 +166,7 @@ def _load_package(tree: Tree, folder: str, taken: set[str], installer: Package |
         ignore = GitIgnoreSpec.from_lines(tree.text(ignore_file).split("\n")) if ignore_file in tree else None
     except ValueError as error:
         raise Unreadable(Map(ignore_file).span(), f"invalid pattern: {error}") from error
-    return Package(tree, folder, settings, name, key, installer and installer.folder, ignore)
+    return Package(tree, folder, settings, name, key, installer.folder if installer else None, ignore)
 
 
 def _declared_packages(project: Project, package: Package, own: Mapping[str, Package]) -> list[Package]:

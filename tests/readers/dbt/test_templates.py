@@ -129,6 +129,7 @@ def test_dispatch_and_return(render):
     ("sql", "text", "gaps"),
     [
         ("select {{ acme.hash('a') }}", "select dq_gap", 1),
+        ("select {% call acme.wrap() %}a{% endcall %}", "select dq_gap", 1),
         ("select 1{% if run_query('select 1') %}, 2{% endif %}", "select 1", 1),
         ("{{ config(post_hook=acme.grant() ~ ';') }} select 1", "select 1", 0),
     ],

@@ -72,10 +72,10 @@ class _Absent(Undefined):
             raise AttributeError(name)
         return self[name]
 
-    def __getitem__(self, name: str) -> Any:  # type: ignore[override]
+    def __getitem__(self, name: str) -> Any:
         return Unknown(f"{self._undefined_name}.{name} is not defined in the repository")
 
-    def __call__(self, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def __call__(self, *_: Any, **__: Any) -> Any:
         return Unknown(f"{self._undefined_name} is not defined in the repository")
 
 
@@ -93,11 +93,11 @@ class _Generator(CodeGenerator):
         super().visit_For(node, frame)
 
     def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        self.write("environment.concat(map(str, (")
+        self.write("environment.concat((")
         for part in node.nodes:
             self.visit(part, frame)
             self.write(", ")
-        self.write(")))")
+        self.write("))")
 
     def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
         if isinstance(node.node, nodes.Name) and node.node.name == "config":
@@ -131,8 +131,9 @@ class _Sandbox(SandboxedEnvironment):
         self.tests = {name: _noting_guesses(test) for name, test in self.tests.items()}
 
     @staticmethod
-    def concat(parts: Iterable[str]) -> str:  # type: ignore[override]
-        pieces = list(parts)
+    def concat(parts: Iterable[object]) -> str:
+        # A `call` or `filter` block hands on whatever it got, which may be an unknown value.
+        pieces = list(map(str, parts))
         check_length(sum(map(len, pieces)))
         return "".join(pieces)
 
@@ -141,7 +142,7 @@ class _Sandbox(SandboxedEnvironment):
             _step()
             yield item
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         result = attempt(context.call, function, *arguments, **keywords)
         # A list can grow in place.
         if isinstance(owner := getattr(function, "__self__", None), list):
