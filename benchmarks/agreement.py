@@ -1,6 +1,6 @@
 """Samples an audit's experiments and has real dbt repeat them. Exits 1 on any disagreement.
 
-python benchmarks/agreement.py ~/repositories/* --rows 150 --logic 40
+python benchmarks/agreement.py ~/repositories/* --rows 150 --logic 30
 """
 
 import sys
@@ -15,7 +15,8 @@ import click
 from dq_location.audit.pipeline import Options, examine, read
 from dq_location.model.audit import Audit
 from dq_location.model.dataset import Framework
-from dq_location.model.proof import Oracle, Outcome, Proof
+from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof
+from dq_location.oracles.laboratory import Laboratory
 from dq_location.oracles.replay.referee import Referee, Ruling, replayable
 from dq_location.readers.tree import Tree
 
@@ -27,14 +28,15 @@ MODELS_MUTATED = 8
 @click.command(help=__doc__)
 @click.argument("repositories", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--rows", default=150, help="Experiments on data to take from each repository.")
-@click.option("--logic", default=40, help="Logic mutants to take from each repository.")
+@click.option("--logic", default=30, help="Logic mutants to take from each repository.")
+@click.option("--oracle", type=click.Choice([it.value for it in Oracle]), help="Take this oracle's alone.")
 @click.option("--seed", default=0)
-def main(repositories: tuple[Path, ...], rows: int, logic: int, seed: int) -> None:
+def main(repositories: tuple[Path, ...], rows: int, logic: int, oracle: str | None, seed: int) -> None:
     rulings: list[Ruling] = []
     for root in repositories:
         random = Random(seed)
-        audit = audit_with_mutants(root, random)
-        proofs = list(filter(replayable, proofs_of(audit)))
+        audit, extra = experiments(root, random, mutate=logic > 0)
+        proofs = [p for p in chain(proofs_of(audit), extra) if replayable(p) and oracle in (None, p.oracle)]
         chosen = [
             *islice(varied((p for p in proofs if p.oracle is not Oracle.LOGIC), audit, random), rows),
             *islice(varied((p for p in proofs if p.oracle is Oracle.LOGIC), audit, random), logic),
@@ -50,17 +52,20 @@ def main(repositories: tuple[Path, ...], rows: int, logic: int, seed: int) -> No
     sys.exit(not all(ruling.agrees for ruling in rulings))
 
 
-def audit_with_mutants(root: Path, random: Random) -> Audit:
-    """A default audit, and every mutant of a few tested models."""
+def experiments(root: Path, random: Random, *, mutate: bool) -> tuple[Audit, list[Proof]]:
+    """A default audit with every mutant of a few tested models, and V557 on them, which it seldom needs."""
     tree = Tree(root, ())
     repository = read(tree, Options())
     tested = [
-        dataset.name
+        dataset
         for dataset in repository.datasets.values()
         if dataset.framework is Framework.DBT and dataset.query and repository.tests_reading(dataset.id)
     ]
-    selector = " ".join(random.sample(tested, min(len(tested), MODELS_MUTATED)))
-    return examine(tree, repository, Options(mutate=selector or None))
+    models = random.sample(tested, min(len(tested), MODELS_MUTATED))
+    selector = " ".join(model.name for model in models) if mutate and models else None
+    audit = examine(tree, repository, Options(mutate=selector))
+    twice = [Fault(FaultKind.DUPLICATE_INPUT, model.id) for model in models]
+    return audit, list(chain(*Laboratory(audit.evidence, tree.text).plant(twice).values()))
 
 
 def proofs_of(audit: Audit) -> Iterable[Proof]:
