@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
 from typing import Any
@@ -11,8 +12,10 @@ import msgspec
 
 from dq_location import __version__
 from dq_location.model.audit import Audit
+from dq_location.model.dataset import DatasetKind
 from dq_location.model.finding import Finding
 from dq_location.model.protection import Hazard
+from dq_location.model.repository import Repository
 from dq_location.report import summary
 from dq_location.report.encoding import json_text
 from dq_location.report.entries import (
@@ -28,6 +31,7 @@ from dq_location.report.view import LISTED_BY_DEFAULT, View, urgency
 
 # For each finding. The JSON report has them all.
 MAX_LOCATIONS = 8
+MAX_LOCATIONS_UNSHOWN = 2
 MAX_SUBJECTS = 40
 _SCRIPTS = ("dom.js", "findings.js", "layout.js", "lineage.js", "grid.js", "page.js")
 
@@ -65,8 +69,7 @@ def _digest(text: str) -> str:
 
 def _data(audit: Audit, view: View) -> dict[str, Any]:
     repository, protection = audit.evidence.repository, protection_of(audit)
-    enabled = (dataset.id for dataset in repository.datasets.values() if dataset.enabled)
-    positions = {name: position for position, name in enumerate(enabled)}
+    positions = {name: position for position, name in enumerate(_drawn(repository))}
     findings = sorted(audit.findings, key=lambda finding: urgency(finding, audit))
     notes = [summary.comparison_sentence(audit), audit.narrowed_to and f"Narrowed to {audit.narrowed_to}."]
     return {
@@ -82,6 +85,7 @@ def _data(audit: Audit, view: View) -> dict[str, Any]:
         "verdicts": summary.verdict_counts(audit),
         "runs": summary.runs_counts(audit),
         "score": {"text": percent(protection.total.share), "counts": protection.total},
+        "unscored": summary.why_unscored(audit),
         "facts": {"Funnel": summary.funnel_sentence(audit), "Mutants": summary.mutant_sentence(audit)},
         "classes": [
             {"id": defect, "label": defect.label, "state": entry.state, "detail": entry.detail}
@@ -100,11 +104,20 @@ def _data(audit: Audit, view: View) -> dict[str, Any]:
     }
 
 
+def _drawn(repository: Repository) -> Iterator[str]:
+    """Some projects declare tens of thousands of sources that nothing reads or tests."""
+    for name, dataset in repository.datasets.items():
+        used = dataset.kind is not DatasetKind.SOURCE or repository.children(name)
+        if dataset.enabled and (used or repository.tests_reading(name)):
+            yield name
+
+
 def _finding(finding: Finding, audit: Audit, positions: dict[str, int]) -> dict[str, Any]:
     entry = finding_entry(finding, audit)
     names = subject_names(entry)
+    related = entry.locations[1 : MAX_LOCATIONS if finding.shown else MAX_LOCATIONS_UNSHOWN]
     return msgspec.structs.asdict(entry) | {
-        "locations": entry.locations[:MAX_LOCATIONS],
+        "locations": [*entry.locations[:1], *(msgspec.structs.replace(it, excerpt=None) for it in related)],
         "locationCount": len(entry.locations),
         "subjects": names[:MAX_SUBJECTS],
         "subjectCount": len(names),

@@ -110,12 +110,15 @@ def coverage_sentence(entry: Coverage) -> str:
     return f"{'N/A' if entry.state is State.NOT_APPLICABLE else entry.state} ({entry.detail})"
 
 
-def protection_sentence(audit: Audit) -> str:
+def why_unscored(audit: Audit) -> str:
     if audit.evidence.static:
-        return "no score: a static audit plants no faults"
-    if audit.comparison and audit.comparison.scope is not None:
-        return "no score: faults were planted only near the change"
-    return str(protection_of(audit).total)
+        return "a static audit plants no faults"
+    scoped = audit.comparison and audit.comparison.scope is not None
+    return "faults were planted only near the change" if scoped else ""
+
+
+def protection_sentence(audit: Audit) -> str:
+    return f"no score: {reason}" if (reason := why_unscored(audit)) else str(protection_of(audit).total)
 
 
 def remarks(audit: Audit) -> dict[str, list[str]]:

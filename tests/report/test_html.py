@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from dq_location.model.dataset import DatasetKind
 from dq_location.report.formats import Format, render
 from tests.report.audits import audit_of, dataset, finding, full_audit
 
@@ -88,3 +89,10 @@ def test_five_thousand_models_with_a_cycle_keep_the_document_small(show):
         assert page.locator("*").count() < 2500
     page.get_by_role("searchbox").fill("m4321")
     expect(page.locator(".finding .title")).to_have_text(["Title of f4321"])
+
+
+def test_a_static_audit_has_no_score_and_an_idle_source_is_not_drawn(show):
+    audit = audit_of(datasets=[dataset("orders"), dataset("app.idle", kind=DatasetKind.SOURCE)])
+    page = show(replace(audit, evidence=replace(audit.evidence, static=True)))
+    expect(page.locator(".headline", has_text="Protection").locator(".figure strong")).to_have_text("n/a")
+    assert "app.idle" not in page.content()

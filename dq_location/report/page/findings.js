@@ -97,9 +97,9 @@ function findingLink(finding) {
   return el("button.link", { onclick: () => openTab("Findings").filter({ words: finding.id }) }, finding.title);
 }
 
-function excerpt(place, index) {
+function excerpt(place) {
   const heading = el("div", el("code", `${place.file}:${place.line}`), el("span.muted", ` ${place.note}`));
-  return el("div.excerpt", heading, index === 0 && place.excerpt && el("pre", place.excerpt.trim()));
+  return el("div.excerpt", heading, place.excerpt && el("pre", place.excerpt.trim()));
 }
 
 function plantedRows({ dataset, columns, rows }) {

@@ -50,24 +50,25 @@ function headlines() {
   const sum = (counts) => Object.values(counts).reduce((total, count) => total + count, 0);
   const count = (status) => audit.findings.filter((it) => it.status === status && (it.new || !audit.onlyNew)).length;
   const ofTests = `of ${counted(sum(verdicts), "test")}`;
+  const stopping = `of ${counted(sum(faults), "fault")} would stop a job`;
   return [
     headline(audit.onlyNew ? "New findings" : "Findings", count("confirmed"), "confirmed", [
       [count("confirmed"), "confirmed", "none"],
       [count("flagged"), "flagged", "some"],
     ]),
-    headline("Can the tests fail?", verdicts.effective, `${ofTests} fail on one bad row`, [
+    headline("Can the tests fail?", verdicts.effective, `${ofTests} proved effective`, [
       [verdicts.effective, "effective", "strong"],
       [verdicts.weakened, "weakened", "some"],
       [verdicts.inert, "inert", "none"],
       [verdicts.unproven, "unproven", "unknown"],
     ]),
-    headline("Do they run?", runs.gating, `${ofTests} run in a gating job`, [
+    headline("Do they run?", runs.gating, `${ofTests} known to gate a job`, [
       [runs.gating, "gating", "strong"],
       [runs.ignored, "ignored", "some"],
       [runs.never, "never", "none"],
       [runs.unknown, "unknown", "unknown"],
     ]),
-    headline("Protection", audit.score.text, `of ${counted(sum(faults), "fault")} would stop a job`, [
+    headline("Protection", audit.unscored ? "n/a" : audit.score.text, audit.unscored || stopping, [
       [faults.stopped, "stopped", "strong"],
       [faults.ungated, "fail a test only", "ungated"],
       [faults.survived, "get through", "none"],
@@ -79,7 +80,7 @@ function headlines() {
 function classTile({ id, label, state, detail }) {
   const count = audit.findings.filter((it) => it.defect === id && ["confirmed", "flagged"].includes(it.status)).length;
   const onclick = () => openTab("Findings").filter({ defect: id });
-  const judged = state === "checked" || state === "partial";
+  const judged = count > 0 || state === "checked" || state === "partial";
   return el(
     "button.tile",
     { title: detail, onclick },
