@@ -1,7 +1,7 @@
 """Azure Pipelines: stages, jobs, steps and local templates."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
@@ -23,7 +23,9 @@ from dq_location.readers.yaml_nodes import Map, Seq
 
 _PIPELINE = re.compile(r"(azure|ado|devops|pipeline).*\.ya?ml$", re.IGNORECASE)
 _STARTS = ("trigger", "pr", "schedules", "pool")
-_PARTS = ("stages", "jobs", "steps", "strategy", "runOnce", "deploy", "extends")
+_DEPLOYMENT = ("runOnce", "rolling", "canary", "preDeploy", "deploy", "routeTraffic", "postRouteTraffic")
+# YAML reads the `on` above `success` as true.
+_PARTS = ("stages", "jobs", "steps", "strategy", "extends", *_DEPLOYMENT, True, "success")
 _SCRIPTS = ("script", "bash", "pwsh", "powershell", "inlineScript")
 _REASONS = {Trigger.SCHEDULE: "Schedule", Trigger.DEPLOY: "IndividualCI", Trigger.PULL_REQUEST: "PullRequest"}
 _CHECKOUT = ("Build.SourcesDirectory", "System.DefaultWorkingDirectory", "Build.Repository.LocalPath")
@@ -94,6 +96,8 @@ def _walk(
         variables[name] = filled(value)
     if truth(evaluate(as_text(node.get("condition", True)), lookup)) is False:
         return
+    if filled(node.get("enabled")) == "false":
+        return
     if filled(node.get("continueOnError")) == "true":
         scope = scope.tolerating(node.span("continueOnError"), "`continueOnError` carries on")
     if "template" in node:
@@ -104,14 +108,21 @@ def _walk(
         condition = re.fullmatch(r"\$\{\{\s*(?:(?:else)?if (.*)|else|each .*?)\s*\}\}", str(key))
         if key in _PARTS or (condition and truth(evaluate(condition[1] or "true", lookup)) is not False):
             yield from _walk(value, parameters, variables, scope)
-    settings = node.map("inputs") or node
     exported = {re.sub(r"\W", "_", name).upper(): value for name, value in variables.items()}
-    scope = scope.exporting(exported | {str(name): filled(value) for name, value in node.map("env").items()})
+    yield from _step(node, filled, scope.exporting(exported))
+
+
+def _step(node: Map, filled: Callable[[object], str], scope: Scope) -> Iterator[list[Invocation]]:
+    settings = node.map("inputs") or node
+    scope = scope.exporting({str(name): filled(value) for name, value in node.map("env").items()})
     scope = scope.cd(filled(settings.get("workingDirectory", ".")))
     for key in (key for key in _SCRIPTS if key in settings):
         python = str(node.get("task")).startswith("Python")
         script, span = filled(settings[key]), start_of(settings, key)
-        yield scope.command(["python", "-c", script], span) if python else scope.shell(script, span)
+        inner = (
+            scope.doubting(span, "it sets the task's result itself") if "task.complete" in script else scope
+        )
+        yield inner.command(["python", "-c", script], span) if python else inner.shell(script, span)
     for key in (key for key in ("filePath", "scriptPath") if key in settings):
         yield scope.command(
             [filled(settings[key]), *filled(settings.get("arguments")).split()], settings.span(key)

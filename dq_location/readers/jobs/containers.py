@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
 from dq_location.readers.command_line import command_line
-from dq_location.readers.jobs.scope import TEST_COMMAND, Scope
+from dq_location.readers.jobs.scope import ROOT, TEST_COMMAND, Scope
 from dq_location.readers.jobs.steps import document
 from dq_location.readers.tree import folder_of, join
 from dq_location.readers.yaml_nodes import Map
@@ -37,7 +37,7 @@ def read_image(file: str, scope: Scope) -> Image:
     text, shell = scope.text(file), ["sh", "-c"]
     image = Image(replace(scope, directory=folder_of(file), environment={}))
     # Where the repository's folders were copied to, so that a WORKDIR can be traced back.
-    workdir, copies = "/", dict[str, str]()
+    workdir, copies, scripts = "/", dict[str, str](), dict[str, str]()
     for found in _INSTRUCTION.finditer(text):
         keyword, value = found[1].upper(), re.sub(r"\n[ \t]*#.*", "\\\n", found[2]).replace("\\\\\n", "\\\n")
         span = Span(file, text.count("\n", 0, found.start()) + 1)
@@ -50,6 +50,10 @@ def read_image(file: str, scope: Scope) -> Image:
         elif keyword in ("COPY", "ADD") and len(words := value.split()) == 2:
             sources = (join(context, words[0]) for context in (folder_of(file), "."))
             copies |= {join(workdir, words[1]): s for s in list(sources)[::-1] if scope.tree.under(s)}
+            named = filter(
+                None, (scope.find(f"{ROOT}/{join(context, words[0])}") for context in (folder_of(file), "."))
+            )
+            scripts |= {join(workdir, words[1]): f"{ROOT}/{source}" for source in list(named)[:1]}
         elif keyword == "SHELL":
             shell = _exec_form(value) or shell
         elif keyword == "RUN":
@@ -64,6 +68,8 @@ def read_image(file: str, scope: Scope) -> Image:
         )
         folder = join(copies[above], posixpath.relpath(workdir, above)) if above else folder_of(file)
         image.scope = replace(image.scope, directory=folder)
+    for argv in (image.entrypoint, image.command):
+        argv[:] = [scripts.get(word, word) for word in argv]
     return image
 
 

@@ -128,7 +128,8 @@ def _rethrows(later: Map, step: Map) -> bool:
         r"(always|cancelled)\(\) *&&", "", condition
     )
     ends_red = re.search(r"(^|[;&] *)exit [1-9]\d*\s*\Z", str(later.get("run")), re.MULTILINE)
-    return bool(only_that and ends_red and not later.get("continue-on-error"))
+    sets_failed = re.match(r"\s*core\.setFailed", str(later.map("with").get("script")))
+    return bool(only_that and (ends_red or sets_failed) and not later.get("continue-on-error"))
 
 
 def _step(step: Map, contexts: Contexts, scope: Scope, defaults: Mapping[str, Any]) -> list[Invocation]:

@@ -94,18 +94,17 @@ def _job(pipeline: Map, name: str, trigger: Trigger, scope: Scope) -> Iterator[J
         "CI_COMMIT_TAG": "",
         **dict.fromkeys(("CI_MERGE_REQUEST_ID", "CI_MERGE_REQUEST_IID"), "1" * reviewing),
     }
+    predefined = dict(variables)
     for written in (pipeline.map("variables"), job.map("variables")):
         variables |= _expanded(variables_of(written), variables)
-    rule = _rule(pipeline, job, variables)
+    # A schedule has variables of its own, which override those of the file.
+    deciding = predefined if trigger is Trigger.SCHEDULE else variables
+    rule = _rule(pipeline, job, deciding)
     only, but = (
         {as_text(w) for w, _ in listed(job.map(k), "refs") or listed(job, k)} for k in ("only", "except")
     )
     known = {word for _, some in _SOURCES.values() for word in some}
-    if (
-        rule is None
-        or _rule(pipeline, pipeline.map("workflow"), variables) is None
-        or but.intersection(words)
-    ):
+    if rule is None or _rule(pipeline, pipeline.map("workflow"), deciding) is None or but.intersection(words):
         return
     if only & known and only.isdisjoint(words):
         return

@@ -20,6 +20,8 @@ _SCRIPT = re.compile(rf"(?:script\s*:|^\s*\(?)\s*({_STRING}|[\w.]+\b(?!\s*:))(\s
 _ASSIGNMENT = re.compile(
     rf"\b(\w+)\s*=\s*({_STRING})|name:\s*'(\w+)',\s*defaultValue:\s*({_STRING})", re.DOTALL
 )
+# A library that is loaded by name, or a step that can only come from one.
+_LIBRARY = re.compile(r"@Library\b|^\s*library\b|^[ \t]*\w*([dD]bt|DBT|[sS]oda)[\w.]*\(", re.MULTILINE)
 _RAISES = re.compile(r"\bthrow\b|\berror\s*[('\"]|\bresult\s*=\s*['\"]FAILURE")
 
 
@@ -75,15 +77,20 @@ def _steps(text: str, file: str, scope: Scope) -> Iterator[list[Invocation]]:
             saved = re.search(r"(\w+)\s*=\s*$", text[: token.start()][-100:])
             later = text[arguments.end() :]
             tested = re.search(rf"\b{saved[1]}\b", later) if saved else re.match(r"\s*[!=>]", later)
-            if not (tested and _RAISES.search(later)):
+            if not (tested and _raises(later)):
                 inner = inner.tolerating(
                     span(token.start()), "`returnStatus` hides the failure, and nothing raises"
                 )
         body = _string(script[1], variables) + UNKNOWN * bool(script[2])
         shell = Shell(shebang_flags(body)) if body.startswith("#!") else ERREXIT
         yield inner.shell(body, span(arguments.start() + script.start(1)), shell)
-    if library := re.search(r"@Library\b|^\s*library\b", text, re.MULTILINE):
+    if library := _LIBRARY.search(text):
         yield [scope.opaque(span(library.start()), "its shared library is not in this repository")]
+
+
+def _raises(code: str) -> bool:
+    without_messages = re.sub(_STRING, lambda m: m[0] if "FAILURE" in m[0] else "''", code, flags=re.DOTALL)
+    return bool(_RAISES.search(without_messages))
 
 
 def _inside(block: _Block, after: str, span: Span, scope: Scope, variables: dict[str, str]) -> Scope:
@@ -96,9 +103,9 @@ def _inside(block: _Block, after: str, span: Span, scope: Scope, variables: dict
         return scope.tolerating(span, f"`{name}` keeps the build from failing")
     if name == "try" and re.match(r"\s*catch\b", after):
         handler = next(iter(_blocks(after)), None)
-        if not _RAISES.search(after[: handler.end] if handler else after):
+        if not _raises(after[: handler.end] if handler else after):
             scope = scope.tolerating(span, "`catch` swallows the failure")
-            return scope.doubting(span, "a later line raises an error") if _RAISES.search(after) else scope
+            return scope.doubting(span, "a later line raises an error") if _raises(after) else scope
     return scope
 
 

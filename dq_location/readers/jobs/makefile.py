@@ -76,8 +76,9 @@ class Makefile:
                 case "call", [name, *given]:
                     numbered = {str(place): value for place, value in enumerate(given, 1)}
                     return self._value(name, {**local, **numbered}, depth)
-                case "if", [condition, then, *otherwise] if UNKNOWN not in condition:
-                    return then if condition else "".join(otherwise)
+                case "if", [condition, then, *otherwise]:
+                    # It asks whether an option was given, and the files give none.
+                    return then if condition.strip(UNKNOWN) else "".join(otherwise)
                 case "or" | "strip", _:
                     return next(filter(None, arguments), "")
                 case "shell", [command] if command:

@@ -40,6 +40,7 @@ def workflow(job, on=NIGHTLY, top=""):
             )
             for reaction, expected in [
                 ("run: exit 1", GATES),
+                ("uses: actions/github-script@v7, with: {script: core.setFailed(1)}", GATES),
                 ("uses: slackapi/slack-github-action@v2", HIDDEN),
                 ("run: ./decide.sh", UNKNOWN),
             ]

@@ -7,6 +7,7 @@ from tests.readers.jobs.fates import GATES, HIDDEN, commands, fate, script
     ("makefile", "call", "expected"),
     [
         ("test:\n\t@dbt test\n\techo done", "make test", GATES),
+        ("test:\n\tdbt test $(if $(ONLY),-s $(ONLY),)", "make test", GATES),
         ("test:\n\t-dbt test", "make test", HIDDEN),
         ("test:\n\tdbt test", "make -i test", HIDDEN),
         ("test:\n\tdbt test", "make -k test", GATES),

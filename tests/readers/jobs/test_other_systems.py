@@ -55,7 +55,12 @@ def circleci(step, more=""):
         (jenkins("try { sh 'dbt test' } catch (e) { throw e }"), GATES),
         (jenkins("try { sh 'dbt test' } catch (e) { bad = true }\nif (bad) { error 'no' }"), UNKNOWN),
         (jenkins('// sh "dbt build"\nsh "dbt ${VERB}"', "environment { VERB = 'test' }"), GATES),
+        (jenkins("def rc = sh returnStatus: true, script: 'dbt test'\nif (rc) { echo 'an error' }"), HIDDEN),
         (azure("script: dbt test"), GATES),
+        (azure("script: dbt test, {script: dbt build, enabled: false}"), GATES),
+        (azure("strategy: {runOnce: {postRouteTraffic: {steps: [script: dbt test]}}}"), GATES),
+        (azure("""script: 'dbt test || echo "##vso[task.complete result=Failed;]"'"""), UNKNOWN),
+        ({"Dockerfile": 'COPY a/b.sh /go.sh\nENTRYPOINT ["/go.sh"]', "a/b.sh": "dbt test"}, GATES),
         (azure('script: "dbt test\\necho done"'), HIDDEN),
         (azure('bash: "set -e\\ndbt test\\necho done"'), GATES),
         (azure("{script: dbt test, continueOnError: true}"), HIDDEN),
@@ -109,6 +114,10 @@ spec:
         (gitlab("{script: dbt test}"), {"pull request"}),
         (gitlab("""{script: dbt test, rules: [if: '$CI_PIPELINE_SOURCE == "schedule"']}"""), {"schedule"}),
         (gitlab("{script: dbt test, only: [schedules]}"), {"schedule"}),
+        (
+            gitlab("{script: dbt test, only: [schedules], rules: [if: $GO]}", "variables: {GO: ''}"),
+            {"schedule"},
+        ),
         (gitlab("{script: dbt test, only: [main]}"), {"deploy"}),
         (gitlab("{script: dbt test, rules: [if: $CI_MERGE_REQUEST_IID]}"), {"pull request"}),
         (gitlab("{script: dbt test, rules: [when: never]}"), set()),
@@ -142,6 +151,7 @@ def test_triggers(write_repo, files, expected):
     [
         {"cloudbuild.yaml": "steps: [{entrypoint: dbt, args: [build]}]"},
         {"infra/jobs.tf": 'resource "job" "a" {\n  execute_steps = ["dbt build"]\n}'},
+        jenkins("dbtTest(target: 'prod')"),
         {"crontab": "0 5 * * * dbt test"},
         {".gitlab-ci.yml": "include: [{project: acme/ci, file: dbt.yml}]"},
         azure("template: dbt.yml@shared"),
@@ -164,3 +174,24 @@ def test_a_file_that_the_platform_rejects_is_named_and_the_rest_is_read(write_re
         (".github/workflows/a.yml", True)
     ]
     assert [job.system for job in found.jobs] == ["GitLab CI"]
+
+
+WATCHED = """
+from airflow import DAG
+from airflow.operators.bash import BashOperator as Bash
+with DAG("a", schedule="@daily") as dag:
+    Bash(task_id="a", bash_command="dbt test") >> Bash(task_id="b", trigger_rule="all_done")
+    list(dag.tasks) >> Bash(task_id="watcher", bash_command="exit 1", trigger_rule="one_failed")
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"dags/a.py": WATCHED}, GATES),
+        ({"a.py": "import os, sys\nsys.exit(os.system('dbt test'))"}, HIDDEN),
+        ({"a.py": "import asyncio\nasyncio.run(asyncio.create_subprocess_exec('dbt', 'test'))"}, UNKNOWN),
+    ],
+)
+def test_failure_through_python(write_repo, files, expected):
+    assert fate(calls(write_repo(files | jenkins("sh 'python ./a.py'")))) is expected

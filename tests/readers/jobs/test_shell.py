@@ -51,6 +51,7 @@ UNDER_ERREXIT = [
     ("N=3; for i in $(seq 1 $N); do dbt test && break; [ $i -lt $N ] || exit 1; done", GATES),
     ("for ((i=1; i<=3; i++)); do dbt test && break; [ $i -lt 3 ] || exit 1; done", GATES),
     ('set +e\ncheck() { [ "$1" -eq 0 ] || exit "$1"; }\ndbt test\ncheck $?\necho done', GATES),
+    ('C="dbt test"; if [ -n "$T" ]; then C="$C -t prod"; fi; eval "$C"', GATES),
     ("dbt test || dbt retry", GATES),
     ("dbt test || dbt test", GATES),
     ('if [ -z "${PASSWORD:-}" ]; then exit 1; fi\ndbt test', GATES),

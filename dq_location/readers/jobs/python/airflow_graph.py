@@ -121,7 +121,11 @@ def _link(tasks: dict[Term, Task], trace: Sequence[Term]) -> None:
 
     for before, after in _edges(tasks, trace):
         targets = named(after, _first)
-        for task in filter(None, named(before, _last)):
+        sources = named(before, _last)
+        if None in sources and any(target and _rule(target) == "one_failed" for target in targets):
+            # Airflow's own recipe for a watcher puts it after `dag.tasks`.
+            sources = [task for task in tasks.values() if task not in targets]
+        for task in filter(None, sources):
             task.downstream += filter(None, targets)
             task.loose |= None in targets
 
@@ -151,7 +155,7 @@ def masking(task: Task) -> tuple[Location | None, Location | None]:
             doubt = Location(current.operator.span, "some of the tasks after this one could not be told")
         for later in [later for later in following if later not in seen]:
             seen.add(later)
-            rule = last_name(later.operator.given("trigger_rule", default="all_success"))
+            rule = _rule(later)
             where = later.operator.line_of("trigger_rule")
             if rule in _PASS_FAILURE_ON or (rule == "one_failed" and _may_fail(later)):
                 failed.append(later)
@@ -162,6 +166,10 @@ def masking(task: Task) -> tuple[Location | None, Location | None]:
             if _may_fail(later) or not rule.isidentifier():
                 doubt = Location(where, "this task may itself fail when one before it has failed")
     return next(iter(masks), None), doubt
+
+
+def _rule(task: Task) -> str:
+    return last_name(task.operator.given("trigger_rule", default="all_success"))
 
 
 def _may_fail(task: Task) -> bool:

@@ -58,6 +58,8 @@ def command_of(reader: Interpreter, call: Term) -> Command | None:
     owner = call.owner or Term()
     if call.dotted in _PROCESSES:
         return _process(reader, call)
+    if call.name.startswith("create_subprocess_") and _TEST_VERBS.search(reader.sources.text(call.span.file)):
+        return opaque(call, "a process that asyncio starts is not followed")
     if call.name == "run" and "Pipes" in owner.name and "command" in call.keywords:
         return _process(reader, replace(call, keywords=call.keywords | {"check": True}))
     if call.name == "invoke" and "dbtRunner" in owner.dotted:
@@ -178,7 +180,7 @@ def _process(reader: Interpreter, call: Term) -> Command:
         if failed and truth(call.given("check")) is None:
             reader.escapes.append(call.line_of("check"))
         code = result.exit_code * failed
-        answers = {"call": code, "system": code, "check_call": 0, "getstatusoutput": (code, Term())}
+        answers = {"call": code, "system": code << 8, "check_call": 0, "getstatusoutput": (code, Term())}
         return answers.get(call.name, result)
 
     return Command(reach, answer)

@@ -114,7 +114,9 @@ def _fails(path: Exit) -> bool | None:
     if not names & _EXITS:
         return not names & _SKIPS
     code = path.value.given("code", at=0) if isinstance(path.value, Term) else None
-    answers = {bool(one) if known(one) else isinstance(one, str) or None for one in options(code)}
+    # An exit status is one byte, so the 256 that `os.system` returns for a failure becomes 0.
+    codes = [one % 256 if isinstance(one, int) else one for one in options(code)]
+    answers = {bool(one) if known(one) else isinstance(one, str) or None for one in codes}
     return answers.pop() if len(answers) == 1 else None
 
 

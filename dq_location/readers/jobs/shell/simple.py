@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tree_sitter import Node
 
@@ -166,8 +167,8 @@ class Commands:
                 return Piece(f"trap {handler.script} {' '.join(sorted(signals))}")
             case "source" | "." if arguments:
                 return self._source(span, arguments[0], [argv[1:] for argv in spellings])
-            case "eval" if UNKNOWN not in "".join(arguments[:1]):
-                return self._called(span, "", [], lambda: self.script(" ".join(spellings[0][1:]), span))
+            case "eval":
+                return self._evaluated([" ".join(argv[1:]) for argv in spellings], span)
         return self._bookkeeping(name, arguments)
 
     def _bookkeeping(self, name: str, arguments: Sequence[str]) -> Piece | None:
@@ -228,6 +229,12 @@ class Commands:
         piece = self._called(span, f"sources {file}", given, lambda: self.script(text, Span(file)))
         state.variables.values["BASH_SOURCE"] = before
         return piece
+
+    def _evaluated(self, texts: Sequence[str], span: Span) -> Piece:
+        """`eval` of a text that may have been put together in several ways, of which one runs."""
+        *others, last = (self._called(span, "", [], partial(self.script, text, span)) for text in texts)
+        arms = "".join(f"if {self.state.coin().script}; then {other.script}; else " for other in others)
+        return Piece(arms + last.script + "; fi" * len(others))
 
     def _function(self, name: str, span: Span, spellings: Sequence[Value], words: Sequence[Node]) -> Piece:
         """A status that is handed to a function, as in `check $?`, is an argument in the skeleton too."""
