@@ -86,9 +86,7 @@ def _further_reports(
     callback=_any_of(Status),
     help=f"List these, without changing the gate: {', '.join(Status)}.",
 )
-@click.option(
-    "--all", "everything", is_flag=True, help="Write out every finding, known ones too."
-)
+@click.option("--all", "everything", is_flag=True, help="Write out every finding, known ones too.")
 @click.option(
     "--no-cache", is_flag=True, expose_value=False, help="Changes nothing: no audit is ever cached."
 )

@@ -23,7 +23,7 @@ Pools = Mapping[Place, list[Cell]]
 
 
 def pools_of(world: World, program: Program) -> dict[Place, list[Cell]]:
-    pools = {}
+    pools: dict[Place, list[Cell]] = {}
     for group in groups(program.uses, program.equal):
         uses = [program.uses[place] for place in group]
         pools |= {place: candidates(type_of(world.tables[place[0]], place[1]), uses) for place in group}

@@ -72,7 +72,7 @@ def solve(
 
 
 def contradictory(condition: str) -> bool:
-    """Whether no row meets a condition from `decidable_part`: every combination of the values that matter is tried."""
+    """Whether no row meets a condition from `decidable_part`, with every value that matters tried."""
     try:
         program = _program(condition)
         uses = list(program.uses.values())

@@ -59,8 +59,11 @@ def render_text(audit: Audit, models: Iterable[str], *, colour: bool) -> str:
                 out.line("    ", (line, Style.GREEN if line.startswith("+") else Style.DIM))
     mutated = [model for model in entries if model.mutants]
     out.heading("Mutants", f"{counted(len(mutated), 'model')} of {len(entries):,} mutated")
-    rows = [[model.name, *_totals(model.mutants).values()] for model in mutated]
-    everything = ["all", *_totals(mutant for model in mutated for mutant in model.mutants).values()]
+    rows: list[list[str | int]] = [[model.name, *_totals(model.mutants).values()] for model in mutated]
+    everything: list[str | int] = [
+        "all",
+        *_totals(mutant for model in mutated for mutant in model.mutants).values(),
+    ]
     out.table([["model", *(result.replace("_", " ") for result in _RESULTS)], *rows, everything])
     if plain := len(entries) - len(mutated) - sum(bool(model.not_run) for model in entries):
         out.line(f"  Nothing to mutate in {counted(plain, 'model')}: no filter, join, CASE or calculation.")

@@ -47,7 +47,11 @@ def fix_clock(tree: exp.Expr) -> bool:
     """Replaces every reading of the clock below the root by `NOW`, and says whether there was one."""
     readings = [node for node in tree.find_all(exp.Func, exp.Column) if is_clock(node)]
     for node in readings:
-        name = (node.name if isinstance(node, exp.Anonymous | exp.Column) else node.sql_name()).lower()
+        name = (
+            node.sql_name()
+            if isinstance(node, exp.Func) and not isinstance(node, exp.Anonymous)
+            else node.name
+        ).lower()
         moment, type_name = (NOW.date(), "DATE") if name in _DATES else (NOW, "TIMESTAMP")
         if name == "current_time":
             node.replace(exp.cast(exp.Literal.string(str(NOW.time())), "TIME"))

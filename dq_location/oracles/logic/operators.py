@@ -145,7 +145,13 @@ def comparison_boundary(node: exp.Expr) -> Replacements:
     if isinstance(node, exp.Between):
         yield exp.paren(exp.and_(node.this >= node.args["low"], node.this < node.args["high"]))
     else:
-        yield _as({exp.GT: exp.GTE, exp.GTE: exp.GT, exp.LT: exp.LTE, exp.LTE: exp.LT}[type(node)], node)
+        swaps: dict[type, type[exp.Binary]] = {
+            exp.GT: exp.GTE,
+            exp.GTE: exp.GT,
+            exp.LT: exp.LTE,
+            exp.LTE: exp.LT,
+        }
+        yield _as(swaps[type(node)], node)
 
 
 @operator(

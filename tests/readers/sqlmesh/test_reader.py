@@ -132,10 +132,12 @@ def test_python_models_are_read_and_never_run(read):
 def test_seeds_external_models_blueprints_and_metrics(read):
     repository = read(
         {
-            "models/seed.sql": "MODEL (name s.seed, kind SEED (path '../a.csv', csv_settings (delimiter = ';')));",
+            "models/seed.sql": "MODEL (name s.seed, kind SEED (path '../a.csv', "
+            "csv_settings (delimiter = ';')));",
             "a.csv": "id;name\n1;a\n",
             "external_models.yaml": "- name: raw.x\n  audits:\n    - {name: not_null, columns: '[id]'}\n",
-            "models/each.sql": "MODEL (name @c.t, blueprints ((c := a), (c := b))); SELECT * FROM raw.@{c}_rows",
+            "models/each.sql": "MODEL (name @c.t, blueprints ((c := a), (c := b))); "
+            "SELECT * FROM raw.@{c}_rows",
             "metrics/m.sql": "METRIC (name total, expression SUM(a.t.amount));",
         }
     )

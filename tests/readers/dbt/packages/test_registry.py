@@ -63,7 +63,9 @@ def test_counts_as_the_real_macro_did(database, package, version, name, argument
 
 
 @pytest.mark.parametrize(("package", "version", "name", "arguments", "observed"), OBSERVED)
-def test_rules_hold_where_the_macro_passes_on_complete_rows(database, package, version, name, arguments, observed):
+def test_rules_hold_where_the_macro_passes_on_complete_rows(
+    database, package, version, name, arguments, observed
+):
     test = known(f"{package}.{name}", arguments, table="clean", version=version)
     where = " and ".join(filter(None, (test.where, arguments.get("where"))))
     broken = [rule for rule in test.rules if failures(database, failing_rows(rule, "clean", where=where))]
@@ -79,10 +81,18 @@ def test_every_known_test_was_compared():
 @pytest.mark.parametrize(
     ("test", "arguments", "rules"),
     [
-        ("unique_combination_of_columns", {"combination_of_columns": ["A", '"b"']}, [Unique(("a", "b"), True)]),
+        (
+            "unique_combination_of_columns",
+            {"combination_of_columns": ["A", '"b"']},
+            [Unique(("a", "b"), True)],
+        ),
         ("unique_combination_of_columns", {"combination_of_columns": ["a", "lower(b)"]}, []),
         ("accepted_range", {"column_name": "n", "min_value": 0}, [Range("n", Bounds("0"))]),
-        ("expression_is_true", {"expression": "iff(a, b, 0) > 1"}, [RowRule("CASE WHEN a THEN b ELSE 0 END > 1")]),
+        (
+            "expression_is_true",
+            {"expression": "iff(a, b, 0) > 1"},
+            [RowRule("CASE WHEN a THEN b ELSE 0 END > 1")],
+        ),
         ("recency", {"field": "At", "datepart": "hour", "interval": "2"}, [Recency("at", 7200)]),
         (
             "relationships_where",
@@ -95,7 +105,11 @@ def test_every_known_test_was_compared():
             {"column_name": "s", "value_set": ["'a'"], "quote_values": False},
             [AcceptedValues("s", ("a",)), NotNull("s")],
         ),
-        ("expect_column_values_to_match_regex", {"column_name": "s", "regex": r"^\\d$"}, [Pattern("s", r"^\d$")]),
+        (
+            "expect_column_values_to_match_regex",
+            {"column_name": "s", "regex": r"^\\d$"},
+            [Pattern("s", r"^\d$")],
+        ),
         (
             "expect_column_values_to_match_regex",
             {"column_name": "s", "regex": r"^\d$", "is_raw": True, "flags": "i"},

@@ -33,7 +33,10 @@ SHOP = {
           - name: orders
             columns: [{name: id, data_tests: [{relationships: {arguments: {to: "ref('users')", field: id}}}]}]
         unit_tests:
-          - {name: sums, model: orders, given: [{input: "ref('stg')", rows: [{id: 1}]}], expect: {rows: [{id: 1}]}}
+          - name: sums
+            model: orders
+            given: [{input: "ref('stg')", rows: [{id: 1}]}]
+            expect: {rows: [{id: 1}]}
         """,
 }
 DATA = "flows lone not_null relationships unique"
@@ -49,7 +52,9 @@ def read(write_repo):
             words = shlex.split(command)
             environment = dict(word.split("=", 1) for word in words if word.startswith("DBT_"))
             chain = (Location(Span("ci.yml", line)),)
-            calls.append(Invocation(Tool.DBT, tuple(words[len(environment) :]), chain, directory, environment))
+            calls.append(
+                Invocation(Tool.DBT, tuple(words[len(environment) :]), chain, directory, environment)
+            )
         job = Job("nightly", "shell", Span("ci.yml"), frozenset({Trigger.SCHEDULE}), tuple(calls))
         policy = Policy(jobs=(DeclaredJob("cloud", Span("dq-scan.toml"), results=results),))
         return read_dbt(Context(Tree(write_repo(base | (files or {}))), policy, (job,), static=True))
@@ -101,18 +106,25 @@ def test_runs_the_tests_that_dbt_would(read, command, expected):
 def test_build_runs_a_unit_test_only_with_its_model(read, write_repo):
     root = write_repo(SHOP)
     assert run_dbt(root, "build", "-s", "users", "sums").returncode == 0
-    ran = [result["unique_id"] for result in json.loads((root / "target/run_results.json").read_text())["results"]]
+    ran = [
+        result["unique_id"]
+        for result in json.loads((root / "target/run_results.json").read_text())["results"]
+    ]
     assert not [id for id in ran if id.startswith("unit_test")]
     assert "sums" not in names(read("build -s users sums"))
 
 
-@pytest.mark.parametrize("command", ["deps", "docs generate", "ls -s test", "run-operation test", "test -h", "retry"])
+@pytest.mark.parametrize(
+    "command", ["deps", "docs generate", "ls -s test", "run-operation test", "test -h", "retry"]
+)
 def test_other_commands_are_not_runs(read, command):
     assert read(command).runs == ()
 
 
 def test_each_verb_builds_its_own_kind(read):
-    repository = read("run -s +orders", "seed", "build -s marts", "test", files={"seeds/codes.csv": "id\n1\n"})
+    repository = read(
+        "run -s +orders", "seed", "build -s marts", "test", files={"seeds/codes.csv": "id\n1\n"}
+    )
     built = [{repository.datasets[id].name for id in run.builds} for run in repository.runs]
     assert built == [{"stg", "orders"}, {"codes"}, {"orders", "users"}, set()]
 
@@ -125,7 +137,10 @@ def test_an_enforced_constraint_runs_with_its_model(read):
             columns: [{name: id, data_type: int, constraints: [{type: not_null}]}]
         """
     repository = read("run -s users", "run -s orders", files={"models/users.yml": contract})
-    assert [[repository.tests[id].kind for id in run.tests] for run in repository.runs] == [["constraint"], []]
+    assert [[repository.tests[id].kind for id in run.tests] for run in repository.runs] == [
+        ["constraint"],
+        [],
+    ]
 
 
 def test_the_default_selector_narrows_only_a_bare_command(read):
@@ -234,7 +249,11 @@ def test_run_time_arguments_are_uncertain(read, command, might_run):
 
 
 def test_empty_builds_leave_tests_without_rows(read):
-    assert [run.empty for run in read("build --empty", "DBT_EMPTY=true build", "build").runs] == [True, True, False]
+    assert [run.empty for run in read("build --empty", "DBT_EMPTY=true build", "build").runs] == [
+        True,
+        True,
+        False,
+    ]
     repository = read("run --empty", "test")
     assert [run.empty for run in repository.runs] == [True, False, True]
     assert names(repository, 2) == {"flows", "relationships", "unique"}
@@ -251,7 +270,12 @@ def test_retry_repeats_the_command_before_it(read):
         ("test -s tags:a", {}, "ci.yml:1", "`tags` is not a selection method"),
         ("test -s @a+", {}, "ci.yml:1", "both the @ prefix"),
         ("test --vars '[1'", {}, "ci.yml:1", "not a YAML mapping"),
-        ("test", {"selectors.yml": "selectors:\n- {name: a, definition: {union: b}}"}, "selectors.yml:2", "not a list"),
+        (
+            "test",
+            {"selectors.yml": "selectors:\n- {name: a, definition: {union: b}}"},
+            "selectors.yml:2",
+            "not a list",
+        ),
     ],
 )
 def test_a_command_that_dbt_rejects_is_a_problem(read, command, files, place, cause):
@@ -283,7 +307,10 @@ def test_finds_the_project(read, directory, command, projects):
 
 
 def test_recorded_results_make_a_job(read):
-    ran = {"args": {"which": "test", "warn_error": True}, "results": [{"unique_id": "test.shop.unique_stg_id.0a"}]}
+    ran = {
+        "args": {"which": "test", "warn_error": True},
+        "results": [{"unique_id": "test.shop.unique_stg_id.0a"}],
+    }
     files = {
         "target/run_results.json": json.dumps(ran),
         "sources.json": json.dumps({"results": [{"unique_id": "source.shop.raw.feed"}]}),
@@ -293,12 +320,21 @@ def test_recorded_results_make_a_job(read):
     assert [job.name for job in repository.jobs if job.in_production] == ["cloud"]
     assert (names(repository, 0), names(repository, 1)) == ({"unique"}, {"freshness"})
     assert repository.runs[0].variants
-    assert [problem.message.split(":")[0] for problem in repository.problems] == ["other.json", "missing.json"]
+    assert [problem.message.split(":")[0] for problem in repository.problems] == [
+        "other.json",
+        "missing.json",
+    ]
 
 
 def test_datasets_are_selected_with_the_same_grammar(read):
     repository = read()
-    for selector, expected in {"+tag:nightly": "orders raw.feed stg", "marts source:raw": "orders raw.feed users"}.items():
-        assert sorted(repository.datasets[id].name for id in selected_datasets(repository, selector)) == expected.split()
+    for selector, expected in {
+        "+tag:nightly": "orders raw.feed stg",
+        "marts source:raw": "orders raw.feed users",
+    }.items():
+        assert (
+            sorted(repository.datasets[id].name for id in selected_datasets(repository, selector))
+            == expected.split()
+        )
     with pytest.raises(ValueError, match="state"):
         selected_datasets(repository, "state:modified")

@@ -23,11 +23,13 @@ FOLDERS = ("", "staging/", "staging/shop/", "marts/", "marts/finance/")
 TAGS = ("nightly", "hourly", "pii")
 MODES = ("eager", "cautious", "buildable", "empty")
 CRITERIA = """
-    m0 m1 m2 m3 m4 m5 m6 m7 m8 m9 m* m[1-4] * p p.marts marts marts.finance staging.* *.finance.* p.*.m3 finance
+    m0 m1 m2 m3 m4 m5 m6 m7 m8 m9 m* m[1-4] * p p.marts marts marts.finance staging.*
+    *.finance.* p.*.m3 finance
     lib lib.shared shared versioned versioned.v1 versioned_v2 codes snap nothing check_* not_null_* unit_m3
     tag:nightly tag:hourly tag:pii tag:*ly source:* source:shop source:shop.t0 source:p.shop.t* source:nope
     models/marts models/marts/ marts/ path:models ./models/staging models/*/shop models/**/*.sql models/m*.sql
-    models/marts/schema.yml path:tests path:seeds m2.sql file:schema.yml file:m4 codes.csv package:lib package:this
+    models/marts/schema.yml path:tests path:seeds m2.sql file:schema.yml file:m4
+    codes.csv package:lib package:this
     config.materialized:table config.materialized:view config.materialized:test config.severity:WARN
     config.severity:error config.tags:pii config.meta.gold:true group:money access:public access:protected
     test_name:unique test_name:rel* test_name:unit_m3 test_type:generic test_type:singular test_type:data
@@ -52,7 +54,9 @@ def generated_project(rng):
             "not_null",
             {"relationships": {"arguments": {"to": rng.choice(inputs), "field": "id"}}},
         ]
-        return [{"name": "id", "config": {"tags": tags()}, "data_tests": rng.sample(tests, rng.randint(1, 3))}]
+        return [
+            {"name": "id", "config": {"tags": tags()}, "data_tests": rng.sample(tests, rng.randint(1, 3))}
+        ]
 
     tables = [{"name": f"t{n}", "config": {"tags": tags()}, "columns": columns()} for n in range(2)]
     for number in range(10):
@@ -60,12 +64,16 @@ def generated_project(rng):
         files[f"models/{folder}m{number}.sql"] = select(rng.randint(1, 2))
         config = {"tags": tags(), "meta": {"gold": rng.random() < 0.5}}
         config |= rng.choice(({}, {"materialized": "table"}, {"group": "money"}, {"access": "public"}))
-        entries[rng.choice((folder, "marts/"))].append({"name": f"m{number}", "config": config, "columns": columns()})
+        entries[rng.choice((folder, "marts/"))].append(
+            {"name": f"m{number}", "config": config, "columns": columns()}
+        )
         inputs.append(f"ref('m{number}')")
     versions = [{"v": version} for version in (1, 2, 3)]
     entries[""].append({"name": "versioned", "latest_version": 2, "versions": versions, "columns": columns()})
     files |= {f"models/marts/versioned_v{version}.sql": select(1) for version in (1, 2, 3)}
-    files |= {f"models/{folder}schema.yml": yaml.dump({"models": models}) for folder, models in entries.items()}
+    files |= {
+        f"models/{folder}schema.yml": yaml.dump({"models": models}) for folder, models in entries.items()
+    }
     files |= {f"tests/check_{count}.sql": select(count) or "select 1 where false" for count in range(4)}
     other = {
         "sources": [{"name": "shop", "config": {"tags": tags()}, "tables": tables}],
@@ -86,9 +94,8 @@ def generated_project(rng):
         "models/other.yml": yaml.dump(other),
         "models/off.sql": "{{ config(enabled=false, tags='pii') }} " + select(1),
         "seeds/codes.csv": "id\n1\n",
-        "snapshots/snap.sql": "{% snapshot snap %}{{ config(unique_key='id', strategy='check', check_cols='all') }}"
-        + select(1)
-        + "{% endsnapshot %}",
+        "snapshots/snap.sql": "{% snapshot snap %}"
+        "{{ config(unique_key='id', strategy='check', check_cols='all') }}" + select(1) + "{% endsnapshot %}",
         "dbt_packages/lib/dbt_project.yml": "name: lib",
         "dbt_packages/lib/models/marts/shared.sql": "select 1 as id",
         "dbt_packages/lib/models/lib.yml": "models: [{name: shared, columns: [{name: id, tests: [unique]}]}]",
@@ -112,7 +119,12 @@ def definition(rng, earlier, depth=0):
         return {"method": "selector", "value": rng.choice(earlier)}
     if kind < 3:
         method, value = rng.choice([text for text in CRITERIA if ":" in text]).split(":")
-        extras = {"parents": True, "children": True, "parents_depth": 1, "indirect_selection": rng.choice(MODES)}
+        extras = {
+            "parents": True,
+            "children": True,
+            "parents_depth": 1,
+            "indirect_selection": rng.choice(MODES),
+        }
         return {"method": method, "value": value, **dict(rng.sample(sorted(extras.items()), 2))}
     parts = [definition(rng, earlier, depth + 1) for _ in range(2)]
     exclusion = [{"exclude": [definition(rng, earlier, 2)]}] * rng.randint(0, 1)
@@ -154,7 +166,9 @@ def test_selects_what_dbt_lists(write_repo, seed):
         (root / f"{number}.json").write_text(json.dumps({"args": {"which": "test"}, "results": results}))
         (root / f"{number}b.json").write_text(json.dumps({"args": {"which": "build"}, "results": results}))
     span = Span("ci.yml")
-    declared = [DeclaredJob(f"dbt {n}", span, results=(f"{n}.json", f"{n}b.json")) for n in range(len(answers))]
+    declared = [
+        DeclaredJob(f"dbt {n}", span, results=(f"{n}.json", f"{n}b.json")) for n in range(len(answers))
+    ]
     jobs = [
         Job(
             f"ours {number}",
@@ -174,6 +188,10 @@ def test_selects_what_dbt_lists(write_repo, seed):
         ours, theirs = handled[f"ours {number}"], handled[f"dbt {number}"]
         listed = sum(not id.startswith(("source.", "exposure.")) for id in ids)
         if ours != theirs or len(ours) != listed:
-            differences[" ".join(command)] = (sorted(ours - theirs), sorted(theirs - ours), len(ours) - listed)
+            differences[" ".join(command)] = (
+                sorted(ours - theirs),
+                sorted(theirs - ours),
+                len(ours) - listed,
+            )
     assert differences == {}
     assert len({frozenset(ids) for ids in answers}) > 50

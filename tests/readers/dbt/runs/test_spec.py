@@ -14,7 +14,9 @@ from dq_location.readers.dbt.runs.spec import Method, Rejected, criteria, from_a
 FUZZ = settings(max_examples=500, derandomize=True, deadline=None, database=None)
 PIECES = st.sampled_from([*"@+12:.*[]/aé\\", "**", "..", UNKNOWN, *(f"{method}:" for method in Method)])
 TEXT = st.lists(PIECES, min_size=1, max_size=6).map("".join)
-KEYS = st.sampled_from(["union", "intersection", "exclude", "method", "value", "parents", "parents_depth", "tag"])
+KEYS = st.sampled_from(
+    ["union", "intersection", "exclude", "method", "value", "parents", "parents_depth", "tag"]
+)
 DEFINITIONS = st.recursive(
     TEXT | st.sampled_from([None, True, 1, "selector", "tag"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
@@ -44,7 +46,9 @@ def test_a_criterion_is_split_as_dbt_splits_it(text):
 
 
 @FUZZ
-@given(st.lists(TEXT | st.sampled_from(["-s", "--exclude", "-", "--", "", ",", "source", "test"]), max_size=5))
+@given(
+    st.lists(TEXT | st.sampled_from(["-s", "--exclude", "-", "--", "", ",", "source", "test"]), max_size=5)
+)
 def test_any_command_selects_or_is_rejected(arguments):
     command = parse_command(["build", *arguments], {})
     with suppress(Rejected):
