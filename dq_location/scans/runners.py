@@ -64,7 +64,7 @@ def _test_step(handler: Run, test: DataTest, facts: Facts) -> Run:
         # The command that is meant to run everything is the one whose selection needs mending.
         others = (run for run in facts.repository.runs if run.job.in_production and not run.uncertain)
         alike = (run for run in others if not run.on_change and _runs_tests_like(run, test, facts))
-        testing = [max([testing[0], *alike], key=lambda run: len(run.tests))]
+        testing = [max([testing[0], *alike], key=lambda run: (not run.on_change, len(run.tests)))]
     return [*filter(misselects, same_place), *testing, handler][0]
 
 
