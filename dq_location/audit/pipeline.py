@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dq_location.audit.budget import beyond_budget
 from dq_location.facts.index import Facts
 from dq_location.model.audit import Audit, Mutants
 from dq_location.model.evidence import Evidence
@@ -105,7 +106,9 @@ def examine(
             *scored_faults(repository),
         ]
         wanted += [Fault(FaultKind.LOGIC, model) for model in sorted(mutated)]
-        faults |= laboratory.plant([f for f in dict.fromkeys(wanted) if only is None or f.dataset in only])
+        wanted = [fault for fault in dict.fromkeys(wanted) if only is None or fault.dataset in only]
+        spared = beyond_budget(wanted, candidates, mutated)
+        faults |= spared | laboratory.plant([fault for fault in wanted if fault not in spared])
     findings = findings_of(candidates, faults, evidence) + survivor_findings(mutated, faults, repository)
     if options.confirm and laboratory:
         from dq_location.audit.replay import confirm
