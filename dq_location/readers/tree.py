@@ -94,8 +94,8 @@ class Tree:
 def join(folder: str, path: str) -> str:
     """A path as the tree spells it.
 
-    >>> join("warehouse", "../shared/macros/"), join(".", "models"), join("a", "..")
-    ('shared/macros', 'models', '.')
+    >>> join("warehouse", "../common/macros/"), join(".", "models"), join("a", "..")
+    ('common/macros', 'models', '.')
     """
     return posixpath.normpath(posixpath.join(folder, path))
 

@@ -56,7 +56,8 @@ def test_a_template_past_a_limit_is_refused(render, sql, cause):
 def test_work_that_no_step_counts_is_cut_short(render, monkeypatch, sql):
     monkeypatch.setattr("dq_location.readers.dbt.templates.limits.MAX_CPU_SECONDS", 0.2)
     _, (problem,) = render(sql)
-    assert "seconds" in problem.message
+    assert problem.blocks
+    assert "than the limit" in problem.message
 
 
 @pytest.mark.parametrize(

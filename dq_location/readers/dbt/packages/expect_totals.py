@@ -188,7 +188,11 @@ def row_values_to_have_data_for_every_n_datepart(
     offset = f"date_diff('{unit}', {start}, {time}) % {width}"
     seen = f"select date_trunc('{unit}', {time}) - ({offset}) * interval '1 {unit}' from {MODEL}"
     kept = f" and {given.sql(exclusion_condition)}" if exclusion_condition else ""
-    return Check(f"select * from ({periods}) as periods where (date_{unit} in ({seen})) is not true{kept}")
+    gaps = f"select * from ({periods}) as periods where (date_{unit} in ({seen})) is not true{kept}"
+    # With no date to start or end on, the macro raises an error; so does a NULL count.
+    undated = f"select null where {start} is null or {end} is null"
+    count = f"case when count(date_{unit}) = count(*) then count(*) end"
+    return Check(f"{gaps} union all {undated}", fail_calc=count)
 
 
 def expression_is_true(

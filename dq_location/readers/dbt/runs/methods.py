@@ -199,6 +199,9 @@ def _config(node: Node, keys: tuple[str, ...]) -> list[str]:
     value: object = {"enabled": node.enabled, **_DEFAULT_CONFIG.get(node.resource, {}), **node.config}
     if node.resource not in _CONFIGURABLE:
         return []
+    if keys == ("tags",) and node.resource not in TESTS:
+        # Tags add up over the levels of configuration, where other settings replace each other.
+        return list(node.tags)
     for key in keys:
         value = value.get(key) if isinstance(value, Mapping) else None
     values = value if isinstance(value, list | tuple) else [value]

@@ -61,7 +61,8 @@ def confined() -> Iterator[None]:
             yield
     except RecursionError as error:
         raise Refusal("nests or recurses too deeply") from error
-    except MemoryError as error:
+    # Some of CPython's own code reports a failed allocation as a `SystemError`.
+    except (MemoryError, SystemError) as error:
         raise Refusal(f"needs more memory than the limit of {MAX_MEMORY_BYTES:,} bytes") from error
 
 

@@ -82,7 +82,8 @@ def names(repository, run=0):
         ("--no-use-colors --log-format json --novel test -m orders --threads 4", "flows relationships sums"),
         ("test -sorders --indirect-selection cautious", "sums"),
         ("test --select=orders --indirect-selection=buildable", "flows sums"),
-        ("DBT_INDIRECT_SELECTION=empty test -s orders", ""),
+        # A unit test's qualified name holds its model's, so it is selected directly.
+        ("DBT_INDIRECT_SELECTION=empty test -s orders", "sums"),
         ("test -s 'orders users' --indirect-selection cautious", "relationships sums"),
         ("test --exclude users", "flows lone not_null sums unique"),
         ("test --data", "flows lone"),
@@ -105,7 +106,7 @@ def test_runs_the_tests_that_dbt_would(read, command, expected):
 
 def test_build_runs_a_unit_test_only_with_its_model(read, write_repo):
     root = write_repo(SHOP)
-    assert run_dbt(root, "build", "-s", "users", "sums").returncode == 0
+    assert run_dbt(root, "build", "-s", "users", "sums", "--exclude", "test_type:data").returncode == 0
     ran = [
         result["unique_id"]
         for result in json.loads((root / "target/run_results.json").read_text())["results"]
