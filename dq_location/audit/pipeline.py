@@ -107,7 +107,7 @@ def examine(
         ]
         wanted += [Fault(FaultKind.LOGIC, model) for model in sorted(mutated)]
         wanted = [fault for fault in dict.fromkeys(wanted) if only is None or fault.dataset in only]
-        spared = beyond_budget(wanted, candidates, mutated)
+        spared = beyond_budget(wanted, candidates, mutated, repository)
         faults |= spared | laboratory.plant([fault for fault in wanted if fault not in spared])
     findings = findings_of(candidates, faults, evidence) + survivor_findings(mutated, faults, repository)
     if options.confirm and laboratory:

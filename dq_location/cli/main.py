@@ -21,7 +21,7 @@ COMMANDS = {
     "trend": "Chart findings and caught mutants over past commits.",
     "replay": "Have real dbt repeat the experiment behind a finding.",
     "mutate": "Make small mistakes in model SQL and show those that no test notices.",
-    "expect": "Check a data file against an expectations.yaml.",
+    "expect": "Check a database against an expectations.yaml.",
     "ui": "Open the Dagster UI on one or more repositories.",
 }
 

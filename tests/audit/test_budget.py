@@ -17,3 +17,5 @@ def test_models_past_the_budget_are_spared_unless_asked_for(write_repo, monkeypa
 
     assert sorted(spared()) == [False, True]
     assert spared(mutate="b") == [False, False]
+    monkeypatch.setattr("dq_location.audit.budget.MUTATED_SQL_LENGTH", 10)
+    assert spared() == [True, True]
