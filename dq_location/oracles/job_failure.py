@@ -122,9 +122,7 @@ def _inferred_hider(call: Invocation) -> Location | None:
     """Without running anything, only the plain cases can be told."""
     for skeleton in reversed(call.skeletons):
         steered = _UNDOES_HIDING.search(skeleton.script)
-        if (skeleton.passing and 1 in skeleton.passing) or (
-            steered and (skeleton.suspect or "trap" in skeleton.script)
-        ):
+        if 1 in skeleton.passing or (steered and (skeleton.suspect or "trap" in skeleton.script)):
             raise Undecided("a static audit does not run the script's skeleton")
         if skeleton.suspect:
             return skeleton.suspect

@@ -16,8 +16,8 @@ from playwright.sync_api import sync_playwright
 
 from dq_location.orchestration import Site, audit_definitions
 from tests.history import commit, git
+from tests.shop import SCHEMA, SHOP, WORKFLOW
 
-SCHEMA = "models/marts/schema.yml"
 SOUND = {
     "dbt_project.yml": "name: shop\nprofile: shop\n",
     "seeds/raw_orders.csv": "id,amount\n1,5\n2,7\n",
@@ -34,16 +34,7 @@ SOUND = {
                       config:
                         severity: error
     """,
-    ".github/workflows/nightly.yml": """
-        on:
-          schedule:
-            - cron: "0 3 * * *"
-        jobs:
-          nightly:
-            runs-on: ubuntu-latest
-            steps:
-              - run: dbt build
-    """,
+    WORKFLOW: SHOP[WORKFLOW],
 }
 WEAKEN = {SCHEMA: ("severity: error", "severity: warn")}
 REPAIR = {SCHEMA: ("severity: warn", "severity: error")}

@@ -33,9 +33,9 @@ def circleci_jobs(scope: Scope) -> Iterator[Job]:
         job = config.map("jobs").map(name)
         inner = scope.via(span, f"the job {name} starts").exporting({"BASH_ENV": _BASH_ENV})
         inner = inner.exporting(variables_of(job.map("environment")))
-        steps = (
-            _steps(config, job, _parameters(job, settings), job, inner) if job else [_orb(name, span, inner)]
-        )
+        varied = dict.fromkeys(settings.map("matrix").map("parameters"), UNKNOWN)
+        parameters = _parameters(job, varied | settings)
+        steps = _steps(config, job, parameters, job, inner) if job else [_orb(name, span, inner)]
         calls = in_sequence(scope, steps)
         yield job_of(name, "CircleCI", span, _trigger(workflow, settings), calls, job)
 
@@ -56,12 +56,7 @@ def _trigger(workflow: Map, settings: Map) -> Trigger:
 
 def _parameters(holder: Map, given: Mapping[str, Any]) -> dict[str, Any]:
     declared = holder.map("parameters")
-    defaults = {name: declared.map(name).get("default", UNKNOWN) for name in declared}
-    return (
-        defaults
-        | dict.fromkeys(given.map("matrix").map("parameters") if isinstance(given, Map) else (), UNKNOWN)
-        | dict(given)
-    )
+    return {name: declared.map(name).get("default", UNKNOWN) for name in declared} | dict(given)
 
 
 def _orb(name: str, span: Span, scope: Scope) -> list[Invocation]:

@@ -76,12 +76,14 @@ def in_sequence(scope: Scope, steps: Iterable[list[Invocation]]) -> tuple[Invoca
 def merged(jobs: Iterable[Job]) -> list[Job]:
     """One job for the readings that differ only in their trigger, and none for those that reach nothing."""
     distinct: list[Job] = []
+    works: list[object] = []
     for job in (job for job in jobs if job.invocations):
-        same = (n for n, other in enumerate(distinct) if _work(other) == _work(job))
-        if (place := next(same, None)) is None:
-            distinct.append(job)
-        else:
+        if (work := _work(job)) in works:
+            place = works.index(work)
             distinct[place] = replace(distinct[place], triggers=distinct[place].triggers | job.triggers)
+        else:
+            distinct.append(job)
+            works.append(work)
     return distinct
 
 

@@ -201,9 +201,8 @@ def _soda_scan(scope: Scope, scan: Term, call: Term) -> list[Invocation]:
 
 
 def run_soda(scope: Scope, verb: tuple[str, ...], path: Value, call: Term) -> Invocation:
-    here = scope.resolve(path) if isinstance(path, str) else None
-    exists = here and (here in scope.tree or scope.tree.under(here))
-    if found := here if exists else sources_of(scope.tree).locate(path):
+    here = isinstance(path, str) and scope.holds(path)
+    if found := scope.resolve(path) if here else sources_of(scope.tree).locate(path):
         return replace(scope, directory=".").invocation(Tool.SODA, (*verb, found), call.span)
     scope, argv = scope.respelled([*verb, text(path)])
     return scope.invocation(Tool.SODA, argv, call.span)

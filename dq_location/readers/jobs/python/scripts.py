@@ -60,8 +60,8 @@ def _script(file: str, syntax: ast.Module | None, argv: Sequence[str], scope: Sc
 
 def _pytest(argv: Sequence[str], scope: Scope) -> Iterator[Invocation]:
     sources = sources_of(scope.tree)
-    named = [scope.resolve(word.partition("::")[0]) for word in argv if not word.startswith("-")]
-    paths = [path for path in named if path and (path in scope.tree or scope.tree.under(path))]
+    named = [word.partition("::")[0] for word in argv if not word.startswith("-")]
+    paths = [scope.resolve(path) for path in named if scope.holds(path)]
     for file in sources.files:
         chosen = any(
             path in (".", file) or file.startswith(f"{path}/") for path in paths or [scope.directory or "."]
