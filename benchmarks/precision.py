@@ -1,4 +1,4 @@
-"""Draws findings from JSON REPORTS, to be checked against their repositories. docs/accuracy.md has the method."""
+"""Draws findings from JSON REPORTS, to be checked against their repositories (docs/accuracy.md)."""
 
 import json
 import random
