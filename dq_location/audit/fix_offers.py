@@ -1,7 +1,8 @@
 """Drafts a patch for each finding, proves them in one batch, and keeps those that hold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from dq_location.audit.fix_goals import Goal, Goals
 from dq_location.audit.fix_proof import Attempt, prove
@@ -9,13 +10,14 @@ from dq_location.audit.pipeline import Options
 from dq_location.fixes.drafts import Drafter
 from dq_location.fixes.files import Declined
 from dq_location.fixes.patch import applied, diff_of, edits_for
-from dq_location.fixes.workbench import Draft, Workbench
+from dq_location.fixes.workbench import Draft, UnitTestFor, Workbench
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding
 from dq_location.model.proof import Oracle, Outcome, Proof, not_run
 from dq_location.model.remedy import AddUnitTest
 from dq_location.oracles.laboratory import Laboratory
 from dq_location.readers.tree import Tree, Unreadable
+from dq_location.workers import spread
 
 MAY_TURN_RED = "Rows that break the rule may be there already, so the next production run may turn red."
 
@@ -31,7 +33,7 @@ class Offers:
 def offers_for(wanted: Mapping[str, Sequence[Goal]], audit: Audit, tree: Tree, options: Options) -> Offers:
     """`wanted` holds the goals to reach, by the id of their finding."""
     options.progress("Proving fixes", 0, 1)
-    bench = Workbench(tree, audit.evidence, Laboratory(audit.evidence, tree.text).unit_test_for)
+    bench = Workbench(tree, audit.evidence, _unit_tests(wanted.values(), audit, tree))
     drafter, findings = Drafter(bench), [it for it in audit.findings if it.id in wanted]
     drafted = {it.id: list(_attempts(it, wanted[it.id], drafter)) for it in findings}
     attempts = [it for own in drafted.values() for it in own if isinstance(it, Attempt)]
@@ -61,6 +63,15 @@ def offers_for(wanted: Mapping[str, Sequence[Goal]], audit: Audit, tree: Tree, o
 def every_goal(findings: Sequence[Finding], audit: Audit) -> dict[str, list[Goal]]:
     goals = Goals(audit)
     return {finding.id: goals.of(finding) for finding in findings}
+
+
+def _unit_tests(wanted: Iterable[Sequence[Goal]], audit: Audit, tree: Tree) -> UnitTestFor:
+    """When a writer first asks for one, they are all searched for, on every core."""
+    remedies = (remedy for goals in wanted for goal in goals for remedy in goal.remedies)
+    asked = list(dict.fromkeys((it.dataset, it.mutant) for it in remedies if isinstance(it, AddUnitTest)))
+    search = Laboratory(audit.evidence, tree.text).unit_test_for
+    found = cache(lambda: dict(zip(asked, spread(lambda it: search(*it), asked, per_worker=1), strict=True)))
+    return lambda model, mutant: found()[model, mutant]
 
 
 def _attempts(finding: Finding, goals: Sequence[Goal], drafter: Drafter) -> Iterator[Attempt | Proof]:

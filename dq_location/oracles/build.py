@@ -18,10 +18,11 @@ from dq_location.oracles.probe import Probe
 from dq_location.oracles.program import Place, Program, compile_query
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import sought, wild_rows
-from dq_location.oracles.tables import Tables, project
+from dq_location.oracles.tables import ROW_MARKER, Tables, project
 from dq_location.oracles.world import VALUE_RULES, World, keeping, synthesize
 from dq_location.sql.families import Family
 from dq_location.sql.parse import Untranslatable
+from dq_location.sql.text import literal
 
 MAX_DESCENDANTS = 6
 MAX_GENERATIONS = 3
@@ -98,7 +99,8 @@ def build(
     program = compile_model(dataset.query, model, wanted, readers, bench)
     rules = (*_input_rules(model, program, bench), *_member_rules(program, members))
     world = _with_rows_out(model, dataset.query, [program, *readers], rules, bench)
-    steps, world = _descend(program.step(model), [p.step(name) for name, p in reversed(later.items())], world)
+    narrowed = [_narrowed(later[name].step(name), readers) for name in reversed(later)]
+    steps, world = _descend(program.step(model), narrowed, world)
     built = {step.dataset for step in steps}
     passing = tuple(p for p in probes if p.test.reads[0] in built and p.passes(world.tables))
     kept = {probe.test.id for probe in passing}
@@ -141,6 +143,13 @@ def _tested_descendants(model: str, bench: Bench) -> list[str]:
         return list(TopologicalSorter(parents).static_order())
     except CycleError:
         return []
+
+
+def _narrowed(step: Step, readers: Iterable[Program]) -> Step:
+    """With only the columns that are read, which spares DuckDB all the work on the others."""
+    read = dict.fromkeys([ROW_MARKER, *(name for reader in readers for name in reader.columns(step.dataset))])
+    kept = f"columns(lambda name: lower(name) in ({', '.join(map(literal, read))}))"
+    return replace(step, sql=f"select {kept} from (select 1 as {ROW_MARKER}, * from ({step.sql}))")
 
 
 def _descend(first: Step, later: list[Step], world: World) -> tuple[tuple[Step, ...], World]:

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TypeVar
 
 from dq_location.model.data_test import DataTest, Kind, UnitCase
 from dq_location.model.evidence import Evidence
-from dq_location.model.proof import Fault, FaultKind, Outcome, Proof, Trial, not_run
+from dq_location.model.proof import Fault, FaultKind, Proof, Trial, not_run
 from dq_location.oracles import probe
 from dq_location.oracles.bench import Bench, Case, home
 from dq_location.oracles.build import Unbuildable
@@ -21,7 +22,9 @@ from dq_location.workers import spread
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WITNESSES_TRIED = 20
+# These run models, and cost a hundred times what the others do.
+_BUILDS = frozenset({FaultKind.LOGIC, FaultKind.NEW_MEMBER, FaultKind.DUPLICATE_INPUT, FaultKind.DRIFT})
+_DATASETS_WORTH_A_WORKER = 25
 _PLANTERS: Mapping[FaultKind, Callable[[Fault, Bench], tuple[Proof, ...]]] = {
     FaultKind.DUPLICATE: row.bad_row,
     FaultKind.NULL: row.bad_row,
@@ -61,39 +64,36 @@ class Laboratory:
         """Tries these tests and the others of their datasets."""
         benches = [self.bench.tests[dataset] for dataset in dict.fromkeys(map(home, tests))]
         trials = dict(self.bench.evidence.trials)
-        for tried in self._run("Trying each test", self._try, benches):
+        for tried in self._run("Trying each test", self._try, benches, _DATASETS_WORTH_A_WORKER):
             for test, (case, trial) in tried.items():
                 self.bench.cases[test], trials[test] = case, trial
         self.bench.evidence = replace(self.bench.evidence, trials=trials)
         return trials
 
     def plant(self, faults: Sequence[Fault]) -> dict[Fault, tuple[Proof, ...]]:
-        by_dataset = defaultdict(list)
+        batches = defaultdict(list)
         for fault in faults:
-            by_dataset[fault.dataset].append(fault)
-        batches = list(by_dataset.values())
-        results = self._run("Planting faults", lambda batch: list(map(self._plant, batch)), batches)
-        return {
-            f: p
-            for batch, proofs in zip(batches, results, strict=True)
-            for f, p in zip(batch, proofs, strict=True)
-        }
+            batches[fault.dataset, fault.kind in _BUILDS].append(fault)
+        # Workers start at the back. So they take the longest builds, and none is left to wait for at the end.
+        ordered = sorted(batches.values(), key=self._effort)
+        per_worker = 1 if sum(builds for _, builds in batches) > 1 else _DATASETS_WORTH_A_WORKER
+        results = self._run(
+            "Planting faults", lambda batch: list(map(self._plant, batch)), ordered, per_worker
+        )
+        proofs = dict(zip(chain.from_iterable(ordered), chain.from_iterable(results), strict=True))
+        return {fault: proofs[fault] for fault in faults}
 
     def unit_test_for(self, model: str, planted: str | None = None) -> tuple[UnitCase, Proof] | None:
-        """A unit test that catches a surviving mutant of the model, and that mutant's proof.
-
-        `planted` picks the mutant. Without it the test is of the incremental branch, where there is one.
-        """
+        """See `witness`."""
         try:
-            trial = ModelTrial(model, self.bench, self._source_of)
+            return witness(ModelTrial(model, self.bench, self._source_of), planted)
         except (Unbuildable, Untranslatable):
             return None
-        for mutation in [m for m in trial.mutations() if planted in (None, str(m))][:_WITNESSES_TRIED]:
-            later = bool(trial.increment) and (planted is None or mutation not in trial.full)
-            proof = trial.judge(mutation)
-            if proof.outcome is Outcome.SURVIVED and (case := witness(trial, mutation, incremental=later)):
-                return case, proof
-        return None
+
+    def _effort(self, batch: Sequence[Fault]) -> tuple[bool, int]:
+        dataset = self.bench.repository.datasets.get(batch[0].dataset)
+        length = len(dataset.query.text) if dataset and dataset.query and batch[0].kind in _BUILDS else 0
+        return any(fault.kind is FaultKind.LOGIC for fault in batch), length
 
     def _try(self, tests: Sequence[DataTest]) -> dict[str, tuple[Case | str, Trial]]:
         tried: dict[str, tuple[Case | str, Trial]] = {}
@@ -115,12 +115,14 @@ class Laboratory:
         except Exception as error:
             return (not_run(fault.kind.oracle, _crash(error)),)
 
-    def _run(self, stage: str, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def _run(
+        self, stage: str, work: Callable[[Item], Result], items: Sequence[Item], per_worker: int
+    ) -> Iterator[Result]:
         def counted(item: Item) -> tuple[Result, set[int]]:
             probe.executed.clear()
             return work(item), set(probe.executed)
 
-        for done, (result, executed) in enumerate(spread(counted, items, per_worker=25), 1):
+        for done, (result, executed) in enumerate(spread(counted, items, per_worker=per_worker), 1):
             self._executed |= executed
             self._progress(stage, done, len(items))
             yield result

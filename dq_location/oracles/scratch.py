@@ -11,8 +11,9 @@ import msgspec
 
 from dq_location.model.query import relation
 from dq_location.model.table import Cell, Table
+from dq_location.oracles.cells import varying_sql
 from dq_location.oracles.functions import FUNCTIONS
-from dq_location.oracles.tables import table_sql
+from dq_location.oracles.tables import size, table_sql
 from dq_location.sql.text import literal
 
 MAX_QUERY_MILLISECONDS = 10_000
@@ -20,6 +21,7 @@ MAX_MEMORY = "1GB"
 MAX_RESULT_ROWS = 2000
 # A plan holds on to about 500 bytes for each character of its SQL.
 _PLANNED_CHARACTERS = 150_000
+_CELLS_SPELLED_OUT = 2500
 
 # In this order: most settings cannot change once access is off, and none once they are locked.
 CONFINEMENT = (
@@ -96,6 +98,26 @@ _remembered_value = lru_cache(maxsize=20_000)(_result)
 _remembered_table = lru_cache(maxsize=500)(_result)
 
 
+def _spelled_out(table: Table) -> Table:
+    """Bulk is part of a plan and rows are not, so a little of it is cheaper as rows."""
+    if not table.bulk or size(table) * len(table.columns) > _CELLS_SPELLED_OUT:
+        return table
+    rows = list(table.rows)
+    for bulk in table.bulk:
+        cells = zip(table.columns, table.types, bulk.row, strict=True)
+        columns = [
+            _fresh(kind, bulk.count) if name in bulk.varying else [cell] * bulk.count
+            for name, kind, cell in cells
+        ]
+        rows += zip(*columns, strict=True)
+    return Table(table.columns, table.types, tuple(rows))
+
+
+def _fresh(type_name: str, count: int) -> list[Cell]:
+    value = f"cast({varying_sql(type_name, 'n')} as varchar)"
+    return scalar(f"select list({value} order by n) from range({count}) as numbers(n)") or []
+
+
 class _Connection:
     """Planning a query costs several times as much as running it, so a plan serves any rows."""
 
@@ -111,6 +133,7 @@ class _Connection:
     def execute(self, sql: str, tables: tuple[Table, ...]) -> duckdb.DuckDBPyConnection:
         if not tables:
             return self._duckdb.execute(sql)
+        tables = tuple(map(_spelled_out, tables))
         key = sql, tuple([Table(table.columns, table.types, (), table.bulk) for table in tables])
         name, _ = self._plans[key] = self._plans.pop(key) if key in self._plans else self._prepare(*key)
         rows = [literal(msgspec.json.encode(table.rows).decode()) for table in tables]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ class Mutants:
         # A parent for the root, so that it too can be replaced.
         self._holder = exp.Paren(this=tree)
         self._sites: dict[Mutation, _Site] = {}
+        self.sql = cache(self._sql)
         seen: Counter[tuple[str, str, str]] = Counter()
         for node in list(tree.dfs()):
             for index in _operators_for(type(node)):
@@ -62,7 +64,7 @@ class Mutants:
         by_operator = [[m for m in self._sites if m.operator == operator.name] for operator in OPERATORS]
         return [mutation for mutation in chain.from_iterable(zip_longest(*by_operator)) if mutation]
 
-    def sql(self, mutation: Mutation) -> str:
+    def _sql(self, mutation: Mutation) -> str:
         """The whole query with the mutation, for DuckDB. Raises `Untranslatable`."""
         site = self._sites[mutation]
         parent, name, index = site.node.parent, site.node.arg_key, site.node.index

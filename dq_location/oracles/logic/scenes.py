@@ -3,19 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from itertools import islice
+from typing import NamedTuple
 
 from dq_location.model.proof import Step
 from dq_location.model.query import relation
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Rule, Unique, rule_columns
 from dq_location.model.table import Table
 from dq_location.oracles.build import Build, run_steps
-from dq_location.oracles.draws import Draw, rounds_of_draws, with_draws
+from dq_location.oracles.draws import rounds_of_draws, with_draws
+from dq_location.oracles.logic.vetting import Vetting
 from dq_location.oracles.program import Program
-from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.tables import Tables, change_between, project, values, with_rows
 from dq_location.sql.text import identifier
 
@@ -42,39 +42,68 @@ class Scene:
 
     def change_in(self, output: Table) -> str:
         """How an output differs from the right one, in words; empty if it does not."""
+        if output == self.output:
+            return ""
         return change_between(project(self.output, self.stable), project(output, self.stable))
 
 
-# Built when it is first asked for; None if the tests do not put up with it.
-LazyScene = Callable[[], Scene | None]
+class LazyScene(NamedTuple):
+    incremental: bool
+    # Builds it the first time. None if the tests do not put up with it.
+    build: Callable[[], Scene | None]
 
 
-def scenes_of(built: Build, unique_key: tuple[str, ...]) -> list[list[LazyScene]]:
+Rounds = list[list[LazyScene]]
+
+
+def scenes_of(built: Build, unique_key: tuple[str, ...]) -> Rounds:
     """Rounds of scenes: full builds, and for an incremental model second runs with new and late rows.
 
     In the first round, what the model passes on is as unique and complete as its tests demand. Otherwise
     a wrong filter would be caught whenever the right one happened to hide a repeated key.
     """
-    world, own = built.world, built.steps[:1]
-    runs: list[tuple[Program, tuple[Step, ...], Tables]] = [(built.program, own, {})]
+    passed_on = (*built.rules, *_passed_on_rules(built))
+    runs = [_Run(built, built.program, built.steps[:1], {})]
     if built.increment:
-        first = {dataset + FIRST_RUN: world.tables[dataset] for dataset in built.program.datasets}
+        first = {dataset + FIRST_RUN: built.world.tables[dataset] for dataset in built.program.datasets}
         # The model's own table is read by the increment, and is no input to draw rows for.
-        runs.append((_without(built.increment, built.model), _two_runs(built, unique_key), first))
-
-    def drawn(index: int, rules: Sequence[tuple[str, Rule]]) -> list[LazyScene]:
-        def scene(program: Program, steps: tuple[Step, ...], extra: Tables) -> Scene | None:
-            draws = next(islice(rounds_of_draws(world, program, {}, rules), index, None))
-            return _with_most(built, draws, steps, extra)
-
-        return [partial(scene, *run) for run in runs]
-
-    rounds: list[list[LazyScene]] = [
-        [partial(_scene, built, world.tables, own), *drawn(0, (*built.rules, *_passed_on_rules(built)))],
-        [partial(_scene, built, _with_repeats(built), own), *drawn(1, built.rules)],
-        drawn(2, built.rules),
+        runs.append(_Run(built, _without(built.increment, built.model), _two_runs(built, unique_key), first))
+    return [
+        [runs[0].on(built.world.tables), *(run.drawn(0, passed_on) for run in runs)],
+        [runs[0].on(_with_repeats(built)), *(run.drawn(1, built.rules) for run in runs)],
+        [run.drawn(2, built.rules) for run in runs],
     ]
-    return [[cache(scene) for scene in scenes] for scenes in rounds]
+
+
+class _Run:
+    """One way to build the model: in full, or twice. `history` is what a first run reads."""
+
+    def __init__(self, built: Build, program: Program, steps: tuple[Step, ...], history: Tables) -> None:
+        self._built, self._program, self._steps, self._history = built, program, steps, history
+        self._vetting = Vetting((*steps, *built.steps[1:]), built.probes)
+
+    def on(self, inputs: Tables) -> LazyScene:
+        return self._lazy(lambda: inputs if self._vetting.accepts(inputs) else None)
+
+    def drawn(self, index: int, rules: Sequence[tuple[str, Rule]]) -> LazyScene:
+        """With as many draws of that round as the tests put up with."""
+        world = self._built.world
+
+        def inputs() -> Tables | None:
+            draws = next(islice(rounds_of_draws(world, self._program, {}, rules), index, None))
+            return self._vetting.most_of(draws, lambda some: {**with_draws(world, some), **self._history})
+
+        return self._lazy(inputs)
+
+    def _lazy(self, accepted: Callable[[], Tables | None]) -> LazyScene:
+        def scene() -> Scene | None:
+            if (inputs := accepted()) is None:
+                return None
+            output = run_steps(self._steps, inputs)[self._built.model]
+            stable = tuple((name, name) for name in _stable_columns(output, self._steps, inputs))
+            return Scene(inputs, self._steps, self._built.steps[1:], output, stable)
+
+        return LazyScene(len(self._steps) > 1, cache(scene))
 
 
 def _passed_on_rules(built: Build) -> Iterator[tuple[str, Rule]]:
@@ -103,21 +132,6 @@ def _without(program: Program, dataset: str) -> Program:
     )
 
 
-def _with_most(built: Build, draws: list[Draw], steps: tuple[Step, ...], extra: Tables) -> Scene | None:
-    """A scene with as many of the draws as the tests put up with."""
-
-    def scene(some: list[Draw]) -> Scene | None:
-        return _scene(built, {**with_draws(built.world, some), **extra}, steps)
-
-    if best := scene(draws):
-        return best
-    kept: list[Draw] = []
-    for start in range(0, len(draws), 2):
-        if larger := scene(kept + draws[start : start + 2]):
-            best, kept = larger, kept + draws[start : start + 2]
-    return best
-
-
 def _with_repeats(built: Build) -> Tables:
     keyed = {dataset for dataset, rule in built.rules if isinstance(rule, Unique)}
     tables = built.world.tables
@@ -137,26 +151,9 @@ def _two_runs(built: Build, unique_key: tuple[str, ...]) -> tuple[Step, ...]:
     return first, batch, Step(model, merged, (first.dataset, batch.dataset), (None, None))
 
 
-def _scene(built: Build, inputs: Tables, steps: tuple[Step, ...]) -> Scene | None:
-    later, tables = built.steps[1:], dict(inputs)
-    with suppress(SqlFailed):
-        # A test runs as soon as all that it reads is built, since one that fails spares the other steps.
-        waiting = built.probes
-        for at, stage in enumerate([steps, *([step] for step in later)]):
-            tables |= run_steps(stage, tables)
-            unbuilt = {step.dataset for step in later[at:]}
-            if not all(p.passes(tables) for p in waiting if unbuilt.isdisjoint(p.program.datasets)):
-                return None
-            waiting = tuple(p for p in waiting if not unbuilt.isdisjoint(p.program.datasets))
-        output = tables[built.model]
-        return Scene(inputs, steps, later, output, _stable_columns(output, steps, inputs))
-    return None
-
-
-def _stable_columns(output: Table, steps: tuple[Step, ...], inputs: Tables) -> tuple[tuple[str, str], ...]:
-    again = output
-    if any(_RANDOM.search(step.sql) for step in steps):
-        # The trailing space keeps the first result from being remembered for this one.
-        again = run_steps([replace(step, sql=f"{step.sql} ") for step in steps], inputs)[steps[-1].dataset]
-    same = [name for name in output.columns if Counter(values(output, name)) == Counter(values(again, name))]
-    return tuple((name, name) for name in same)
+def _stable_columns(output: Table, steps: tuple[Step, ...], inputs: Tables) -> Sequence[str]:
+    if not any(_RANDOM.search(step.sql) for step in steps):
+        return output.columns
+    # The trailing space keeps the first result from being remembered for this one.
+    again = run_steps([replace(step, sql=f"{step.sql} ") for step in steps], inputs)[steps[-1].dataset]
+    return [name for name in output.columns if Counter(values(output, name)) == Counter(values(again, name))]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import islice
 
 from dq_location.model.data_test import Basis, DataTest, Kind
 from dq_location.model.dataset import Dataset
@@ -26,7 +25,7 @@ from dq_location.model.table import Table
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.build import Unbuildable, build, run_steps
 from dq_location.oracles.logic.mutants import INCREMENTAL_FILTER, Mutants, Mutation
-from dq_location.oracles.logic.scenes import Scene, scenes_of
+from dq_location.oracles.logic.scenes import Rounds, Scene, scenes_of
 from dq_location.oracles.logic.unit import UnitRun, unit_run
 from dq_location.oracles.probe import executed
 from dq_location.oracles.scratch import SqlFailed
@@ -61,9 +60,9 @@ class ModelTrial:
             except Unbuildable:
                 self.left_out.append(test)
 
-    @property
-    def scenes(self) -> Iterator[Scene]:
-        return (scene for scenes in self._rounds for built in scenes if (scene := built()))
+    def scenes(self, *, incremental: bool) -> Iterator[Scene]:
+        wanted = (lazy for scenes in self._rounds for lazy in scenes if lazy.incremental == incremental)
+        return filter(None, (lazy.build() for lazy in wanted))
 
     def mutations(self) -> list[Mutation]:
         """Those that only a later run can show come early, since no other test reaches them."""
@@ -71,7 +70,18 @@ class ModelTrial:
         full = self.full.varied()
         return [*full[:1], *later[:2], *full[1:], *later[2:]][:MAX_MUTANTS]
 
-    def judge(self, mutation: Mutation) -> Proof:
+    def plainest_first(self, mutations: Sequence[Mutation]) -> Iterator[tuple[Mutation, Proof]]:
+        """Judges each. Those that the first round of scenes settles come first: the others cost more."""
+        unsettled = []
+        for mutation in mutations:
+            proof = self.judge(mutation, rounds=1)
+            if proof.outcome is Outcome.NOT_RUN and not proof.noticed_by:
+                unsettled.append(mutation)
+            else:
+                yield mutation, proof
+        yield from ((mutation, self.judge(mutation)) for mutation in unsettled)
+
+    def judge(self, mutation: Mutation, rounds: int | None = None) -> Proof:
         mutants, query = (self.full, self.dataset.query)
         if self.increment and mutation not in self.full:
             mutants, query = self.increment, self.dataset.increment.value
@@ -79,7 +89,7 @@ class ModelTrial:
         span = _source_span(self.dataset, query, mutants.line(mutation), self._source_of)
         operator = mutation.operator if mutants is self.full else INCREMENTAL_FILTER
         try:
-            proof = self._judge(mutation)
+            proof = self._judge(mutation, self._rounds[:rounds])
         except (SqlFailed, Untranslatable) as error:
             proof = not_run(Oracle.LOGIC, f"the mutant does not run: {error}")
         return replace(
@@ -94,11 +104,11 @@ class ModelTrial:
                 steps[index] = replace(steps[index], sql=mutants.sql(mutation))
         return None if steps == list(scene.model_steps) else tuple(steps)
 
-    def _judge(self, mutation: Mutation) -> Proof:
+    def _judge(self, mutation: Mutation, rounds: Rounds) -> Proof:
         if failures := [failure for unit in self.units if (failure := unit.failure(mutation))]:
             return _caught_by_unit_tests(failures)
         survivor = None
-        for proof in self._data_tests(mutation):
+        for proof in self._data_tests(mutation, rounds):
             if proof.outcome is Outcome.CAUGHT:
                 return proof
             survivor = survivor or proof
@@ -113,11 +123,13 @@ class ModelTrial:
             return replace(not_run(Oracle.LOGIC, reason), noticed_by=tuple(test.id for test in doubtful))
         return survivor
 
-    def _data_tests(self, mutation: Mutation) -> Iterator[Proof]:
+    def _data_tests(self, mutation: Mutation, rounds: Rounds) -> Iterator[Proof]:
         """A proof for each scene in which the mutant's output differs, of the first round that has one."""
         ran, failure, differs = False, None, False
-        for scenes in self._rounds:
-            for scene in filter(None, (built() for built in scenes)):
+        for scenes in rounds:
+            for scene in filter(
+                None, (lazy.build() for lazy in scenes if lazy.incremental or mutation in self.full)
+            ):
                 steps = self.mutated(scene, mutation)
                 if steps is None:
                     continue
@@ -165,10 +177,12 @@ def mutate(model: str, bench: Bench, source_of: SourceOf, *, thorough: bool) -> 
         trial = ModelTrial(model, bench, source_of)
     except (Unbuildable, Untranslatable) as error:
         return (not_run(Oracle.LOGIC, str(error)),)
-    proofs: list[Proof] = []
-    for mutation in islice(trial.mutations(), None if thorough else AUDIT_MUTANTS):
-        proofs.append(trial.judge(mutation))
-        if not thorough and proofs[-1].outcome is Outcome.SURVIVED:
+    if thorough:
+        return tuple(map(trial.judge, trial.mutations()))
+    proofs = []
+    for _, proof in trial.plainest_first(trial.mutations()[:AUDIT_MUTANTS]):
+        proofs.append(proof)
+        if proof.outcome is Outcome.SURVIVED:
             break
     return tuple(proofs)
 

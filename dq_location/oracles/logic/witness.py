@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dq_location.model.data_test import Fixture, UnitCase
-from dq_location.model.proof import Step
+from dq_location.model.proof import Outcome, Proof, Step
 from dq_location.model.table import Row
 from dq_location.oracles.build import run_steps
 from dq_location.oracles.draws import fewest
@@ -14,14 +14,36 @@ from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.tables import ROW_MARKER, Tables, change_between, project
 from dq_location.sql.parse import Untranslatable
 
+_MUTANTS_TRIED = 20
 
-def witness(trial: ModelTrial, mutation: Mutation, *, incremental: bool) -> UnitCase | None:
-    """With `incremental`, the test exercises a later run and gives the model's own earlier rows."""
-    # A unit test runs on the real clock, and these rows were made for a fixed one.
+
+def witness(trial: ModelTrial, planted: str | None) -> tuple[UnitCase, Proof] | None:
+    """A unit test that catches a surviving mutant, and that mutant's proof.
+
+    `planted` picks the mutant. Without it the test is of the incremental branch, where there is one.
+    """
+
+    def in_later_run(mutation: Mutation) -> bool:
+        return bool(trial.increment) and (planted is None or mutation not in trial.full)
+
+    named = [mutation for mutation in trial.mutations() if planted in (None, str(mutation))][:_MUTANTS_TRIED]
+    possible = [mutation for mutation in named if _can_be_tested(trial, incremental=in_later_run(mutation))]
+    for mutation, proof in trial.plainest_first(possible):
+        survived = proof.outcome is Outcome.SURVIVED
+        if survived and (case := _case(trial, mutation, incremental=in_later_run(mutation))):
+            return case, proof
+    return None
+
+
+def _can_be_tested(trial: ModelTrial, *, incremental: bool) -> bool:
     program = trial.built.increment if incremental else trial.built.program
-    if program is None or program.reads_clock:
-        return None
-    for scene in (scene for scene in trial.scenes if scene.incremental == incremental):
+    # A unit test runs on the real clock, and these rows were made for a fixed one.
+    return program is not None and not program.reads_clock and any(trial.scenes(incremental=incremental))
+
+
+def _case(trial: ModelTrial, mutation: Mutation, *, incremental: bool) -> UnitCase | None:
+    """With `incremental`, the test exercises a later run and gives the model's own earlier rows."""
+    for scene in trial.scenes(incremental=incremental):
         try:
             steps = trial.mutated(scene, mutation)
             if steps and (case := _smallest(trial.dataset.id, scene, steps[1 if incremental else 0])):
