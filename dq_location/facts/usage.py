@@ -76,9 +76,13 @@ def uses_of(repository: Repository) -> dict[str, Use]:
     return uses
 
 
+def holds_fixtures(project: str) -> bool:
+    """A package's `integration_tests` project does, and nobody reads them."""
+    return "integration_test" in project
+
+
 def _scratch(dataset: Dataset) -> bool:
-    """A package's `integration_tests` project holds fixtures, which nobody reads."""
-    fixture = dataset.kind in _BUILT and "integration_test" in dataset.project
+    fixture = dataset.kind in _BUILT and holds_fixtures(dataset.project)
     return fixture or dataset.layer is Layer.SCRATCH or "deprecated" in dataset.tags
 
 
@@ -117,6 +121,7 @@ def _leaves(repository: Repository, live: dict[str, Dataset], reached: dict[str,
         dataset
         for dataset in live.values()
         if (dataset.kind is DatasetKind.TABLE or (dataset.framework, dataset.project) not in models)
+        and not holds_fixtures(dataset.project)
         and any(test.dataset == dataset.id for test in repository.tests_reading(dataset.id))
     ]
     return {
