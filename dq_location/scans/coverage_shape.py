@@ -1,7 +1,7 @@
 """The tests are in the wrong place: on what is copied, and not on what is computed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from dq_location.facts.index import Facts
@@ -11,7 +11,7 @@ from dq_location.model.dataset import Dataset, DatasetKind, Layer, Materializati
 from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddUnitTest
-from dq_location.scans.feeds import area_of
+from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, entry_of, sql_line
 
 # A step on the way, though it lies among the marts.
@@ -31,7 +31,7 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     """
     live = (test for test in facts.tests if test.enabled and test.kind is not Kind.FRESHNESS)
     tested = {test.dataset: test for test in live if test.dataset}
-    below_tests = facts.repository.descendants(tested)
+    below_tests, groups = facts.repository.descendants(tested), Groups(facts)
     for dataset in facts.own(DatasetKind.MODEL):
         if not facts.use(dataset.id).final or dataset.id not in below_tests or facts.reading(dataset.id):
             continue
@@ -39,23 +39,28 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             continue
         if _STEP.search(dataset.name.lower()) and facts.use(dataset.id).standing is not Standing.PUBLISHED:
             continue
+        area = groups.area(dataset)
         above = [tested[parent] for parent in dataset.parents if parent in tested]
         candidate = replace(
             suspect(
                 Subject(dataset.id),
-                area_of(dataset),
+                area,
                 f"{dataset.name} has no test, though what feeds it has",
                 entry_of(dataset, f"{dataset.name} has no test"),
                 cite(dataset.span if dataset.properties else None, dataset.name),
                 *(cite(test.span, f"{facts.describe(test)} only sees the input") for test in above[:1]),
             ),
-            headline=f"{COUNT} final models in {area_of(dataset)} have no test, though what feeds them has",
+            headline=f"{COUNT} final models in {area} have no test, though what feeds them has",
             violation=Fault(FaultKind.DUPLICATE, dataset.id),
             advice="Test what people read, starting with its grain.",
             severity=Severity.LOW,
         )
         if above and _is_plain_copy(dataset, facts):
             yield at_most(Status.HARDENING, candidate, f"{dataset.name} only copies a tested dataset")
+        elif copy := _tested_copy(dataset, tested, facts):
+            yield at_most(
+                Status.HARDENING, candidate, f"the tests of {copy.name}, which copies it, see its rows"
+            )
         else:
             yield candidate
 
@@ -73,24 +78,25 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
 
     Fix: add a unit test that runs the model incrementally, with existing rows and a late one.
     """
+    groups = Groups(facts)
     for dataset in facts.own(DatasetKind.MODEL):
         shape = facts.shape(dataset.id)
         line = shape.window_line or shape.case_line
         if not facts.incremental(dataset.id) or line is None or _has_unit_test(dataset, facts):
             continue
-        logic = "window" if shape.window_line else "CASE"
+        logic, area = "window" if shape.window_line else "CASE", groups.area(dataset)
         untested = [c for c in shape.computed if not any(c in t.columns for t in facts.guarding(dataset.id))]
         units = (test for test in facts.guarding(dataset.id) if test.kind is Kind.UNIT)
         candidate = replace(
             suspect(
                 Subject(dataset.id),
-                area_of(dataset),
+                area,
                 f"No unit test runs the {logic} logic of {dataset.name} incrementally",
                 sql_line(dataset, line, f"a {logic} in {dataset.name}"),
                 cite(dataset.increment.origin, "the incremental branch"),
                 *(cite(test.span, f"{test.name} only tests a full build") for test in units),
             ),
-            headline=f"No unit test runs the logic of {COUNT} incremental models in {area_of(dataset)}",
+            headline=f"No unit test runs the logic of {COUNT} incremental models in {area}",
             violation=Fault(FaultKind.LOGIC, dataset.id),
             faults=tuple(Fault(FaultKind.NULL, dataset.id, (column,)) for column in untested[:1]),
             advice="Add a unit test of the incremental branch, with existing rows and a late one.",
@@ -107,6 +113,11 @@ def _is_plain_copy(dataset: Dataset, facts: Facts) -> bool:
     shape = facts.shape(dataset.id)
     reshapes = shape.unreadable or shape.multiplies or shape.details or facts.incremental(dataset.id)
     return len(dataset.parents) == 1 and not reshapes and set(shape.columns) <= shape.copies.keys()
+
+
+def _tested_copy(dataset: Dataset, tested: Container[str], facts: Facts) -> Dataset | None:
+    children = (facts.datasets[child] for child in facts.repository.children(dataset.id) if child in tested)
+    return next((child for child in children if _is_plain_copy(child, facts)), None)
 
 
 def _has_unit_test(dataset: Dataset, facts: Facts) -> bool:

@@ -10,8 +10,10 @@ from dq_location.model.dataset import DatasetKind, Framework
 from dq_location.model.job import Execution, Job, Run, Runs, Tool, Trigger
 from dq_location.model.proof import Outcome, Proof
 from dq_location.model.repository import Repository
+from dq_location.scans.runs import could_run
 
 _TRIGGERS = (Trigger.MANUAL, Trigger.PULL_REQUEST, Trigger.DEPLOY, Trigger.SCHEDULE)
+_BUILDERS = (Tool.DBT, Tool.SQLMESH)
 
 
 def closeness(job: Job) -> int:
@@ -27,7 +29,9 @@ class Production:
         self._by_dataset: dict[str, Run] = {}
         self._by_project: dict[tuple[Framework, str], Run] = {}
         runs = [run for run in repository.runs if run.job.in_production and not run.uncertain]
-        runs.sort(key=lambda run: (-closeness(run.job), -len(run.builds)))
+        runs.sort(
+            key=lambda run: (run.invocation.tool not in _BUILDERS, -closeness(run.job), -len(run.builds))
+        )
         for run in runs:
             self._claim(run, run.builds)
         for run in runs:
@@ -53,6 +57,9 @@ class Production:
     def of_test(self, test: DataTest) -> Run | None:
         dataset = self._repository.datasets.get(test.dataset or "")
         run = self._by_dataset.get(test.dataset or "")
+        # A job that only checks a model's table says nothing about where the model is built and tested.
+        if run and test.framework in (Framework.DBT, Framework.SQLMESH) and not could_run(run, test):
+            return None
         if run is None and (dataset is None or dataset.kind is DatasetKind.TABLE):
             return self._by_project.get((test.framework, test.project))
         return run

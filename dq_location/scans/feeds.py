@@ -1,20 +1,35 @@
-"""What the repository shows about whether a dataset should keep receiving rows."""
+"""What the repository shows about whether a dataset should keep receiving rows, and who else watches it."""
 
 import re
 from dataclasses import replace
-from pathlib import PurePosixPath
+from functools import cached_property
+from itertools import chain
 
 from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
-from dq_location.model.dataset import Dataset, DatasetKind, Materialization
+from dq_location.model.data_test import DataTest
+from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.finding import Candidate, Status
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
-from dq_location.scans.rule import folder_of
+from dq_location.scans.rule import at_most
 
-# Tables that never grow, or that are drained after each use.
-_NO_FEED = re.compile(r"(?<![a-z])(?:seeds?|static|lookups?|te?mp|delta)(?![a-z])")
+# Tables that never grow, are drained after each use, are best left empty, or are the warehouse's own.
+_NO_FEED = re.compile(
+    r"(?<![a-z])(?:seeds?|static|lookups?|te?mp|delta|quarantined?|rejects|dead_?letters?|dlq)(?![a-z])"
+    r"|_(?:archived?|legacy|historical|backfill|old|errors|failures|retry|retries)$"
+    r"|^(?:information_schema|pg_catalog|(?:account|organization)_usage)\."
+)
+_AT_REST_TAGS = frozenset({"static", "stale", "frozen", "legacy", "archived", "retired", "inactive"})
+_AT_REST_DESCRIPTION = re.compile(
+    r"^\W*(?:deprecated|legacy|archived|frozen|static)\b"
+    r"|\bone[- ](?:time|off) (?:load|import|upload|backfill|export|dump)"
+    r"|\b(?:no longer|never) (?:updated|changes|loaded|maintained|populated|refreshed|synced)"
+)
+_WATCHES_LOADS = re.compile(r"fresh|volume|^anomaly|^change$")
+_NAMED_LIKE_A_MODEL = re.compile(r"^(?:stg|int|fct|dim)_")
 
 
 def is_static(dataset: Dataset, facts: Facts) -> bool:
@@ -25,12 +40,12 @@ def is_static(dataset: Dataset, facts: Facts) -> bool:
 def new_rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
     if dataset.static.value:
         return _waiting_reader(dataset, facts)
-    if column := dataset.load_column.value:
+    if (column := dataset.load_column.value) and not _said_to_be_at_rest(dataset):
         return Location(dataset.load_column.origin or dataset.span, f"{column} says when rows arrive")
     for test in facts.guarding(dataset.id):
         if is_about_time(test):
             return Location(test.span, f"{test.name} shows that rows are expected")
-    if facts.incremental(dataset.id) and not _NO_FEED.search(dataset.name.lower()):
+    if _looks_for_rows(dataset, facts) and _may_be_fed(dataset):
         origin = dataset.increment.origin or dataset.materialization.origin
         return Location(origin or dataset.span, "each run looks for new rows")
     return _waiting_reader(dataset, facts)
@@ -44,37 +59,84 @@ def rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
 
 
 def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
-    if _NO_FEED.search(dataset.name.lower()):
+    if not _may_be_fed(dataset):
         return None
     # A lookup table that an incremental model only joins in may never change, so follow the driving rows.
     for echo in echoes(Fault(FaultKind.STALE, dataset.id), facts):
-        if facts.incremental(echo.dataset):
-            reader = facts.datasets[echo.dataset]
+        reader = facts.datasets[echo.dataset]
+        if _looks_for_rows(reader, facts):
             return Location(reader.span, f"the incremental model {reader.name} waits for its rows")
     return None
 
 
-def feed_of(dataset: Dataset) -> tuple[str, str]:
-    """What a group of such datasets is called: an identity, and words for a title."""
-    source, qualified, _ = dataset.name.rpartition(".")
-    if dataset.kind is DatasetKind.SOURCE and qualified:
-        return f"{dataset.project} {source}", f"tables of the source {source}"
-    incremental = dataset.materialization.value is Materialization.INCREMENTAL
-    noun = "incremental models" if incremental else "tables"
-    return f"{area_of(dataset)} {noun}", f"{noun} in {area_of(dataset)}"
+def _looks_for_rows(dataset: Dataset, facts: Facts) -> bool:
+    """An incremental model that reads nothing only makes a table, for a hook or a program to fill."""
+    reads = dataset.parents or dataset.increment.value or facts.shape(dataset.id).unreadable
+    return facts.incremental(dataset.id) and bool(reads) and not _said_to_be_at_rest(dataset)
 
 
-def area_of(dataset: Dataset) -> str:
-    """Its folder, down to such as `models/marts`: one habit of a team is one finding, not one a folder."""
-    project = PurePosixPath(dataset.project).parts
-    return str(PurePosixPath(*PurePosixPath(folder_of(dataset)).parts[: len(project) + 2]))
+def _may_be_fed(dataset: Dataset) -> bool:
+    return not _NO_FEED.search(dataset.name.lower()) and not _said_to_be_at_rest(dataset)
 
 
-def twin_guards(fault: Fault, facts: Facts) -> str:
-    """Why the fault is caught, where another project declares the same source and checks it."""
-    for twin in facts.namesakes(fault.dataset):
-        for test in facts.strict(twin):
-            idle = facts.evidence.executions[test.id].runs in (Runs.NEVER, Runs.IGNORED)
-            if not idle and could_catch(test, replace(fault, dataset=twin), facts) is Catch.YES:
-                return f"{facts.describe(test)} ({test.span}) checks the same table in another project"
-    return ""
+def _said_to_be_at_rest(dataset: Dataset) -> bool:
+    tagged = not _AT_REST_TAGS.isdisjoint(map(str.lower, dataset.tags))
+    return tagged or bool(_AT_REST_DESCRIPTION.search(dataset.description.lower()))
+
+
+class Watchers:
+    """What may notice a stopped or empty feed, and is beyond the experiments on that dataset."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    def weigh(self, candidate: Candidate, fault: Fault) -> Candidate:
+        if twin := self._twin_guard(fault):
+            why = f"{self._cited(twin)} checks the same table in another project"
+            return at_most(Status.REFUTED, candidate, why)
+        if candidate.ceiling is not Status.CONFIRMED:
+            return candidate
+        if monitor := self._monitor(fault):
+            why = f"the statistical monitor {self._cited(monitor)} may notice it, and cannot be tried"
+            return at_most(Status.FLAGGED, candidate, why)
+        if model := self._model_behind(self._facts.datasets[fault.dataset]):
+            why = f"it may be the model {model.name} ({model.span}), which is judged in its own project"
+            return at_most(Status.FLAGGED, candidate, why)
+        return candidate
+
+    def _twin_guard(self, fault: Fault) -> DataTest | None:
+        facts = self._facts
+        for twin in facts.namesakes(fault.dataset):
+            for test in facts.strict(twin):
+                idle = facts.evidence.executions[test.id].runs in (Runs.NEVER, Runs.IGNORED)
+                if not idle and could_catch(test, replace(fault, dataset=twin), facts) is Catch.YES:
+                    return test
+        return None
+
+    def _monitor(self, fault: Fault) -> DataTest | None:
+        reached = chain([fault], echoes(fault, self._facts)) if self._monitors else ()
+        return next(
+            (self._monitors[echo.dataset] for echo in reached if echo.dataset in self._monitors), None
+        )
+
+    def _model_behind(self, source: Dataset) -> Dataset | None:
+        """One project of a repository reads another's model by declaring it as a source."""
+        if source.kind is not DatasetKind.SOURCE:
+            return None
+        name = source.table if _NAMED_LIKE_A_MODEL.match(source.table) else source.name.replace(".", "_")
+        model = self._models.get(name.lower())
+        return model if model and model.project != source.project else None
+
+    def _cited(self, test: DataTest) -> str:
+        return f"{self._facts.describe(test)} ({test.span})"
+
+    @cached_property
+    def _monitors(self) -> dict[str | None, DataTest]:
+        """A monitor that only warns is still heard, so its severity does not matter."""
+        monitors = (test for test in self._facts.tests if test.advisory and _WATCHES_LOADS.search(test.name))
+        executions = self._facts.evidence.executions
+        return {test.dataset: test for test in monitors if executions[test.id].runs is not Runs.NEVER}
+
+    @cached_property
+    def _models(self) -> dict[str, Dataset]:
+        return {model.name.lower(): model for model in self._facts.own(DatasetKind.MODEL)}

@@ -4,7 +4,7 @@ Missing freshness is confirmed only where the repository shows that rows are exp
 freshness or recency declaration, or an incremental model that the feed drives.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from dq_location.facts.controls import is_about_time
@@ -17,9 +17,10 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Weakness
 from dq_location.model.remedy import AddTest, RunTests
 from dq_location.model.rule import Recency
-from dq_location.model.span import Location
+from dq_location.model.span import Location, Setting
 from dq_location.scans.execution import Production
-from dq_location.scans.feeds import feed_of, is_static, new_rows_expected, twin_guards
+from dq_location.scans.feeds import Watchers, is_static, new_rows_expected
+from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 from dq_location.scans.runs import chain_of, declared_job, identity_of
 from dq_location.scans.weakening import weakened
@@ -51,11 +52,13 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: declare a load column and an error threshold, or mark the table as static.
     """
+    groups, watchers = Groups(facts), Watchers(facts)
     for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE):
         if any(map(_is_declared_check, facts.guarding(dataset.id))) and not dataset.static.value:
             continue
-        cause, group = feed_of(dataset)
+        cause, group = groups.feed(dataset)
         expected, column = new_rows_expected(dataset, facts), dataset.load_column.value
+        fault = Fault(FaultKind.STALE, dataset.id, (column,) if column else ())
         candidate = replace(
             suspect(
                 Subject(dataset.id),
@@ -66,19 +69,17 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
                 expected,
             ),
             headline=f"{COUNT} {group} can stop loading and every run stays green",
-            violation=Fault(FaultKind.STALE, dataset.id, (column,) if column else ()),
+            violation=fault,
             advice="Check freshness on a load column, with a threshold that fails.",
             remedies=(AddTest(dataset.id, Recency(column, SUGGESTED_AGE)),),
         )
         if is_static(dataset, facts):
             yield at_most(Status.REFUTED, candidate, f"{dataset.name} is declared static")
-        elif control := twin_guards(Fault(FaultKind.STALE, dataset.id), facts):
-            yield at_most(Status.REFUTED, candidate, control)
-        elif expected:
-            yield candidate
-        else:
+            continue
+        if not expected:
             why = "nothing shows that new rows are expected"
-            yield at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, static=True))
+            candidate = at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, static=True))
+        yield watchers.weigh(candidate, fault)
 
 
 def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -94,12 +95,13 @@ def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
 
     Fix: give it a complete error threshold, on the time at which rows arrived.
     """
+    groups = Groups(facts)
     checks = (test for test in _checks(facts) if not _reads_the_clock(test, facts))
     for test, weakness, candidate in weakened(facts, suspect, checks, *_SILENCING):
         dataset = facts.datasets[test.dataset or ""]
         candidate = replace(candidate, violation=Fault(FaultKind.STALE, dataset.id), faults=(), also=())
         if dataset.kind is DatasetKind.SOURCE:
-            cause, group = feed_of(dataset)
+            cause, group = groups.feed(dataset)
             candidate = replace(
                 candidate,
                 subject=Subject(dataset.id, test=test.id),
@@ -126,11 +128,13 @@ def freshness_from_metadata(facts: Facts, suspect: Suspect) -> Iterator[Candidat
 
     Fix: name the column that says when each row was loaded.
     """
-    for test in _checks(facts):
-        by_metadata = test.query is not None and LAST_MODIFIED in test.query.text
-        if by_metadata and test.enabled and Weakness.WARN_ONLY not in facts.weaknesses(test):
-            place = Location(test.span, "no load column")
-            yield _wrong_time(test, "metadata, which any write resets", place, facts, suspect)
+    places = (
+        (test, Location(test.span, "no load column"))
+        for test in _checks(facts)
+        if test.query and LAST_MODIFIED in test.query.text
+        if test.enabled and Weakness.WARN_ONLY not in facts.weaknesses(test)
+    )
+    return _wrong_time(places, "metadata, which any write resets", facts, suspect)
 
 
 def freshness_from_clock(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -142,11 +146,12 @@ def freshness_from_clock(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: name the column that says when each row was loaded.
     """
-    for test in _checks(facts):
-        if _reads_the_clock(test, facts):
-            origin = facts.datasets[test.dataset or ""].load_column.origin
-            place = Location(origin or test.span, "this is the current time")
-            yield _wrong_time(test, "the clock, so it is never stale", place, facts, suspect)
+    places = (
+        (test, Location(_load_column(test, facts).origin or test.span, "this is the current time"))
+        for test in _checks(facts)
+        if _reads_the_clock(test, facts)
+    )
+    return _wrong_time(places, "the clock, so it is never stale", facts, suspect)
 
 
 def freshness_never_checked(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -214,23 +219,31 @@ def no_freshness_step(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             yield at_most(Status.ENABLER, candidate, "a new freshness threshold has no effect without it")
 
 
+def _load_column(test: DataTest, facts: Facts) -> Setting[str | None]:
+    return facts.datasets[test.dataset or ""].load_column
+
+
 def _reads_the_clock(test: DataTest, facts: Facts) -> bool:
-    load_time = facts.datasets[test.dataset or ""].load_column
-    return test.kind is Kind.FRESHNESS and not test.columns and load_time.note == CURRENT_TIME
+    return test.kind is Kind.FRESHNESS and not test.columns and _load_column(test, facts).note == CURRENT_TIME
 
 
-def _wrong_time(test: DataTest, source: str, place: Location, facts: Facts, suspect: Suspect) -> Candidate:
-    dataset = facts.datasets[test.dataset or ""]
-    cause, group = feed_of(dataset)
-    survivors = tuple(p for p in facts.evidence.trials[test.id].proofs if p.outcome is Outcome.SURVIVED)
-    title = f"The freshness of {dataset.name} is read from {source}"
-    return replace(
-        suspect(Subject(dataset.id, test=test.id), cause, title, place, Location(test.span, "the check")),
-        headline=f"The freshness of {COUNT} {group} is read from {source}",
-        violation=Fault(FaultKind.STALE, dataset.id),
-        advice="Name the column that says when each row was loaded.",
-        proofs=survivors or (inferred(Oracle.STALE, "loads that add no row", "the check reads no column"),),
-    )
+def _wrong_time(
+    places: Iterable[tuple[DataTest, Location]], source: str, facts: Facts, suspect: Suspect
+) -> Iterator[Candidate]:
+    groups = Groups(facts)
+    unproved = (inferred(Oracle.STALE, "loads that add no row", "the check reads no column"),)
+    for test, place in places:
+        dataset = facts.datasets[test.dataset or ""]
+        cause, group = groups.feed(dataset)
+        survivors = tuple(p for p in facts.evidence.trials[test.id].proofs if p.outcome is Outcome.SURVIVED)
+        title = f"The freshness of {dataset.name} is read from {source}"
+        yield replace(
+            suspect(Subject(dataset.id, test=test.id), cause, title, place, Location(test.span, "the check")),
+            headline=f"The freshness of {COUNT} {group} is read from {source}",
+            violation=Fault(FaultKind.STALE, dataset.id),
+            advice="Name the column that says when each row was loaded.",
+            proofs=survivors or unproved,
+        )
 
 
 def _is_declared_check(test: DataTest) -> bool:

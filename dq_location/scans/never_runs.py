@@ -11,15 +11,17 @@ from dataclasses import replace
 from dq_location.facts.controls import violation_of
 from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
+from dq_location.facts.usage import holds_fixtures
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
-from dq_location.model.job import Runs, Trigger
+from dq_location.model.job import Run, Runs, Trigger
 from dq_location.model.proof import Oracle, Outcome
 from dq_location.model.remedy import LetFail, Respell, RunTests
 from dq_location.model.span import Location
 from dq_location.scans.execution import Production, exercises
 from dq_location.scans.rule import Suspect, at_most, cite, listed, subject_of
 from dq_location.scans.runners import (
+    builds_without_tests,
     closest_gates,
     covers,
     gating_runs,
@@ -27,7 +29,7 @@ from dq_location.scans.runners import (
     projects_tested_in_production,
     unselected,
 )
-from dq_location.scans.runs import chain_of, command_of, declared_job, identity_of
+from dq_location.scans.runs import chain_of, command_of, could_run, declared_job, identity_of
 from dq_location.scans.weakening import classes_served, is_discarded
 
 
@@ -56,7 +58,7 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
         candidate = replace(
             _about(test, facts, suspect, Location(discard.span, discard.reason + hint)),
             # Each slip of the pen is a cause of its own; one habit that drops many tests is one.
-            cause=f"{discard.span.file if discard.written else test.project} {discard.reason}",
+            cause=f"{discard.span.file if respell else test.project} {discard.reason}",
             title=f"{facts.describe(test)} is never loaded: {discard.reason}{hint}",
             headline=f"{COUNT} tests are never loaded: {discard.reason}{hint}",
             advice=f"Write {discard.meant} for {discard.written}." if respell else "Correct the declaration.",
@@ -69,6 +71,9 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
             candidate = at_most(Status.HARDENING, candidate, "it names no dataset that exists")
         elif discard.doubt:
             candidate = at_most(Status.FLAGGED, candidate, discard.doubt, declared_job(test))
+        elif discard.by_variable and holds_fixtures(test.project):
+            why = "a package's integration tests are often switched on by hand"
+            candidate = at_most(Status.FLAGGED, candidate, why, declared_job(test))
         yield candidate
 
 
@@ -166,18 +171,18 @@ def unselected_test(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: run the tests in the job that builds the dataset.
     """
     reviewed = any(Trigger.PULL_REQUEST in run.job.triggers for run in facts.repository.runs)
-    for execution, run in unselected(facts):
-        if misselects(run):
-            continue
-        test, command = execution.test, f"`{command_of(run)}` in the job {run.job.name}"
-        problem = "runs on empty tables" if run.empty else "leaves out" if run.tests else "runs no tests"
-        note = "leaves tests out" if run.tests and not run.empty else problem
-        joint = "" if run.tests and not run.empty else ", so nothing enforces"
+    left_out = [(execution, run) for execution, run in unselected(facts) if not misselects(run)]
+    habits = builds_without_tests(left_out)
+    for execution, run in left_out:
+        test = execution.test
+        cause, note, problem = _omission(run, test)
+        habit = habits.get(run, ())
+        shared = f"{len(habit)} commands build without testing, so nothing enforces" if habit else problem
         candidate = replace(
             _about(test, facts, suspect, Location(run.invocation.span, note), *chain_of(run)[1:]),
-            cause=identity_of(run),
-            title=f"{command} {problem}{joint} {facts.describe(test)}",
-            headline=f"{command} {problem}{joint} {COUNT} tests",
+            cause=min(habit, default=cause),
+            title=f"{problem} {facts.describe(test)}",
+            headline=f"{shared} {COUNT} tests",
             advice="Run these tests on real rows in the job that builds their datasets.",
             proofs=(inferred(Oracle.JOB, "a failure of the test", execution.reason),),
             remedies=(RunTests((test.id,), run),),
@@ -301,6 +306,18 @@ def unheard_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             candidate = suspect(Subject(None), f"{job.span.file} {job.name}", title, place)
             candidate = replace(candidate, advice="Notify a channel or a pager when the job fails.")
             yield at_most(Status.HARDENING, candidate, "an alert may be set up outside the repository")
+
+
+def _omission(run: Run, test: DataTest) -> tuple[str, str, str]:
+    """Its cause, a note for the command, and a title that lacks only the tests."""
+    cause, command = identity_of(run), f"`{command_of(run)}` in the job {run.job.name}"
+    if not could_run(run, test):
+        problem = f"The job {run.job.name} handles the tables, and no {test.framework} step enforces"
+        return f"{cause} {test.framework}", "handles the tables", problem
+    if run.tests and not run.empty:
+        return cause, "leaves tests out", f"{command} leaves out"
+    note = "runs on empty tables" if run.empty else "runs no tests"
+    return cause, note, f"{command} {note}, so nothing enforces"
 
 
 def _about(test: DataTest, facts: Facts, suspect: Suspect, *places: Location) -> Candidate:

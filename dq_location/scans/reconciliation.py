@@ -17,7 +17,7 @@ from dq_location.model.query import GAP
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Reconciles, Reference, Unique
 from dq_location.model.span import Location
-from dq_location.scans.feeds import area_of
+from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite
 from dq_location.sql.clock import mentions_clock
 
@@ -38,6 +38,7 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
 
     Fix: add a test that full-joins the aggregate to a fresh total of the detail.
     """
+    groups = Groups(facts)
     for dataset in facts.own(DatasetKind.MODEL):
         shape, incremental = facts.shape(dataset.id), facts.incremental(dataset.id)
         by_name = incremental and bool(shape.unreadable and _AGGREGATE_NAME.search(dataset.name.lower()))
@@ -48,7 +49,7 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
             continue
         detail = _compared_with(dataset, details, facts) if incremental else details[0]
         branch = dataset.increment.origin or dataset.span
-        area = area_of(dataset) if incremental else dataset.project
+        area = groups.area(dataset) if incremental else dataset.project
         candidate = replace(
             suspect(
                 Subject(dataset.id),

@@ -1,6 +1,7 @@
 """Which run guards each test, and which should have."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest, Kind
@@ -8,6 +9,10 @@ from dq_location.model.dataset import Framework
 from dq_location.model.job import Execution, Run, Runs
 from dq_location.model.proof import Outcome
 from dq_location.scans.execution import closeness, exercises
+from dq_location.scans.runs import could_run, identity_of
+
+# So many commands that lack the same thing have one cause.
+MIN_HABIT = 3
 
 
 def gating_runs(facts: Facts) -> list[Run]:
@@ -43,14 +48,28 @@ def misselects(run: Run) -> bool:
 
 def unselected(facts: Facts) -> Iterator[tuple[Execution, Run]]:
     """Each test that production leaves out, with the command that should have run it."""
-    blamed: dict[tuple[Run, Framework], Run] = {}
+    blamed: dict[tuple[Run, Framework, str], Run] = {}
     for test in facts.tests:
         execution = facts.evidence.executions[test.id]
         run = execution.run
         if execution.runs is Runs.NEVER and run and test.enabled and test.kind is not Kind.FRESHNESS:
-            if (run, test.framework) not in blamed:
-                blamed[run, test.framework] = _test_step(run, test, facts)
-            yield execution, blamed[run, test.framework]
+            key = (run, test.framework, test.project)
+            if key not in blamed:
+                blamed[key] = _test_step(run, test, facts)
+            yield execution, blamed[key]
+
+
+def builds_without_tests(left_out: Iterable[tuple[Execution, Run]]) -> dict[Run, set[str]]:
+    """Where a project is built piece by piece and never tested, each run with the identities of all."""
+    by_project = defaultdict(set)
+    for execution, run in left_out:
+        if not run.tests and not run.empty and could_run(run, execution.test):
+            by_project[execution.test.framework, execution.test.project].add(run)
+    habits = {}
+    for runs in by_project.values():
+        if len(commands := set(map(identity_of, runs))) >= MIN_HABIT:
+            habits |= dict.fromkeys(runs, commands)
+    return habits
 
 
 def _test_step(handler: Run, test: DataTest, facts: Facts) -> Run:
@@ -60,12 +79,14 @@ def _test_step(handler: Run, test: DataTest, facts: Facts) -> Run:
     steps = [run for run in facts.repository.runs if run.job is handler.job and not run.uncertain]
     same_place = [run for run in steps if run.invocation.directory == handler.invocation.directory]
     testing = [run for run in steps if _runs_tests_like(run, test, facts)]
-    if testing:
-        # The command that is meant to run everything is the one whose selection needs mending.
-        others = (run for run in facts.repository.runs if run.job.in_production and not run.uncertain)
-        alike = (run for run in others if not run.on_change and _runs_tests_like(run, test, facts))
-        testing = [max([testing[0], *alike], key=lambda run: (not run.on_change, len(run.tests)))]
-    return [*filter(misselects, same_place), *testing, handler][0]
+    if misselecting := [run for run in same_place if misselects(run) and could_run(run, test)]:
+        return misselecting[0]
+    if could_run(handler, test) and not testing:
+        return handler
+    # The command that is meant to run everything is the one whose selection needs mending.
+    others = (run for run in facts.repository.runs if run.job.in_production and not run.uncertain)
+    alike = (run for run in others if not run.on_change and _runs_tests_like(run, test, facts))
+    return max([*testing[:1], *alike], key=lambda run: (not run.on_change, len(run.tests)), default=handler)
 
 
 def _runs_tests_like(run: Run, test: DataTest, facts: Facts) -> bool:

@@ -17,6 +17,18 @@ _USUAL_COMMAND = {
     Framework.SQLMESH: "sqlmesh run",
     Framework.EXPECTATIONS: "dq-scan expect expectations.yaml",
 }
+_FRAMEWORKS = {
+    Tool.DBT: Framework.DBT,
+    Tool.GX: Framework.GX,
+    Tool.SODA: Framework.SODA,
+    Tool.SQLMESH: Framework.SQLMESH,
+    Tool.EXPECT: Framework.EXPECTATIONS,
+}
+
+
+def could_run(run: Run, test: DataTest) -> bool:
+    """Whether the command belongs to the test's framework."""
+    return _FRAMEWORKS.get(run.invocation.tool) is test.framework
 
 
 def command_of(run: Run) -> str:

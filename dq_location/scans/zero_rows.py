@@ -4,7 +4,7 @@ Column tests look for bad rows, and an empty table has none. A missing guard is 
 repository shows that rows are expected.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
@@ -15,7 +15,8 @@ from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subjec
 from dq_location.model.proof import Fault, FaultKind, Verdict, Weakness
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import Bounds, Recency, RowCount
-from dq_location.scans.feeds import feed_of, is_static, rows_expected, twin_guards
+from dq_location.scans.feeds import Watchers, is_static, rows_expected
+from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 
 
@@ -32,12 +33,13 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: add a test that demands at least one row.
     """
+    groups, watchers = Groups(facts), Watchers(facts)
     for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL):
         guards = [test for test in facts.guarding(dataset.id) if _is_meant_as_guard(test, facts)]
         if not (guards or _is_loaded(dataset, facts)) or _should_be_empty(dataset, facts):
             continue
-        cause, group = feed_of(dataset)
-        expected = rows_expected(dataset, facts)
+        cause, group = groups.feed(dataset)
+        expected, fault = rows_expected(dataset, facts), Fault(FaultKind.EMPTY, dataset.id)
         candidate = replace(
             suspect(
                 Subject(dataset.id),
@@ -48,7 +50,7 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
                 cite(dataset.span if dataset.properties else None, dataset.name),
             ),
             headline=f"{COUNT} {group} can be empty and no test fails",
-            violation=Fault(FaultKind.EMPTY, dataset.id),
+            violation=fault,
             advice="Add a test that demands at least one row.",
             remedies=(AddTest(dataset.id, RowCount(Bounds(low="1"))),),
             severity=Severity.LOW if dataset.optional else Severity.MEDIUM,
@@ -59,13 +61,11 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             )
         elif not _is_loaded(dataset, facts) and _only_watches_a_guarded_feed(dataset, guards, facts):
             yield at_most(Status.HARDENING, candidate, "it is rebuilt in full from rows that are guarded")
-        elif control := twin_guards(Fault(FaultKind.EMPTY, dataset.id), facts):
-            yield at_most(Status.REFUTED, candidate, control)
-        elif expected:
-            yield candidate
         else:
-            why = "nothing shows that rows are expected"
-            yield at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, optional=True))
+            if not expected:
+                why = "nothing shows that rows are expected"
+                candidate = at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, optional=True))
+            yield watchers.weigh(candidate, fault)
 
 
 def empty_batch_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -79,11 +79,9 @@ def empty_batch_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: test the age of its newest row.
     """
-    for dataset in _with_volume_guard(facts):
-        if facts.incremental(dataset.id):
-            problem = "can gain no rows in a run and no test fails"
-            advice = "Test the age of the newest row."
-            yield _partial(dataset, FaultKind.EMPTY_BATCH, problem, advice, suspect)
+    models = (dataset for dataset in _with_volume_guard(facts) if facts.incremental(dataset.id))
+    problem, advice = "can gain no rows in a run and no test fails", "Test the age of the newest row."
+    return _smaller_loss(models, FaultKind.EMPTY_BATCH, problem, advice, facts, suspect)
 
 
 def partial_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -97,10 +95,9 @@ def partial_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: compare each load's volume with the recent ones.
     """
-    for dataset in _with_volume_guard(facts):
-        problem = "can lose nine tenths of a load and no test fails"
-        advice = "Add a volume test against a recent baseline, such as the last seven loads."
-        yield _partial(dataset, FaultKind.PARTIAL_LOAD, problem, advice, suspect)
+    problem = "can lose nine tenths of a load and no test fails"
+    advice = "Add a volume test against a recent baseline, such as the last seven loads."
+    return _smaller_loss(_with_volume_guard(facts), FaultKind.PARTIAL_LOAD, problem, advice, facts, suspect)
 
 
 def _is_loaded(dataset: Dataset, facts: Facts) -> bool:
@@ -143,12 +140,16 @@ def _with_volume_guard(facts: Facts) -> Iterator[Dataset]:
                 yield dataset
 
 
-def _partial(dataset: Dataset, kind: FaultKind, problem: str, advice: str, suspect: Suspect) -> Candidate:
-    cause, group = feed_of(dataset)
-    candidate = replace(
-        suspect(Subject(dataset.id), cause, f"{dataset.name} {problem}", entry_of(dataset, dataset.name)),
-        headline=f"{COUNT} {group} {problem}",
-        violation=Fault(kind, dataset.id),
-        advice=advice,
-    )
-    return at_most(Status.HARDENING, candidate, "how many rows a load should bring is for the team to say")
+def _smaller_loss(
+    datasets: Iterable[Dataset], kind: FaultKind, problem: str, advice: str, facts: Facts, suspect: Suspect
+) -> Iterator[Candidate]:
+    groups = Groups(facts)
+    for dataset in datasets:
+        cause, group = groups.feed(dataset)
+        candidate = replace(
+            suspect(Subject(dataset.id), cause, f"{dataset.name} {problem}", entry_of(dataset, dataset.name)),
+            headline=f"{COUNT} {group} {problem}",
+            violation=Fault(kind, dataset.id),
+            advice=advice,
+        )
+        yield at_most(Status.HARDENING, candidate, "how many rows a load should bring is for the team to say")

@@ -6,18 +6,19 @@ from dataclasses import replace
 from operator import itemgetter
 
 from dq_location.facts.index import Facts
+from dq_location.model.dataset import DatasetKind
 from dq_location.model.finding import DefectClass, Finding, Status
 
 FINDINGS_PER_TURN = 3
 
 _STATUSES = {status: place for place, status in enumerate(Status)}
-# A test that the team wrote and trusts is worse news than one that they know they lack.
-_BROKEN_PROMISES = (DefectClass.NEVER_RUNS, DefectClass.CANNOT_FAIL)
+
+_Gravity = tuple[int, int, bool, int]
 
 
 def ranked(findings: Sequence[Finding], facts: Facts) -> tuple[Finding, ...]:
     """By status, severity, consumer and reach; a finding is followed by those that sit under it."""
-    ordered = list(_nested(_varied(findings, facts)))
+    ordered = list(_nested(_varied(findings, facts), facts))
     by_id = {finding.id: finding for finding in ordered}
     below = defaultdict(list)
     for finding in ordered:
@@ -36,39 +37,50 @@ def ranked(findings: Sequence[Finding], facts: Facts) -> tuple[Finding, ...]:
 
 def _varied(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
     """Among equally grave findings the rules take turns, so that one does not fill the first screen."""
-    turns: Counter[tuple[object, ...]] = Counter()
+    turns: Counter[tuple[_Gravity, str]] = Counter()
     placed = []
-    for order, finding in sorted(((_order(it, facts), it) for it in findings), key=itemgetter(0)):
-        gravity = order[:3]
-        placed.append(((gravity, turns[gravity, finding.rule] // FINDINGS_PER_TURN), finding))
+    gravities = {finding.id: _gravity(finding, facts) for finding in findings}
+    for finding in sorted(findings, key=_order):
+        gravity = gravities[finding.id]
+        per_turn = 1 if finding.defect is DefectClass.ZERO_ROWS else FINDINGS_PER_TURN
+        placed.append(((gravity, turns[gravity, finding.rule] // per_turn), finding))
         turns[gravity, finding.rule] += 1
     return [finding for _, finding in sorted(placed, key=itemgetter(0))]
 
 
-def _order(finding: Finding, facts: Facts) -> tuple[int, int, int, bool, int, str, str]:
-    datasets = {subject.dataset for subject in finding.subjects}
-    return (
-        _STATUSES[finding.status],
-        -finding.severity.rank,
-        min(facts.use(dataset).standing for dataset in datasets),
-        finding.defect not in _BROKEN_PROMISES,
-        -len(datasets),
-        finding.defect,
-        finding.title + finding.id,
-    )
+def _gravity(finding: Finding, facts: Facts) -> _Gravity:
+    """Tests that never run come before any consumer: until they do, no other repair has an effect."""
+    standing = min(facts.use(subject.dataset).standing for subject in finding.subjects)
+    idle = finding.defect is DefectClass.NEVER_RUNS and finding.status is Status.CONFIRMED
+    return _STATUSES[finding.status], -finding.severity.rank, not idle, standing
 
 
-def _nested(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Tightening a test achieves nothing until it runs. A doubt about that outranks no confirmed finding."""
-    idle: dict[str, Finding] = {}
+def _order(finding: Finding) -> tuple[bool, bool, int, str, str]:
+    # A test that the team wrote and trusts is worse news than one that they know they lack.
+    promised = finding.defect is DefectClass.NEVER_RUNS or finding.subjects[0].test is not None
+    # An empty table is soon seen by its readers; a repeated key or a wrong total is not.
+    conspicuous = finding.defect is DefectClass.ZERO_ROWS
+    reach = len({subject.dataset for subject in finding.subjects})
+    return not promised, conspicuous, -reach, finding.defect, finding.title + finding.id
+
+
+def _nested(findings: Sequence[Finding], facts: Facts) -> Iterator[Finding]:
+    """Tightening a test achieves nothing until it runs, and one repair may close a gap in two classes."""
+    idle: dict[str | None, Finding] = {}
+    guarding: dict[str | None, Finding] = {}
+    for finding in (finding for finding in findings if finding.shown):
+        for subject in finding.subjects:
+            if subject.test and _says_idle(finding):
+                idle.setdefault(subject.test, finding)
+            if subject.dataset and _would_guard_rows(finding, subject.dataset, facts):
+                guarding.setdefault(subject.dataset, finding)
     for finding in findings:
-        if finding.shown and _says_idle(finding):
-            for subject in finding.subjects:
-                idle.setdefault(subject.test or "", finding)
-    idle.pop("", None)
-    for finding in findings:
-        parent, *others = [idle.get(subject.test or "") for subject in finding.subjects] or [None]
+        if finding.defect is DefectClass.ZERO_ROWS:
+            parent, *others = (guarding.get(subject.dataset) for subject in finding.subjects)
+        else:
+            parent, *others = (idle.get(subject.test) for subject in finding.subjects)
         nests = finding.shown and not _says_idle(finding) and all(other is parent for other in others)
+        # A doubt outranks no confirmed finding.
         if nests and parent and _STATUSES[parent.status] <= _STATUSES[finding.status]:
             finding = replace(finding, under=parent.id)
         yield finding
@@ -76,3 +88,10 @@ def _nested(findings: Sequence[Finding]) -> Iterator[Finding]:
 
 def _says_idle(finding: Finding) -> bool:
     return DefectClass.NEVER_RUNS in (finding.defect, *finding.also)
+
+
+def _would_guard_rows(finding: Finding, dataset: str, facts: Facts) -> bool:
+    """Once it is repaired. The freshness check of a feed fails on an empty table, as a row count does."""
+    if finding.defect is DefectClass.FRESHNESS:
+        return facts.datasets[dataset].kind is not DatasetKind.MODEL
+    return finding.defect is DefectClass.CANNOT_FAIL and DefectClass.ZERO_ROWS in finding.also

@@ -98,3 +98,9 @@ def test_incremental_logic_with_no_unit_test_of_its_branch(mart, logic, unit_tes
 )
 def test_these_need_no_further_unit_test(mart, sql, unit_tests):
     assert not mart(sql, TESTED + KEY + unit_tests).shown("DQ-8")
+
+
+def test_the_tests_of_a_mart_may_sit_on_a_view_of_it(mart):
+    view = {"models/checks/recent.sql": "select * from {{ ref('visits') }} where id > 100"}
+    report = mart(JOINED, TESTED + KEY.replace("visits", "recent"), files=view)
+    assert report.only("untested-mart").status == "hardening"

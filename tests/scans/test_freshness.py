@@ -2,6 +2,7 @@ from textwrap import dedent, indent
 
 import pytest
 
+from dq_location.scans.groups import MAX_GROUPS
 from tests.scans.audits import SOURCES, WORKFLOW, audited, cited, nightly, project, survived
 
 FEED = "raw.events"
@@ -194,3 +195,45 @@ def test_with_only_pull_request_jobs_freshness_may_be_checked_elsewhere(feed):
 
 def test_a_job_with_no_freshness_step_is_an_enabler(feed):
     assert feed(LOADED, commands=["dbt build"]).only("no-freshness-step").status == "enabler"
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"table": LOADED + "description: A one-time import from the old shop."},
+        {"table": LOADED + "description: Deprecated, use clicks."},
+        {"table": "tags: [static]", "sql": APPENDS},
+        {"sql": "{{ config(tags=['stale']) }}" + APPENDS},
+    ],
+)
+def test_a_feed_that_is_said_to_be_at_rest_is_only_flagged(feed, given):
+    assert feed(**given).only("no-freshness").status == "flagged"
+
+
+def test_a_word_in_passing_does_not_put_a_feed_at_rest(feed):
+    table = LOADED + "description: Views of static pages. The field ref is deprecated."
+    assert feed(table).only("no-freshness").status == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("monitor", "status"),
+    [("freshness_anomalies", "flagged"), ("volume_anomalies", "flagged"), ("schema_changes", "confirmed")],
+)
+def test_a_monitor_further_down_may_notice_a_stopped_feed(feed, monitor, status):
+    schema = f"models: [{{name: visits, data_tests: [elementary.{monitor}: {{config: {{severity: warn}}}}]}}]"
+    assert feed(LOADED, schema=schema).only("no-freshness").status == status
+
+
+def test_a_source_may_be_the_model_of_another_project(feed):
+    files = {"other/dbt_project.yml": "name: other", "other/models/raw_events.sql": "select 1 as id"}
+    finding = feed(LOADED, files=files).only("no-freshness")
+    assert (finding.status, "raw_events" in finding.reason) == ("flagged", True)
+
+
+@pytest.mark.parametrize(("count", "findings"), [(MAX_GROUPS, MAX_GROUPS), (MAX_GROUPS + 1, 1)])
+def test_very_many_sources_are_one_habit(write_repo, count, findings):
+    names = [f"shop_{number}" for number in range(count)]
+    sources = "sources:\n" + "".join(f"  - {{name: {name}, tables: [{{name: events}}]}}\n" for name in names)
+    sql = " union all ".join(COPY.replace("raw", name) for name in names)
+    report = audited(write_repo(project({"marts/visits": sql}, files={SOURCES: sources})), static=True)
+    assert len(report.of("no-freshness")) == findings

@@ -123,3 +123,38 @@ def test_tests_behind_one_variable_are_one_finding(report, job, status):
     singular = "{{ config(enabled=var('checks', false)) }} select * from {{ ref('orders') }} where "
     files = {"tests/a.sql": singular + "amount < 0", "tests/b.sql": singular + "amount > 9"}
     assert report(job, files).only("discarded-declaration").status == status
+
+
+def test_a_project_that_is_built_model_by_model_has_one_cause(write_repo):
+    names = ("orders", "sales", "takings")
+    models = {f"marts/{name}": MODELS["marts/orders"] for name in names}
+    schema = "models:\n" + "".join(SCHEMA.partition("models:\n")[2].replace("orders", it) for it in names)
+    files = {WORKFLOW: nightly(*(f"dbt run -s {name}" for name in names))}
+    (finding,) = audited(write_repo(project(models, schema, files=files)), static=True).shown("DQ-3")
+    assert finding.title == "3 commands build without testing, so nothing enforces 6 tests"
+    assert {f"{WORKFLOW}:{line}" for line in (7, 8, 9)} <= set(cited(finding))
+
+
+def test_a_dbt_command_is_not_blamed_for_the_checks_of_another_framework(report):
+    checks = {"checks.yml": "checks for orders:\n  - row_count > 0\n  - missing_count(amount) = 0"}
+    (finding,) = report("dbt run && dbt test", checks, static=True).shown("DQ-3")
+    assert finding.title == "The job nightly handles the tables, and no soda step enforces 2 tests"
+
+
+def test_a_job_that_only_checks_a_model_does_not_show_where_it_is_built(report):
+    checks = {"checks.yml": "checks for orders:\n  - row_count > 0"}
+    (finding,) = report("soda scan checks.yml", checks, static=True).shown("DQ-3")
+    assert (finding.rule, finding.status) == ("no-job-in-sight", "flagged")
+
+
+def test_the_tests_of_one_removed_model_are_one_finding(report):
+    files = {f"tests/{name}.sql": "select 1 from {{ ref('wholesale_returns') }}" for name in "ab"}
+    assert len(report("dbt build", files, static=True).only("discarded-declaration").subjects) == 2
+
+
+@pytest.mark.parametrize(("folder", "status"), [("shop", "confirmed"), ("integration_tests", "flagged")])
+def test_a_package_may_switch_its_integration_tests_on_by_hand(write_repo, folder, status):
+    check = "{{ config(enabled=var('validate', false)) }} select 1 where 1 = {{ var('rows', 0) }}"
+    files = project(MODELS, job=None, files={"tests/check.sql": check})
+    found = audited(write_repo({f"{folder}/{path}": text for path, text in files.items()}), static=True)
+    assert found.only("discarded-declaration").status == status

@@ -137,3 +137,31 @@ def test_a_guard_that_was_never_seen_to_fail_leaves_a_doubt(loaded):
     live = "from {{ source('raw', 'events') }} where md5(kind) = 'ab'"
     report = loaded("", singular(f"select 1 from visits having count(*) < (select count(*) {live})"))
     assert report.only("empty-load-passes", "visits").status == "flagged"
+
+
+@pytest.mark.parametrize(
+    ("name", "sql"),
+    [
+        ("visits", "{{ config(materialized='incremental') }} select 1 as id where false"),
+        ("visit_errors", APPENDS),
+    ],
+    ids=["a hook fills it", "best left empty"],
+)
+def test_some_incremental_models_do_not_show_that_rows_are_expected(write_repo, name, sql):
+    report = audited(write_repo(project({f"marts/{name}": sql})))
+    assert report.only("empty-load-passes", name).status == "flagged"
+
+
+def test_a_volume_monitor_leaves_a_doubt(loaded):
+    finding = loaded("elementary.volume_anomalies").only("empty-load-passes", "visits")
+    assert (finding.status, "volume_anomalies" in finding.reason) == ("flagged", True)
+
+
+def test_an_empty_source_sits_under_its_missing_freshness_check(loaded):
+    report = loaded()
+    assert report.only("empty-load-passes", "raw.events").under == report.only("no-freshness").id
+
+
+def test_an_empty_model_sits_under_its_row_count_that_cannot_fail(loaded):
+    report = loaded(COUNT + "{min_value: 0}")
+    assert report.only("empty-load-passes", "visits").under == report.only("blind-sql").id

@@ -98,3 +98,14 @@ def test_an_id_outlasts_moved_lines(write_repo):
     before, after = (audited(write_repo(it)).only("DQ-2") for it in (files, moved))
     assert before.id == after.id
     assert cited(before) != cited(after)
+
+
+def test_tests_that_never_run_come_before_any_consumer(write_repo):
+    files = shop(
+        entry("orders", order_id=WARNING),
+        entry("int_orders", amount="not_null"),
+        sql="select * from {{ ref('int_orders') }}",
+        models={"int_orders": ORDERS},
+        job="dbt run && dbt test --exclude int_orders",
+    )
+    assert [it.defect for it in audited(write_repo(files)).audit.findings[:2]] == ["DQ-3", "DQ-2"]
