@@ -19,6 +19,10 @@ def write_all(root: Path, before: Mapping[str, str | None], after: Mapping[str, 
     each file whole. After any lesser failure or an interrupt, the files already replaced are put back.
     """
     targets = {path: _target(root, path) for path in after}
+    written = {target: path for path, target in targets.items()}
+    for path, target in targets.items():
+        if after[path] != after[other := written[target]]:
+            raise NotWritten(f"{path} and {other} are one file and need different edits; nothing was written")
     try:
         with ExitStack() as undo:
             staged = {path: _staged(target, after[path], undo) for path, target in targets.items()}

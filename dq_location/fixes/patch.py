@@ -58,11 +58,21 @@ def diff_of(contents: Mapping[str, str], files: Files) -> str:
     """A unified diff that `git apply` and `patch -p1` accept in the audited folder."""
     lines: list[str] = []
     for file in sorted(contents):
-        # A tab tells those programs where a name with spaces ends.
-        name = file + "\t" * (" " in file)
-        old = f"a/{name}" if file in files else "/dev/null"
-        lines += unified_diff(_lines(_before(file, files)), _lines(contents[file]), old, f"b/{name}")
+        old, new = _in_header(f"a/{file}") if file in files else "/dev/null", _in_header(f"b/{file}")
+        lines += unified_diff(_lines(_before(file, files)), _lines(contents[file]), old, new)
     return "".join(it if it.endswith("\n") else f"{it}\n\\ No newline at end of file\n" for it in lines)
+
+
+def _in_header(path: str) -> str:
+    r"""As git writes a name: in quotes if it has odd bytes, and ended by a tab if it has spaces.
+
+    >>> print(_in_header("a/x\ny.yml"))
+    "a/x\012y.yml"
+    """
+    if path.isprintable():
+        return path + "\t" * (" " in path)
+    octal = re.sub(rb"[^\w./-]", lambda byte: b"\\%03o" % ord(byte[0]), path.encode(errors="surrogateescape"))
+    return f'"{octal.decode()}"'
 
 
 def _before(file: str, files: Files) -> str:

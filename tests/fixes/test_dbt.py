@@ -208,3 +208,28 @@ def test_real_dbt_builds_the_patched_project_from_nothing_and_catches_drift(writ
     (root / "seeds/raw_orders.csv").write_text(seed + "4,2025-01-01,open,50\n")
     late = run_dbt(root, "build", "--no-use-colors")
     assert "Failure in test assert_orders_daily_matches_detail" in late.stdout
+
+
+@pytest.mark.parametrize(
+    ("adapter", "name", "line"),
+    [
+        ("snowflake", '"RefundId"', '+ column_name: "\\"RefundId\\""'),
+        ("snowflake", '"REFUNDID"', "+ - name: refundid"),
+        ("postgres", '"REFUNDID"', '+ column_name: "\\"REFUNDID\\""'),
+        ("duckdb", '"RefundId"', "+ - name: refundid"),
+    ],
+)
+def test_a_column_keeps_the_quotes_that_its_warehouse_needs(write_repo, adapter, name, line):
+    model = f"""
+        {{{{ config(materialized='incremental', unique_key='{name}') }}}}
+        with final as (select id as {name} from {{{{ ref('raw_orders') }}}}) select * from final
+    """
+    files = {
+        "profiles.yml": PROFILE.replace("type: duckdb", f"type: {adapter}"),
+        "models/marts/refunds.sql": model,
+    }
+
+    result = repaired(write_repo(ORDERS | files), "--class", "DQ-1")
+
+    assert result.code == 0
+    assert line in result.changes[SCHEMA]

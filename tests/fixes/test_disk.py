@@ -92,3 +92,14 @@ def test_nothing_is_written_through_a_link_that_leaves_the_repository(root, writ
         write_all(root, BEFORE, AFTER)
 
     assert contents(elsewhere) == {}
+
+
+def test_one_file_under_two_names_does_not_lose_an_edit(root):
+    (root / "link.yml").symlink_to("a.yml")
+    before = dict.fromkeys(("a.yml", "link.yml"), "old a")
+
+    with pytest.raises(NotWritten, match="one file"):
+        write_all(root, before, {"a.yml": "one edit", "link.yml": "another"})
+    write_all(root, before, dict.fromkeys(before, "the same edit"))
+
+    assert (root / "link.yml").read_text() == "the same edit"

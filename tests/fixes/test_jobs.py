@@ -11,6 +11,7 @@ TESTED = {
 WORKFLOW = ".github/workflows/nightly.yml"
 GITLAB = ".gitlab-ci.yml"
 NIGHTLY = "on: {schedule: [{cron: '0 3 * * *'}]}\njobs:\n  build:\n    runs-on: ubuntu-latest\n    steps:\n"
+CONDA = "defaults: {run: {shell: 'bash -l {0}'}}\n"
 SCHEDULED = "nightly:\n  only: [schedules]\n"
 SCAN = """
 from soda.scan import Scan
@@ -48,6 +49,13 @@ def steps(*lines):
         ),
         (steps("- run: |", "    dbt build | tee log", "    ls"), ["+ shell: bash"]),
         (
+            {
+                WORKFLOW: CONDA
+                + steps("- run: |", f"    dbt build | tee {'${{ github.job }}' * 30}")[WORKFLOW]
+            },
+            ["+ set -o pipefail"],
+        ),
+        (
             {**steps("- run: bash go.sh"), "go.sh": "#!/bin/bash\nset -e\ndbt build | tee log\n"},
             ["+ set -o pipefail"],
         ),
@@ -83,6 +91,7 @@ def steps(*lines):
             ],
         ),
         (steps("- run: |", "    dbt seed", "    dbt run -t prod", "    ls"), ["+ dbt test -t prod"]),
+        (steps("- run: |", "    dbt build --exclude test_type:generic"), ["+ dbt test --select orders"]),
         ({GITLAB: f"{SCHEDULED}  script:\n    - dbt run\n    - ls\n"}, ["+ - dbt test"]),
     ],
 )
@@ -108,3 +117,14 @@ def test_what_takes_a_decision_is_left_with_the_reason(write_repo, files):
 
     assert (result.code, result.changes) == (1, {})
     assert "no patch: " in result.account
+
+
+def test_a_models_name_never_becomes_a_command(write_repo):
+    odd = {
+        "models/marts/a;b.sql": "select 1 as id",
+        "models/marts/odd.yml": "models: [{name: a;b, columns: [{name: id, tests: [unique, not_null]}]}]",
+    }
+    result = repaired(write_repo(TESTED | odd | steps("- run: dbt build --exclude test_type:generic")))
+
+    assert result.changes == {}
+    assert "`a;b` would not stay one word" in result.account

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dq_location.facts.controls import is_about_volume
+from dq_location.fixes.dbt.columns import spelled
 from dq_location.fixes.dbt.project import Project, reference
 from dq_location.fixes.dbt.settings import overrides
 from dq_location.fixes.files import Declined
@@ -46,14 +47,16 @@ class _Call:
 
 
 def add_generic_test(dataset: Dataset, rule: rules.Rule, project: Project) -> Draft:
-    call = _call(rule, project)
+    call = _call(rule, dataset, project)
     entry, header = project.entry(dataset)
     tests, arguments = project.tests_of(entry), call.arguments
     if call.column:
-        on_column = project.tests_of(entry["columns"].named(call.column))
+        column, written = entry["columns"].named(call.column), spelled(call.column, dataset)
+        on_column = project.tests_of(column)
+        misspelled = written not in (call.column, column["name"].text) and "quote" not in column
         # A contract must give every column a type, and a shared list would hand the test to other models.
-        if on_column.shared or (dataset.contracted and on_column.up.node is None):
-            arguments = {"column_name": call.column, **arguments}
+        if misspelled or on_column.shared or (dataset.contracted and column.node is None):
+            arguments = {"column_name": written, **arguments}
         else:
             tests = on_column
     if tests.shared:
@@ -80,21 +83,22 @@ def _own_name(call: _Call, dataset: Dataset, rule: rules.Rule, project: Project)
     return {"name": name} if twins else {}
 
 
-def _call(rule: rules.Rule, project: Project) -> _Call:
+def _call(rule: rules.Rule, dataset: Dataset, project: Project) -> _Call:
     match rule:
         case rules.Unique((column,)):
             return _Call("unique", column)
-        case rules.Unique(columns) if "dbt_utils" in project.lane.packages:
-            return _Call("dbt_utils.unique_combination_of_columns", None, {"combination_of_columns": columns})
         case rules.Unique(columns):
-            return _Call("unique_together", None, {"columns": columns})
+            key = tuple(spelled(column, dataset) for column in columns)
+            if "dbt_utils" in project.lane.packages:
+                return _Call("dbt_utils.unique_combination_of_columns", None, {"combination_of_columns": key})
+            return _Call("unique_together", None, {"columns": key})
         case rules.NotNull(column):
             return _Call("not_null", column)
         case rules.AcceptedValues(column, values, negated=False):
             return _Call("accepted_values", column, _accepted(values, quoted=rule.quoted))
         case rules.Reference((column,), parent, (key,)):
-            to = reference(project.bench.repository.datasets[parent])
-            return _Call("relationships", column, {"to": to, "field": key})
+            other = project.bench.repository.datasets[parent]
+            return _Call("relationships", column, {"to": reference(other), "field": spelled(key, other)})
         case rules.RowCount():
             return _row_guard(project)
         case _:

@@ -5,6 +5,7 @@ from textwrap import indent
 
 from sqlglot import exp
 
+from dq_location.fixes.dbt.columns import spelled
 from dq_location.fixes.dbt.project import Project, reference
 from dq_location.fixes.dbt.settings import config_call, overrides
 from dq_location.fixes.files import Declined
@@ -55,6 +56,7 @@ def add_reconciliation(dataset: Dataset, project: Project) -> Draft:
     measures = [name for name in _totals(dataset) if shape and name in shape.columns and name not in keys]
     if not keys or not measures or not all(name.isidentifier() for name in (*keys, *measures)):
         raise Declined(f"the SQL of {dataset.name} does not show its groups and its totals")
+    groups, totals = ([spelled(column, dataset) for column in columns] for columns in (keys, measures))
     name = f"assert_{dataset.name}_matches_detail"
     path = project.unused(f"{project.folders('test-paths', 'tests')[0]}/{name}.sql")
     config = overrides(path, project)
@@ -63,10 +65,10 @@ def add_reconciliation(dataset: Dataset, project: Project) -> Draft:
         note=DEFAULT_NOTE,
         rebuilt=indent(_full_build(dataset, project), "    "),
         reference=reference(dataset),
-        groups=", ".join(keys),
-        totals=", ".join(measures),
-        negated=", ".join(f"-{it}" for it in measures),
-        differences="".join(f"\n    or abs(sum({it})) > {TOLERANCE}" for it in measures),
+        groups=", ".join(groups),
+        totals=", ".join(totals),
+        negated=", ".join(f"-{it}" for it in totals),
+        differences="".join(f"\n    or abs(sum({it})) > {TOLERANCE}" for it in totals),
     )
     return Draft((new_file(path, (config_call(config) if config else "") + text),), _CAUTIONS, adds=name)
 

@@ -5,7 +5,8 @@ import re
 from dq_location.fixes.files import line_numbered
 
 # A word stops at an operator, a comment, a redirection or a quote that is not its own.
-WORD = r"""(?!#|\d?[<>])(?:\$?\{\{.*?\}\}|\$\([^()\n]*\)|'[^'\n]*'|"[^"\n]*"|[^\s|&;<>()'"\\])+"""
+# It never gives back what it took, or a line of `${{ }}` could be read in exponentially many ways.
+WORD = r"""(?!#|\d?[<>])(?:\$?\{\{.*?\}\}|\$\([^()\n]*\)|'[^'\n]*'|"[^"\n]*"|[^\s|&;<>()'"\\])++"""
 GAP = r"(?:[ \t]|\\\n)+"
 
 

@@ -77,13 +77,12 @@ def _goes_on(skeleton: Skeleton) -> bool:
 
 def _pipefail_in_step(script: Place, start: int, run: Run) -> Iterator[Change | Edit]:
     document, step = script.document, script.up
-    if (
-        script.node is None
-        or _SCRIPT_KEYS.isdisjoint(map(str, script.path[-2:]))
-        or step["shell"].text == "sh"
-    ):
+    # A default such as conda's `bash -l {0}` sets up the environment, and must not be overridden.
+    holders = (step, step.up.up["defaults"]["run"], document.root["defaults"]["run"])
+    shell = next((holder["shell"].text for holder in holders if "shell" in holder), "")
+    if script.node is None or _SCRIPT_KEYS.isdisjoint(map(str, script.path[-2:])) or shell == "sh":
         return
-    if "GitHub" in run.job.system and "shell" not in step:
+    if "GitHub" in run.job.system and not shell:
         # Naming the shell is what makes GitHub pass `-o pipefail`.
         yield step["shell"].set("bash")
     elif script.style == "|":

@@ -53,16 +53,24 @@ def run_tests(tests: Sequence[DataTest], run: Run, bench: Workbench) -> Draft:
 
 
 def _selection(tests: Sequence[DataTest], options: str, run: Run, bench: Workbench) -> list[str]:
-    """What a command with no tests builds; or else the datasets whose tests it leaves out."""
+    """What a command that cannot test builds; or else the datasets whose tests it leaves out."""
     datasets = [bench.repository.datasets.get(test.dataset or "") for test in tests]
     same = list(_options(options, _SELECTION))
-    if not run.tests and (not same or all(it and it.id in run.builds for it in datasets)):
+    only_builds = {"build", "test"}.isdisjoint(run.invocation.arguments[:1])
+    if only_builds and (not same or all(it and it.id in run.builds for it in datasets)):
         return same
     names = (
         test.name if it is None else f"source:{it.name}" if it.kind is DatasetKind.SOURCE else it.name
         for test, it in zip(tests, datasets, strict=True)
     )
-    return ["--select", *sorted(set(names))]
+    return ["--select", *map(_bare, sorted(set(names)))]
+
+
+def _bare(name: str) -> str:
+    """The command may stand inside any kind of quotes, so a name that needs its own is not written."""
+    if not re.fullmatch(r"\w[\w.:-]*", name):
+        raise Declined(f"`{name}` would not stay one word in a shell or a selector")
+    return name
 
 
 def _options(written: str, wanted: tuple[str, ...]) -> Iterator[str]:
