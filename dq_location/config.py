@@ -195,7 +195,8 @@ def _read(root: Path, name: str, mentioning: bytes = b"") -> str | None:
 def _parse(text: str, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    # Not only `TOMLDecodeError`: a number may have more digits than Python converts.
+    except ValueError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = int(place[1]) if place else text.rstrip().count("\n") + 1
         # Two findings on one dataset each print its header.

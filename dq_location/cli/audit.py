@@ -134,7 +134,7 @@ def audit(
         console.emit(render(result, other, view), file)
     console.emit(render(result, Format(form), replace(view, colour=console.wants_colour(output))), output)
     if output:
-        click.echo(gate_sentence(result), err=True)
+        console.say(gate_sentence(result), err=True)
     return Exit[result.gate.name]
 
 

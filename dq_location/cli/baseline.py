@@ -39,7 +39,7 @@ def baseline(path: Path, output: Path | None, target: str | None, prune: bool) -
         raise Refusal(f"there is no {BASELINE_FILE} in {path} to prune")
     if audit.incomplete:
         # It would lack what could not be read, which would then look new on the day that it can be.
-        click.echo(
+        console.say(
             f"{incomplete_sentence(audit)} No baseline was written; `dq-scan audit` says more.", err=True
         )
         return Exit.INCOMPLETE

@@ -13,7 +13,7 @@ import click
 from dq_location.cli.exits import Refusal
 from dq_location.config import SettingsError, load_policy
 from dq_location.model.policy import Policy
-from dq_location.report.plain import printable
+from dq_location.report.plain import defused, printable
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -50,7 +50,7 @@ def refusing(*errors: type[Exception]) -> Iterator[None]:
     try:
         yield
     except errors as error:
-        raise Refusal(printable(str(error))) from error
+        raise Refusal(str(error)) from error
 
 
 def policy_of(root: Path, target: str | None = None) -> Policy:
@@ -86,6 +86,11 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 def wants_colour(output: Path | None = None) -> bool:
     forbidden = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return output is None and sys.stdout.isatty() and not forbidden
+
+
+def say(line: str, *, err: bool = False) -> None:
+    """For a line that may hold the repository's own words."""
+    click.echo(defused(printable(line)), err=err)
 
 
 def emit(text: str, output: Path | None = None) -> None:

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 import click
 
+from dq_location.report.plain import defused, printable
+
 
 class Exit(IntEnum):
     PASSED = 0
@@ -17,3 +19,6 @@ class Refusal(click.ClickException):
     """Bad settings or arguments, which a usage line would not help with."""
 
     exit_code = Exit.USAGE
+
+    def format_message(self) -> str:
+        return defused(printable(self.message))

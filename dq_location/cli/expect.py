@@ -4,15 +4,17 @@ from pathlib import Path
 
 import click
 
+from dq_location.cli import console
 from dq_location.cli.exits import Exit, Refusal
 from dq_location.expect import report, run
 from dq_location.expect.checks import State
 from dq_location.expect.database import Database, DatabaseError, connect, engine_of
 from dq_location.expect.links import Links
 from dq_location.expect.profile import profile
+from dq_location.fixes.disk import NotWritten
 from dq_location.readers.expectations.schema import json_schema
 from dq_location.readers.tree import Unreadable
-from dq_location.report.plain import printable, printable_lines
+from dq_location.report.plain import printable_lines
 
 REPORT_NAME = "validation_report.md"
 
@@ -70,11 +72,11 @@ def expect(
         with connect(db) as database:
             passed = _check(suite, database, report_path or file.with_name(REPORT_NAME), lock, check_urls)
     except Unreadable as error:
-        raise Refusal(printable(f"{error.problem.span}: {error.problem.message}")) from error
-    except DatabaseError as error:
-        raise Refusal(printable(str(error))) from error
+        raise Refusal(f"{error.problem.span}: {error.problem.message}") from error
+    except (DatabaseError, NotWritten) as error:
+        raise Refusal(str(error)) from error
     except OSError as error:
-        raise Refusal(printable(f"{error.filename}: {error.strerror}")) from error
+        raise Refusal(f"{error.filename}: {error.strerror}") from error
     click.get_current_context().exit(Exit.PASSED if passed else Exit.FAILED)
 
 
@@ -82,16 +84,18 @@ def _check(suite: run.Suite, database: Database, path: Path, lock: bool, urls: t
     results = run.results_of(suite, database)
     if lock and run.lockable(results):
         results = run.results_of(run.lock(suite, database), database)
-        _say(f"Locked the snapshots in {suite.path}.")
+        console.say(f"Locked the snapshots in {suite.path}.")
     elif lock:
-        _say("Nothing was locked, because a structural check or an invariant fails.")
+        console.say("Nothing was locked, because a structural check or an invariant fails.")
     failed = [result for result in results if result.state is not State.PASSED]
     for result in failed:
-        _say(f"{result.expectation.span}: {result.state} {result.table}: {result.title}: {result.detail}")
+        console.say(
+            f"{result.expectation.span}: {result.state} {result.table}: {result.title}: {result.detail}"
+        )
     links = [each for column in urls for each in _links(suite, database, column)]
     profiles = [profile(database, entry.name) for entry in suite.entries]
     path.write_text(report.markdown(results, profiles, links), encoding="utf-8")
-    _say(f"{report.summary(results)} Report: {path}")
+    console.say(f"{report.summary(results)} Report: {path}")
     return not failed
 
 
@@ -99,14 +103,10 @@ def _links(suite: run.Suite, database: Database, column: str) -> list[Links]:
     try:
         found = run.links_of(suite, database, column)
     except DatabaseError as error:
-        click.echo(printable(str(error)), err=True)
+        console.say(str(error), err=True)
         return []
     for links in found:
-        _say(report.link_summary(links))
+        console.say(report.link_summary(links))
         for url, why in links.dead:
-            _say(f"  {url}: {why}")
+            console.say(f"  {url}: {why}")
     return found
-
-
-def _say(line: str) -> None:
-    click.echo(printable(line))

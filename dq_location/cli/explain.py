@@ -15,7 +15,6 @@ from dq_location.cli import console
 from dq_location.cli.exits import Refusal
 from dq_location.model.audit import Audit
 from dq_location.report.explain import dataset_text, finding_text
-from dq_location.report.plain import printable
 
 
 @click.command()
@@ -54,9 +53,7 @@ def _explain_in(audit: Audit, topic: str, known: dict[str, str]) -> None:
     else:
         names = [*known, *(it.name.lower() for it in datasets), *(it.id for it in audit.findings)]
         hint = "".join(f"; did you mean {name}?" for name in get_close_matches(wanted, names, n=1))
-        raise Refusal(
-            printable(f"{topic} is no class, oracle or rule, and no finding or model of {audit.name}{hint}")
-        )
+        raise Refusal(f"{topic} is no class, oracle or rule, and no finding or model of {audit.name}{hint}")
 
 
 def _show(markdown: str) -> None:

@@ -1,5 +1,6 @@
 """`dq-scan fix`."""
 
+import sys
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
@@ -15,7 +16,7 @@ from dq_location.fixes.patch import diff_of
 from dq_location.model.finding import DefectClass, Finding, Status
 from dq_location.model.proof import Oracle, Outcome
 from dq_location.readers.tree import Tree
-from dq_location.report.plain import counted, printable
+from dq_location.report.plain import counted, printable_lines
 from dq_location.report.summary import incomplete_sentence
 from dq_location.triage.survivors import RULE as SURVIVORS
 
@@ -65,14 +66,15 @@ def fix(
     with console.progress_bar() as progress, console.refusing(BadSelector):
         result = repair(tree, Options(policy, progress=progress, mutate=mutate), chosen, date.today())
     if unknown := sorted(named - {finding.id for finding in result.before.findings}):
-        raise Refusal(f"no finding has the id {printable(unknown[0])}; `dq-scan audit` lists them")
+        raise Refusal(f"no finding has the id {unknown[0]}; `dq-scan audit` lists them")
     if write:
         with console.refusing(NotWritten):
             write_all(path, result.originals, result.contents)
-    else:
-        console.emit(diff_of(result.contents, tree))
+    elif patch := diff_of(result.contents, tree):
+        # A program must get the files' exact bytes, and a terminal must not obey them.
+        console.emit("\n".join([*printable_lines(patch), ""]) if sys.stdout.isatty() else patch)
     for line in _account(result, written=write):
-        click.echo(printable(line), err=True)
+        console.say(line, err=True)
     return Exit.FAILED if result.left else Exit.INCOMPLETE if result.before.incomplete else Exit.PASSED
 
 

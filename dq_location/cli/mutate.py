@@ -10,7 +10,6 @@ from dq_location.cli import console
 from dq_location.cli.exits import Exit, Refusal
 from dq_location.readers.tree import Tree
 from dq_location.report import mutants
-from dq_location.report.plain import printable
 
 
 @click.command()
@@ -55,6 +54,6 @@ def mutate(
     )
     console.emit(text, output)
     for problem in (problem for problem in repository.problems if problem.blocks):
-        click.echo(printable(f"{problem.span}: {problem.message}"), err=True)
+        console.say(f"{problem.span}: {problem.message}", err=True)
     ran = any(proof.operator for proofs in audit.faults.values() for proof in proofs)
     ctx.exit(Exit.PASSED if ran and not audit.incomplete else Exit.INCOMPLETE)

@@ -15,7 +15,6 @@ from dq_location.cli.exits import Exit, Refusal
 from dq_location.config import SettingsError
 from dq_location.model.finding import Finding
 from dq_location.oracles.replay.referee import DbtFailed
-from dq_location.report.plain import printable
 
 
 def _new_or_empty(ctx: click.Context, parameter: click.Parameter, folder: Path | None) -> Path | None:
@@ -43,15 +42,16 @@ def replay(ctx: click.Context, path: Path, finding_id: str, keep: Path | None, t
         )
         finding = next((f for f in audit.findings if f.id.lower() == finding_id.lower()), None)
         if finding is None:
-            raise Refusal(f"no finding has the id {printable(finding_id)}; `dq-scan audit` lists them")
+            raise Refusal(f"no finding has the id {finding_id}; `dq-scan audit` lists them")
         progress("Running dbt", 0, 1)
         try:
             with console.refusing(OSError):
                 result = replay_finding(audit, finding, keep)
         except (NothingToReplay, DbtFailed) as error:
-            click.echo(printable(f"{finding.id}: {error}"), err=True)
+            console.say(f"{finding.id}: {error}", err=True)
             ctx.exit(Exit.INCOMPLETE)
-    console.emit("".join(f"{printable(line)}\n" for line in _lines(finding, result, keep)))
+    for line in _lines(finding, result, keep):
+        console.say(line)
     ctx.exit(Exit.PASSED if result.agrees else Exit.FAILED)
 
 

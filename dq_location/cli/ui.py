@@ -87,7 +87,9 @@ def _named(paths: Sequence[Path]) -> dict[str, Path]:
     roots: dict[str, Path] = {}
     for root in dict.fromkeys(path.resolve() for path in paths):
         name = re.sub(r"\W+", "_", root.name, flags=re.ASCII).strip("_") or "repository"
-        roots[f"{name}_{len(roots) + 1}" if name in roots else name] = root
+        while name in roots:
+            name += f"_{len(roots) + 1}"
+        roots[name] = root
     return roots
 
 

@@ -9,6 +9,7 @@ from dq_location.expect.database import Database, DatabaseError
 from dq_location.expect.links import Links, check_links
 from dq_location.expect.lock import locked, observe
 from dq_location.expect.statements import Engine, statement
+from dq_location.fixes.disk import write_all
 from dq_location.readers.expectations.document import Entry, entries_of
 from dq_location.readers.expectations.expectation import Expectation, Tier, expectations_of
 from dq_location.readers.tree import Tree, Unreadable
@@ -65,13 +66,15 @@ def lockable(results: Sequence[Result]) -> bool:
 
 
 def lock(suite: Suite, database: Database) -> Suite:
-    """Rewrites the file, once it is sure that nothing but the snapshots would change."""
+    """Rewrites the file, once it is sure that nothing but the snapshots would change. Raises `NotWritten`."""
+    original = suite.tree.verbatim(suite.path)
     snapshots = {entry.name: observe(database, entry) for entry in suite.entries}
-    text = locked(suite.tree.verbatim(suite.path), suite.path, snapshots)
+    text = locked(original, suite.path, snapshots)
     after = open_suite(Path(suite.path), text)
     if _lasting(after) != _lasting(suite):
         raise Unreadable(suite.entries[0].span, "--lock cannot rewrite this layout; the file is unchanged")
-    Path(suite.path).write_bytes(text.encode())
+    file = Path(suite.path).resolve()
+    write_all(file.parent, {file.name: original}, {file.name: text})
     return after
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 
-import msgspec
 from msgspec import Struct
 
 from dq_location.model.audit import Audit
 from dq_location.model.proof import SAME_OUTPUT, FaultKind, Outcome, Proof
 from dq_location.model.remedy import AddUnitTest
+from dq_location.report.encoding import json_text
 from dq_location.report.plain import counted, printable_lines
 from dq_location.report.terminal import Style, Terminal
 
@@ -39,8 +39,7 @@ class Model(Struct):
 def render_json(audit: Audit, models: Iterable[str]) -> str:
     entries = _models(audit, models)
     totals = _totals(mutant for model in entries for mutant in model.mutants)
-    report = {"schema_version": SCHEMA_VERSION, "mutants": totals, "models": entries}
-    return msgspec.json.format(msgspec.json.encode(report), indent=1).decode() + "\n"
+    return json_text({"schema_version": SCHEMA_VERSION, "mutants": totals, "models": entries})
 
 
 def render_text(audit: Audit, models: Iterable[str], *, colour: bool) -> str:

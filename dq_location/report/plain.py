@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0a-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# GitHub Actions and Azure Pipelines obey these when they meet them in a log.
+_LOG_COMMAND = re.compile(r"(?m)^(?:[ \t]|\x1b\[[\d;]+m)*:(?=:\w)|#(?=#(?:vso)?\[)")
 
 
 def printable(text: str) -> str:
@@ -16,6 +18,14 @@ def printable(text: str) -> str:
     orders\x1b[2J\nnext
     """
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def defused(text: str) -> str:
+    """
+    >>> defused("::error::a ##vso[b]")
+    ': :error::a # #vso[b]'
+    """
+    return _LOG_COMMAND.sub(r"\g<0> ", text)
 
 
 def printable_lines(text: str) -> list[str]:

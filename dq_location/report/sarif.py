@@ -1,5 +1,6 @@
 """SARIF 2.1.0, for code scanning."""
 
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -16,7 +17,8 @@ from dq_location.report.view import View
 # GitHub shows no more than this for one result, and rejects a file that has over a thousand.
 MAX_RELATED = 100
 # In a message, square brackets would make a link and braces a placeholder.
-_ESCAPES = str.maketrans({"[": r"\[", "]": r"\]", "{": "{{", "}": "}}"})
+_LINK_MARKS = re.compile(r"(\\*)([][])")
+_BRACES = str.maketrans({"{": "{{", "}": "}}"})
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
 
@@ -97,4 +99,5 @@ def _location(place: schema.Location, view: View) -> dict[str, Any]:
 
 
 def _message(*lines: str) -> dict[str, str]:
-    return {"text": "\n".join(map(printable, lines)).translate(_ESCAPES)}
+    text = "\n".join(map(printable, lines))
+    return {"text": _LINK_MARKS.sub(r"\1\1\\\2", text).translate(_BRACES)}

@@ -1,14 +1,14 @@
 """The protection score: the share of a fixed set of planted faults that would stop a job."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from dq_location.model.audit import Audit
 from dq_location.model.dataset import Dataset, Layer
 from dq_location.model.job import Runs
-from dq_location.model.proof import Fault, FaultKind, Outcome
+from dq_location.model.proof import Fault, FaultKind, Outcome, Proof
 from dq_location.model.protection import Alternatives, Hazard, hazards_of, scored_datasets
 from dq_location.report.plain import percent
 
@@ -67,9 +67,13 @@ class Protection:
 def protection_of(audit: Audit) -> Protection:
     repository = audit.evidence.repository
     datasets = scored_datasets(repository)
+    loaded_twice: dict[str, list[Proof]] = defaultdict(list)
+    for fault, proofs in audit.faults.items():
+        if fault.kind is FaultKind.DUPLICATE_INPUT:
+            loaded_twice[fault.dataset] += proofs
     results = {
         dataset.id: {
-            hazard: _best(alternatives, audit)
+            hazard: _best(alternatives, audit, loaded_twice[dataset.id])
             for hazard, alternatives in hazards_of(dataset, repository).items()
         }
         for dataset in datasets
@@ -91,11 +95,10 @@ def protection_of(audit: Audit) -> Protection:
     )
 
 
-def _best(alternatives: Alternatives, audit: Audit) -> Result:
+def _best(alternatives: Alternatives, audit: Audit, loaded_twice: Sequence[Proof]) -> Result:
     """With no known key there is nowhere to plant a NULL, so that fault is not run."""
-    worst = (
-        min((_result(fault, audit) for fault in faults), key=_ORDER.__getitem__) for faults in alternatives
-    )
+    results = ([_result(fault, audit, loaded_twice) for fault in faults] for faults in alternatives)
+    worst = (min(own, key=_ORDER.__getitem__) for own in results)
     return max(worst, key=_ORDER.__getitem__, default=Result.NOT_RUN)
 
 
@@ -112,17 +115,14 @@ def catchers(fault: Fault, audit: Audit) -> list[str]:
     return [test for proof in proofs for test in proof.caught_by if invented.isdisjoint(tests[test].columns)]
 
 
-def _result(fault: Fault, audit: Audit) -> Result:
+def _result(fault: Fault, audit: Audit, loaded_twice: Sequence[Proof]) -> Result:
     if tests := catchers(fault, audit):
         gating = any(audit.evidence.executions[test].runs is Runs.GATING for test in tests)
         return Result.STOPPED if gating else Result.UNGATED
     proofs = audit.faults.get(fault, ())
     if fault.kind is FaultKind.DUPLICATE and any(proof.caught_by for proof in proofs):
         # Only an invented key caught the copy, so it is a row loaded twice that tells.
-        twice = (
-            it for it in audit.faults if it.kind is FaultKind.DUPLICATE_INPUT and it.dataset == fault.dataset
-        )
-        proofs = tuple(proof for it in twice for proof in audit.faults[it])
+        proofs = tuple(loaded_twice)
     return Result.SURVIVED if any(proof.outcome is Outcome.SURVIVED for proof in proofs) else Result.NOT_RUN
 
 

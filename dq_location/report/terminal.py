@@ -1,15 +1,12 @@
 """Writes lines for a terminal. All text passes through here, so none of it can act as a control code."""
 
-import re
 import textwrap
 from collections.abc import Sequence
 from enum import StrEnum
 
-from dq_location.report.plain import aligned, printable
+from dq_location.report.plain import aligned, defused, printable
 
 WIDTH = 110
-# GitHub Actions and Azure Pipelines obey these when they meet them in a log.
-_LOG_COMMAND = re.compile(r"(?m)^(?:[ \t]|\x1b\[[\d;]+m)*:(?=:\w)|#(?=#(?:vso)?\[)")
 
 
 class Style(StrEnum):
@@ -57,7 +54,7 @@ class Terminal:
             self.line(" " * indent, line)
 
     def text(self) -> str:
-        return _LOG_COMMAND.sub(r"\g<0> ", "\n".join(self._lines)) + "\n"
+        return defused("\n".join(self._lines)) + "\n"
 
     def _paint(self, text: str, style: Style) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self._colour and style and text else text

@@ -41,7 +41,10 @@ def baseline_text(debts: Iterable[Debt]) -> str:
 
 def read_baseline(text: str) -> list[Debt]:
     """Raises ValueError."""
-    version = msgspec.json.decode(text, type=_Header).version
+    try:
+        version = msgspec.json.decode(text, type=_Header).version
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
     if version != _VERSION:
         raise ValueError(f"it is of version {version}, and this dq-scan reads version {_VERSION}")
     return [

@@ -20,10 +20,9 @@ function lineageTab() {
   const panel = el("aside.panel");
   const graph = graphView(select);
   const search = searchBox("Find a model", () => describeMatches());
-  const connected = audit.datasets.filter((it) => it.kind !== "source" || it.children.length || it.tests.length);
 
   function select(dataset) {
-    graph.show(dataset ? relatives(dataset) : connected, dataset);
+    graph.show(dataset ? relatives(dataset) : audit.datasets, dataset);
     if (dataset) panel.replaceChildren(...datasetDetails(dataset));
     else describeMatches();
   }
