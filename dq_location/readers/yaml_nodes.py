@@ -1,5 +1,7 @@
 """YAML as plain values whose containers remember the line of each entry. JSON reads the same way."""
 
+import json
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,6 +16,8 @@ MAX_DEPTH = 100
 MAX_NODES = 5_000_000
 # Long text counts as many values, since a few aliases of it are an explosion too.
 CHARACTERS_PER_NODE = 10
+# How `json.dump` writes an emoji, which libyaml refuses.
+_SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}", re.IGNORECASE)
 
 
 class Map(dict[Any, Any]):
@@ -73,7 +77,10 @@ class Block(str):
 
 def load(tree: Tree, path: str) -> Any:
     """The file's first document, or None if it has none. Raises `Unreadable`."""
-    return next(iter(load_all(tree.text(path), path)), None)
+    text = tree.text(path)
+    if path.lower().endswith(".json"):
+        text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+    return next(iter(load_all(text, path)), None)
 
 
 def load_all(text: str, path: str) -> list[Any]:
