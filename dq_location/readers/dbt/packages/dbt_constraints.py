@@ -1,4 +1,6 @@
-"""The generic tests of dbt_constraints. Each function has its macro's name, parameters and defaults."""
+"""The generic tests of dbt_constraints. Each function has its macro's parameters and defaults."""
+
+from functools import partial
 
 from dq_location.model.rule import NotNull, Reference, Unique
 from dq_location.readers.dbt.packages.arguments import Arguments, dataset_of
@@ -6,12 +8,13 @@ from dq_location.readers.dbt.packages.known_test import Check, Package
 from dq_location.readers.dbt.packages.shapes import repeats
 from dq_location.sql.parse import Untranslatable
 from dq_location.sql.rules import failing_rows
+from dq_location.sql.text import identifier
 
 PACKAGE = Package()
 
 
-@PACKAGE.test
-def unique_key(
+def _unique(
+    primary: bool,
     given: Arguments,
     column_name: object = None,
     column_names: object = None,
@@ -19,20 +22,12 @@ def unique_key(
     constraint_name: object = None,
 ) -> Check:
     names = _key(given, column_names, column_name, quote_columns)
-    return Check(repeats(given.key(names, True)[0]), (Unique(names, nulls_equal=True),))
+    mandatory = names if primary else ()
+    sql = repeats(list(map(identifier, names))) + "".join(f" or {identifier(it)} is null" for it in mandatory)
+    return Check(sql, (Unique(names, nulls_equal=True), *map(NotNull, mandatory)))
 
 
-@PACKAGE.test
-def primary_key(
-    given: Arguments,
-    column_name: object = None,
-    column_names: object = None,
-    quote_columns: object = False,
-    constraint_name: object = None,
-) -> Check:
-    key, names = given.key(_key(given, column_names, column_name, quote_columns), True)
-    sql = repeats(key) + "".join(f" or {column} is null" for column in key)
-    return Check(sql, (Unique(names, nulls_equal=True), *map(NotNull, names)))
+PACKAGE.tests |= {"unique_key": partial(_unique, False), "primary_key": partial(_unique, True)}
 
 
 @PACKAGE.test

@@ -19,9 +19,12 @@ from dq_location.readers.dbt.packages.known_test import Check, Package
 from dq_location.readers.dbt.packages.shapes import (
     every_row,
     in_range,
+    not_null,
     repeats,
     rows_where,
+    side_by_side,
     statistic,
+    totals,
     value_rules,
 )
 from dq_location.sql.parse import Untranslatable
@@ -57,26 +60,23 @@ def cardinality_equality(given: Arguments, column_name: object, to: object, fiel
 
 @PACKAGE.test
 def equal_rowcount(given: Arguments, compare_model: object, group_by_columns: object = None) -> Check:
-    sql = f"select abs(ours.n - theirs.n) as diff_count from {_counts(given, group_by_columns)}"
+    sql = f"select abs(ours.total - theirs.total) as diff_count from {_counts(given, group_by_columns)}"
     other = dataset_of(compare_model)
     return Check(sql, (Reconciles(other),), other, "sum(coalesce(diff_count, 0))")
 
 
 @PACKAGE.test
 def fewer_rows_than(given: Arguments, compare_model: object, group_by_columns: object = None) -> Check:
-    excess = "case when ours.n >= theirs.n then greatest(ours.n - theirs.n, 1) else 0 end"
+    excess = "case when ours.total >= theirs.total then greatest(ours.total - theirs.total, 1) else 0 end"
     sql = f"select {excess} as row_count_delta from {_counts(given, group_by_columns)}"
     return Check(sql, (), dataset_of(compare_model), "sum(coalesce(row_count_delta, 0))")
 
 
 def _counts(given: Arguments, groups: object) -> str:
     """From 1.0.0 both sides are grouped, so an empty side has no count to differ from."""
-    keys = given.columns(groups)
-    selected = "".join(f"{key} as key_{index}, " for index, key in enumerate(keys))
-    grouping = given.grouping(groups) or ("" if given.before(1, 0, 0) else " having count(*) > 0")
-    ours, theirs = (f"(select {selected}count(*) as n from {table}{grouping})" for table in (MODEL, OTHER))
-    same = " and ".join(f"ours.key_{index} = theirs.key_{index}" for index in range(len(keys))) or "true"
-    return f"{ours} as ours full join {theirs} as theirs on {same}"
+    filled = "" if groups or given.before(1, 0, 0) else " having count(*) > 0"
+    ours, theirs = (totals(given, "count(*)", groups, table) + filled for table in (MODEL, OTHER))
+    return side_by_side(ours, theirs, groups)
 
 
 @PACKAGE.test
@@ -237,7 +237,4 @@ def unique_where(given: Arguments, column_name: object) -> Check:
     return Check(repeats([column], f"{column} is not null"), (Unique(names),) if names else ())
 
 
-@PACKAGE.test
-def not_null_where(given: Arguments, column_name: object) -> Check:
-    name = column_of(column_name)
-    return rows_where(f"{given.column(column_name)} is null", NotNull(name) if name else None)
+PACKAGE.tests["not_null_where"] = not_null

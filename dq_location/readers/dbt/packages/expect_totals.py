@@ -17,7 +17,7 @@ from dq_location.readers.dbt.packages.arguments import (
     unit_of,
 )
 from dq_location.readers.dbt.packages.known_test import Check, Package
-from dq_location.readers.dbt.packages.shapes import every_row, limits, statistic
+from dq_location.readers.dbt.packages.shapes import every_row, limits, side_by_side, statistic, totals
 from dq_location.sql.rules import outside
 from dq_location.sql.text import literal
 
@@ -235,24 +235,17 @@ def equal_expression(
     if not compare_model:
         slices.append(given.call.where)
     condition = " and ".join(f"({given.sql(text)})" for text in slices if text) or "true"
-    ours = _totals(given, expression, group_by, MODEL)
-    theirs = _totals(
-        given, compare_expression or expression, compare_group_by or group_by, f"{OTHER} where {condition}"
-    )
-    same = " and ".join(f"ours.key_{n} = theirs.key_{n}" for n in range(len(given.columns(group_by))))
+    ours = totals(given, given.sql(expression), group_by, MODEL)
+    compared = given.sql(compare_expression or expression)
+    theirs = totals(given, compared, compare_group_by or group_by, f"{OTHER} where {condition}")
     gap = "abs(coalesce(ours.total, 0) - coalesce(theirs.total, 0))"
     too_far = (
         f"{gap} / nullif(ours.total, 0) > {number(tolerance_percent)}"
         if tolerance_percent
         else f"{gap} > {number(tolerance)}"
     )
-    sql = f"select ours.total from ({ours}) as ours full join ({theirs}) as theirs on {same or 'true'}"
-    return Check(f"{sql} where {too_far}", () if other == given.call.dataset else (Reconciles(other),), other)
-
-
-def _totals(given: Arguments, expression: object, groups: object, rows: str) -> str:
-    keys = "".join(f"{key} as key_{index}, " for index, key in enumerate(given.columns(groups)))
-    return f"select {keys}{given.sql(expression)} as total from {rows}{given.grouping(groups)}"
+    sql = f"select ours.total from {side_by_side(ours, theirs, group_by)} where {too_far}"
+    return Check(sql, () if other == given.call.dataset else (Reconciles(other),), other)
 
 
 @PACKAGE.test

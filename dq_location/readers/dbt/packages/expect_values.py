@@ -11,6 +11,7 @@ from dq_location.readers.dbt.packages.shapes import (
     every_row,
     in_range,
     limits,
+    not_null,
     repeats,
     rows_where,
     value_rules,
@@ -26,12 +27,6 @@ _ALL_MISSING = "all_values_are_missing"
 @PACKAGE.test
 def column_values_to_be_null(given: Arguments, column_name: object) -> Check:
     return every_row(f"{given.column(column_name)} is null")
-
-
-@PACKAGE.test
-def column_values_to_not_be_null(given: Arguments, column_name: object) -> Check:
-    name = column_of(column_name)
-    return rows_where(f"{given.column(column_name)} is null", NotNull(name) if name else None)
 
 
 @PACKAGE.test
@@ -233,6 +228,7 @@ def _matching(
 
 
 PACKAGE.tests |= {
+    "expect_column_values_to_not_be_null": not_null,
     "expect_column_values_to_be_increasing": partial(_monotonic, True),
     "expect_column_values_to_be_decreasing": partial(_monotonic, False),
     "expect_column_values_to_match_regex": partial(_regex, False),

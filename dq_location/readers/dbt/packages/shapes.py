@@ -1,7 +1,7 @@
 """The forms of SQL that tests of several packages share."""
 
-from dq_location.model.rule import AcceptedValues, Bounds, Range, RowRule, Rule, Statistic
-from dq_location.readers.dbt.packages.arguments import MODEL, Arguments, column_of, required
+from dq_location.model.rule import AcceptedValues, Bounds, NotNull, Range, RowRule, Rule, Statistic
+from dq_location.readers.dbt.packages.arguments import MODEL, Arguments, column_of, listed, required
 from dq_location.readers.dbt.packages.known_test import Check
 from dq_location.sql.parse import Untranslatable
 from dq_location.sql.rules import outside
@@ -14,6 +14,22 @@ def rows_where(bad: str, rule: Rule | None = None) -> Check:
 
 def every_row(condition: str, rule: Rule | None = None) -> Check:
     return rows_where(f"not ({condition})", rule or RowRule(condition))
+
+
+def not_null(given: Arguments, column_name: object) -> Check:
+    name = column_of(column_name)
+    return rows_where(f"{given.column(column_name)} is null", NotNull(name) if name else None)
+
+
+def side_by_side(ours: str, theirs: str, groups: object) -> str:
+    """Two `totals`, with their groups paired."""
+    same = " and ".join(f"ours.key_{n} = theirs.key_{n}" for n in range(len(listed(groups)))) or "true"
+    return f"({ours}) as ours full join ({theirs}) as theirs on {same}"
+
+
+def totals(given: Arguments, aggregate: str, groups: object, rows: str) -> str:
+    keys = "".join(f"{key} as key_{n}, " for n, key in enumerate(given.columns(groups)))
+    return f"select {keys}{aggregate} as total from {rows}{given.grouping(groups)}"
 
 
 def in_range(given: Arguments, column: object, bounds: Bounds) -> Check:
