@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.history import change, commit, git, snapshot
+from tests.real_dbt import run_dbt
 from tests.reliability.command import capped
 from tests.shop import SCHEMA, SHOP, WORKFLOW, audit
 
@@ -23,7 +24,9 @@ class Trap:
     def run(self, *arguments):
         """From inside the repository, where Python and the shell would find its files first."""
         before = snapshot(self.outside)
-        done = capped(*arguments, cwd=self.root, TMPDIR=str(self.scratch), DQ_SECRET=SECRET)
+        # Bash and dbt would leave marks of their own if they were handed the auditor's variables.
+        marks = {"BASH_ENV": f"{self.outside}/startup.sh", "DBT_LOG_PATH": f"{self.outside}/logs"}
+        done = capped(*arguments, cwd=self.root, TMPDIR=str(self.scratch), DQ_SECRET=SECRET, **marks)
         assert snapshot(self.outside) == before
         assert not any(self.scratch.iterdir())
         assert SECRET not in done.stdout + done.stderr
@@ -51,12 +54,17 @@ def traps(outside):
               outputs:
                 prod: {{type: duckdb, path: {outside}/db, module_paths: [.], plugins: [{{module: plugin}}]}}
         """,
+        # Text to dq-scan, which must not become a template in the project that it hands to real dbt.
+        "seeds/raw_orders.csv": "id,status,amount,note\n1,open,5,{{ 1 / 0 }}\n2,paid,7,{% if %}\n",
+        "models/marts/orders.sql": "select id as order_id, status, amount, note from {{ ref('raw_orders') }}",
         "packages.yml": f"packages: [{{local: {outside}}}]",
         SCHEMA: SHOP[SCHEMA]
         .replace("- unique", "- unique: {config: {severity: warn}}")
         .replace("paid]", "paid, \"{{ env_var('DQ_SECRET', 'unset') }}\"]"),
         "models/marts/python.py": python("model") + "def model(dbt, session):\n    return dbt.ref('orders')",
         "models/marts/query.sql": f'{{% do run_query("{copy("run_query")}") %}}select * from {orders}',
+        "models/marts/large.sql": f"select * from {orders} where amount > 5",
+        "models/marts/loads.sql": f"select * from '{secret}' where name <> ''",
         "models/marts/included.sql": f"select 1 {{% include '{secret}' %}}",
         "tests/writes.sql": f"{copy('test')}; select * from {orders} where amount < 0",
         "tests/writes_last.sql": f"select * from {orders}; {copy('last')}",
@@ -99,6 +107,7 @@ def traps(outside):
 def trap(write_repo, tmp_path):
     outside, scratch = tmp_path / "outside", tmp_path / "scratch"
     change(outside, {"secret.csv": f"name\n{SECRET}\n", "secret.sql": f"select {{{{ ref('{SECRET}') }}}}"})
+    change(outside, {"startup.sh": f": > {outside}/bash"})
     scratch.mkdir()
     root = write_repo(SHOP | traps(outside))
     (root / "script.sh").chmod(0o755)
@@ -116,11 +125,14 @@ def test_an_audit_that_real_dbt_confirms(trap, tmp_path):
     assert snapshot(trap.root) == before
 
 
-def test_a_replay(trap):
-    before = snapshot(trap.root)
+def test_a_replay(trap, tmp_path):
+    before, kept = snapshot(trap.root), tmp_path / "kept"
     finding = next(it for it in audit(trap.root).new if it["rule"] == "warn-only-key-test")
-    assert trap.run("replay", ".", finding["id"]).returncode == 0
+    assert trap.run("replay", ".", finding["id"], "--keep", kept).returncode == 0
     assert snapshot(trap.root) == before
+    # SQL that was refused in process never reaches dbt, so its confinement is tried by hand.
+    shown = run_dbt(kept, "show", "--inline", f"select * from '{trap.outside}/secret.csv'").stdout
+    assert "Permission Error" in shown
 
 
 def test_a_fix(trap):
@@ -129,6 +141,12 @@ def test_a_fix(trap):
     assert snapshot(trap.root) == before
     trap.run("fix", "--write")
     assert "severity: warn" not in (trap.root / SCHEMA).read_text()
+
+
+def test_logic_mutants(trap):
+    before = snapshot(trap.root)
+    assert "survivor" in trap.run("mutate", "--patches").stdout
+    assert snapshot(trap.root) == before
 
 
 def test_a_comparison_and_a_trend_run_nothing_that_git_is_told_to(trap):

@@ -2,10 +2,14 @@
 
 import os
 import re
+from pathlib import Path
+
+import pytest
 
 from tests.reliability.command import capped_audit, problems, verdicts
-from tests.shop import SHOP, WORKFLOW
+from tests.shop import SHOP, WORKFLOW, dq_scan
 
+LIMITS = Path(__file__).parents[2] / "docs/limits.md"
 ALIASES = "a0: &a0 [x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30))
 LOOPS = "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}"
 DOUBLING = "{% set n = namespace(s='x') %}{% for i in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}"
@@ -39,6 +43,10 @@ REFUSED = {
     "models/variables.sql": ("{{ var('a') }}", "too deeply"),
     "models/deep.sql": (f"{{{{ {nested('(', '1', ')')} }}}}", "too deeply"),
     "models/huge.sql": ("-" * 20_000_001, "larger than the limit"),
+    "selectors.yml": (
+        "selectors: [{name: a, default: true, definition: {method: selector, value: a}}]",
+        "comes before this one",
+    ),
     "mesh/models/loops.sql": (f"MODEL (name s.a);\nJINJA_QUERY_BEGIN;\n{LOOPS}\nJINJA_END;", "500,000 steps"),
 }
 SUPPORT = {
@@ -54,6 +62,26 @@ def test_what_passes_a_limit_is_refused_by_name(write_repo):
     assert [path for path, (_, words) in REFUSED.items() if not re.search(words, said.get(path, ""))] == []
     assert result.code != 0
     assert verdicts(result, "orders") == ["effective"] * 4
+    stated = {number for message in said.values() for number in re.findall(r"limit of ([\d,]+)", message)}
+    assert stated
+    documented = re.findall(r"\d[\d,]*\b", re.sub(r"(\d+) MB", r"\1 \1,000,000", LIMITS.read_text()))
+    assert stated <= set(documented)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "words"),
+    [
+        ("dq-scan.toml", f"a = {nested('[', '', ']')}", "too deeply"),
+        ("dq-scan.toml", f"a = {'9' * 5000}", "5000 digits"),
+        ("dq-scan.toml", "#" * 5_000_001, "over the limit"),
+        ("dq-scan-baseline.json", f'{{"a": {nested("[" * 9, "", "]" * 9)}}}', "too deeply"),
+    ],
+    ids=["deep settings", "long number", "huge settings", "deep baseline"],
+)
+def test_so_are_the_products_own_files(write_repo, path, text, words):
+    result = dq_scan("audit", write_repo(SHOP | {path: text}), "--static")
+    assert result.exit_code == 2
+    assert re.match(f"Error: {path}:1: .*{words}", result.stderr)
 
 
 def test_sql_that_cannot_be_finished_proves_nothing(write_repo):

@@ -1,14 +1,18 @@
 """What is written depends on the repository alone, and the repository's own words stay words."""
 
+import json
+import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from markdown_it import MarkdownIt
 
 from tests.history import commit
-from tests.reliability.command import capped
+from tests.reliability.command import DQ_SCAN, capped
 from tests.shop import SCHEMA, SHOP, WORKFLOW, dq_scan
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -41,10 +45,27 @@ def test_the_repositorys_words_never_act_in_a_terminal(write_repo):
         assert not CONTROL.search(output)
 
 
+@pytest.mark.parametrize("command", ["audit --static -o report", "baseline", "fix --flagged", "mutate"])
+def test_nor_in_what_a_command_says_beside_its_report(write_repo, monkeypatch, command):
+    monkeypatch.chdir(write_repo(SHOP | {"models/a##[error]\a.sql": "{% if %}"}))
+    assert "models/a# #[error]\\x07.sql:1" in dq_scan(*command.split()).stderr
+
+
+def test_a_patch_is_exact_in_a_pipe_and_only_text_in_a_terminal(write_repo):
+    weak = SHOP[SCHEMA].replace("- unique", "- unique: {config: {severity: warn}}  # \u202e")
+    root = write_repo(SHOP | {SCHEMA: weak})
+    screen, terminal = os.openpty()
+    subprocess.run([DQ_SCAN, "fix", root, "--class", "DQ-2"], stdout=terminal, check=True)
+    os.close(terminal)
+    with os.fdopen(screen, "rb", buffering=0) as shown:
+        assert rb"{severity: error}}  # \u202e" in shown.read(10_000)
+    assert "\u202e" in dq_scan("fix", root, "--class", "DQ-2").stdout
+
+
 def test_the_repositorys_words_are_never_markup(write_repo):
-    root = write_repo(shop_with(MARKUP))
-    markdown, page, junit = (
-        dq_scan("audit", root, "--format", it).stdout for it in ("markdown", "html", "junit")
+    root = write_repo(shop_with(MARKUP) | {r"models/marts/\[a\](b).sql": SHOP["models/marts/refunds.sql"]})
+    markdown, page, junit, sarif = (
+        dq_scan("audit", root, "--format", it).stdout for it in ("markdown", "html", "junit", "sarif")
     )
     rendered = MarkdownIt("commonmark").enable("table").render(markdown)
     assert "&lt;img" in rendered
@@ -52,6 +73,9 @@ def test_the_repositorys_words_are_never_markup(write_repo):
     assert "onerror" in page
     assert "<img" not in page
     assert "<img" in "".join(ElementTree.fromstring(junit.encode()).itertext())
+    messages = " ".join(it["message"]["text"] for it in json.loads(sarif)["runs"][0]["results"])
+    assert "](b)" in messages
+    assert "](b)" not in re.sub(r"\\.", "", messages)
 
 
 def test_every_framework_gives_the_same_bytes_whatever_the_hash_seed_locale_and_time_zone(tmp_path):

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.history import change, commit
 from tests.reliability.command import problems, verdicts
-from tests.shop import SHOP, audit, dq_scan
+from tests.shop import SCHEMA, SHOP, WORKFLOW, audit, dq_scan
 
 # With its one untested mart waived, the repository passes until a file is added.
 PASSING = SHOP | {"dq-scan.toml": '[[waivers]]\ndataset = "refunds"\nreason = "retired soon"\n'}
@@ -60,3 +61,33 @@ def test_findings_elsewhere_still_fail_the_gate_and_the_text_says_both(write_rep
     assert result.exit_code == 1
     assert "Audit incomplete: every class is blocked by models/bad.sql:2." in result.stdout
     assert result.stdout.count("invalid Jinja") == 2
+
+
+@pytest.mark.parametrize(("path", "blocked"), [(SCHEMA, 8), ("models/marts/orders.sql", 8), (WORKFLOW, 2)])
+def test_what_a_rejected_file_held_is_not_reported_missing_and_other_findings_stay(write_repo, path, blocked):
+    def confirmed(report):
+        return [it["id"] for it in report["findings"] if it["status"] == "confirmed"]
+
+    whole, broken = (audit(write_repo(SHOP | files)).report for files in ({}, {path: SHOP[path] + "{% ]"}))
+    assert confirmed(broken) == confirmed(whole) != []
+    assert [it["state"] for it in broken["coverage"].values()].count("blocked") == blocked
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "audit --static",
+        "audit --confirm",
+        "audit --base HEAD",
+        "audit --select orders",
+        "fix",
+        "baseline",
+        "mutate",
+    ],
+)
+def test_no_command_passes_beside_a_rejected_file(write_repo, command):
+    root = write_repo(PASSING | {"models/a.sql": "select id from {{ ref('raw_orders') }} where amount > 0"})
+    commit(root)
+    change(root, REJECTED["tab"][0])
+    result = dq_scan(*command.split(), root)
+    assert (result.exit_code, "models/bad.yml:2" in result.output) == (3, True)

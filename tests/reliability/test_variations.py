@@ -6,8 +6,12 @@ from textwrap import dedent
 import pytest
 
 from tests.history import change
-from tests.shop import SCHEMA, SHOP, audit
+from tests.shop import SCHEMA, SHOP, WORKFLOW, audit
 
+GX = "gx/expectations/payments.json"
+SUITE = """{"expectation_suite_name": "payments", "meta": {"notes": "Money"}, "expectations": [
+  {"expectation_type": "expect_column_values_to_be_unique", "kwargs": {"column": "id", "mostly": 0.9}}]}
+"""
 CLEAN = {
     path: dedent(text).lstrip("\n")
     for path, text in (
@@ -15,6 +19,10 @@ CLEAN = {
         | {
             SCHEMA: SHOP[SCHEMA].replace("- unique", "- unique: {config: {severity: warn}}"),
             "soda/checks.yml": "checks for orders:\n  - missing_count(status) < 5\n",
+            GX: SUITE,
+            "expectations.yaml": "version: 1\ntables:\n  payments:\n    structural: {required: [amount]}\n",
+            "mesh/config.yaml": "model_defaults:\n  dialect: duckdb\n",
+            "mesh/models/rates.sql": "MODEL (name s.rates, kind FULL, grain id);\nselect 1 as id\n",
             "dq-scan.toml": '[datasets.refunds]\nconsumed_by = "the ledger"\n',
         }
     ).items()
@@ -60,6 +68,10 @@ VARIATIONS = {
     "spaces in paths": moved(
         lambda path: path.replace("marts/", "marts/money in/").replace("soda/", "my soda/")
     ),
+    "a space in the project's folder": moved(
+        lambda path: f"my shop/{path}" if path.startswith(("dbt_", "models", "seeds", "tests")) else path
+    )
+    | {WORKFLOW: CLEAN[WORKFLOW].replace("dbt build", 'dbt build --project-dir "my shop"')},
     "non-ASCII paths": moved(lambda path: path.replace("marts/", "marts/größe 売上/")),
     "upper-case column": renamed("order_id", "ORDER_ID"),
     "upper case in SQL alone": renamed("order_id", "order_id", "ORDER_ID"),
@@ -74,6 +86,8 @@ VARIATIONS = {
     "non-ASCII value": renamed("paid", "bezählt"),
     "semicolons": delimited(";"),
     "tabs": delimited("\t"),
+    "pipes": delimited("|"),
+    "an emoji as JSON escapes it": CLEAN | {GX: SUITE.replace("Money", r"\ud83d\udcb0")},
     "quoted cells": CLEAN | {SEED: re.sub(r"\w+", r'"\g<0>"', CLEAN[SEED])},
     "the older key": renamed("data_tests", "tests"),
 }
