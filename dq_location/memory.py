@@ -1,8 +1,12 @@
 """The garbage collector's settings for an audit."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -14,3 +18,14 @@ def rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def tidily(work: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """Syntax trees are cyclic. Collected at once, they are still in the CPU's cache and never grow old."""
+
+    def tidy(item: Item) -> Result:
+        result = work(item)
+        gc.collect(0)
+        return result
+
+    return tidy

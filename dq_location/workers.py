@@ -4,6 +4,7 @@ Workers are forked, so closures and large inputs are never pickled; only results
 fails to deliver is done again by its parent, which is also where an error is then raised.
 """
 
+import gc
 import io
 import mmap
 import multiprocessing
@@ -15,6 +16,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
+
+from dq_location.memory import tidily
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,13 +37,22 @@ def cores() -> int:
 def spread(
     work: Callable[[Item], Result], items: Sequence[Item], *, per_worker: int
 ) -> Generator[Result, None, None]:
-    """`map(work, items)`, in order, on one core for every `per_worker` items.
+    """`map(work, items)`, in order, on one core for every `per_worker` items."""
+    with under_way(work, items, per_worker=per_worker) as results:
+        yield from results
 
-    Workers start at the back and this process at the front, until they meet.
+
+@contextmanager
+def under_way(
+    work: Callable[[Item], Result], items: Sequence[Item], *, per_worker: int
+) -> Iterator[Iterator[Result]]:
+    """As `spread`, but the workers start at once, from the back.
+
+    This process starts from the front when the results are asked for, and goes on until they meet.
     """
-    sharing = min(cores(), len(items) // per_worker)
+    sharing, work = min(cores(), len(items) // per_worker), tidily(work)
     if sharing < 2:
-        yield from map(work, items)
+        yield map(work, items)
         return
     # It needs no lock: if two processes take the same item, that is only done twice.
     taken = mmap.mmap(-1, len(items))
@@ -51,12 +63,15 @@ def spread(
                 taken[at] = True
                 yield at, work(items[at])
 
-    with taken, ExitStack() as stack:
-        workers = [stack.enter_context(_forked(from_the_back)) for _ in range(sharing - 1)]
+    def from_the_front() -> Iterator[Result]:
         delivered = cache(lambda: dict(pair for results in workers for pair in results()))
         for at, item in enumerate(items):
             theirs, taken[at] = taken[at], True
             yield delivered()[at] if theirs and at in delivered() else work(item)
+
+    with taken, ExitStack() as stack:
+        workers = [stack.enter_context(_forked(from_the_back)) for _ in range(sharing - 1)]
+        yield from_the_front()
 
 
 @contextmanager
@@ -93,6 +108,8 @@ def _forked(produce: Callable[[], Iterable[Any]]) -> Iterator[Callable[[], list[
         return results
 
     worker = multiprocessing.get_context("fork").Process(target=send)
+    # A collection writes to each object that it looks at, which in the worker would copy its page.
+    gc.collect(0)
     with inbox, ExitStack() as stack:
         with outbox, _endings_held_back():
             worker.start()

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from dq_location.workers import meanwhile, spread
+from dq_location.workers import meanwhile, spread, under_way
 
 
 @pytest.fixture(autouse=True)
@@ -82,3 +82,10 @@ def test_a_worker_does_not_outlive_a_killed_parent():
         # The pipe closes when the last process that holds it has gone.
         assert select.select([parent.stdout], [], [], 60)[0]
         assert parent.stdout.read() == b""
+
+
+def test_work_under_way_begins_before_its_results_are_asked_for():
+    began = multiprocessing.get_context("fork").Event()
+    with under_way(lambda item: began.set() or item, range(50), per_worker=1) as results:
+        assert began.wait(60)
+        assert list(results) == list(range(50))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dq_location.audit.fix_budget import with_patches
 from dq_location.audit.past import past_tree
-from dq_location.audit.pipeline import Options, examine, read, shapes_that_hold
+from dq_location.audit.pipeline import Options, examine, read, shapes_that_hold, shapes_under_way
 from dq_location.audit.run import quoted, waived
 from dq_location.audit.touched import touched
 from dq_location.model.audit import Audit
@@ -23,11 +23,12 @@ def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audi
     sha = Git(root).fork_point(ref)
     tree = Tree(root, options.policy.exclude)
     after = read(tree, options)
-    with past_tree(tree, sha, options.policy) as (old_tree, old_policy):
+    with shapes_under_way(after, {}) as traced, past_tree(tree, sha, options.policy) as past:
+        old_tree, old_policy = past
         old_options = replace(options, policy=old_policy, confirm=False)
         before = read(old_tree, old_options)
         scope = touched(before, after)
-        later = examine(tree, after, options, only=scope)
+        later = examine(tree, after, options, only=scope, shapes=dict(traced))
         shapes = shapes_that_hold(later.evidence, before)
         earlier = examine(old_tree, before, old_options, only=scope, shapes=shapes)
     earlier, links = waived(earlier, old_policy, today), successors(before, after)

@@ -2,8 +2,8 @@
 
 import gc
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from dq_location.sql.shape import shape_of
 from dq_location.triage.coverage import coverage_of
 from dq_location.triage.findings import findings_of
 from dq_location.triage.survivors import survivor_findings
-from dq_location.workers import spread
+from dq_location.workers import under_way
 
 # Called with the stage's name, the work done and the work in all.
 Progress = Callable[[str, int, int], None]
@@ -132,21 +132,28 @@ def examine(
 
 def evidence_of(repository: Repository, shapes: Mapping[str, Shape], *, static: bool = False) -> Evidence:
     """All that is known before any test is tried. `shapes` are known already."""
-    failures = job_failures(repository.runs, static=static)
-    executions = executions_of(repository, failures)
-    untried = dict.fromkeys(repository.tests, _NO_EXPERIMENTS if static else _OUT_OF_SCOPE)
-    return Evidence(repository, _shapes(repository, shapes), failures, executions, untried, static)
+    with shapes_under_way(repository, shapes) as traced:
+        failures = job_failures(repository.runs, static=static)
+        executions = executions_of(repository, failures)
+        untried = dict.fromkeys(repository.tests, _NO_EXPERIMENTS if static else _OUT_OF_SCOPE)
+        return Evidence(repository, dict(traced), failures, executions, untried, static)
+
+
+@contextmanager
+def shapes_under_way(
+    repository: Repository, known: Mapping[str, Shape]
+) -> Iterator[Iterator[tuple[str, Shape]]]:
+    """Other cores trace the models' SQL until the shapes are asked for."""
+    models = [dataset for dataset in repository.datasets.values() if dataset.query and dataset.enabled]
+    with under_way(shape_of, [model for model in models if model.id not in known], per_worker=40) as found:
+        yield ((model.id, known[model.id] if model.id in known else next(found)) for model in models)
 
 
 def shapes_that_hold(before: Evidence, after: Repository) -> dict[str, Shape]:
     """Those of the models whose SQL is the same in both."""
-    old = before.repository.datasets
-    return {
-        name: shape
-        for name, shape in before.shapes.items()
-        if (new := after.datasets.get(name))
-        and (new.query, new.increment.value) == (old[name].query, old[name].increment.value)
-    }
+    old, new = before.repository.datasets, after.datasets
+    kept = (name for name in before.shapes if name in new and new[name].query == old[name].query)
+    return {name: before.shapes[name] for name in kept}
 
 
 def models_to_mutate(repository: Repository, options: Options) -> frozenset[str]:
@@ -160,13 +167,6 @@ def models_to_mutate(repository: Repository, options: Options) -> frozenset[str]
         raise BadSelector(str(error)) from error
     datasets = map(repository.datasets.__getitem__, selected)
     return frozenset(d.id for d in datasets if d.query and d.enabled and d.package is None)
-
-
-def _shapes(repository: Repository, known: Mapping[str, Shape]) -> dict[str, Shape]:
-    models = [dataset for dataset in repository.datasets.values() if dataset.query and dataset.enabled]
-    found = spread(shape_of, [model for model in models if model.id not in known], per_worker=40)
-    with closing(found):
-        return {model.id: known[model.id] if model.id in known else next(found) for model in models}
 
 
 def _scan_all(evidence: Evidence) -> tuple[tuple[Candidate, ...], dict[DefectClass, str]]:

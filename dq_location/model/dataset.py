@@ -6,6 +6,7 @@ from enum import StrEnum
 from dq_location.model.query import Query
 from dq_location.model.span import Setting, Span
 from dq_location.model.table import Table
+from dq_location.model.written import Written
 
 # The note on a `load_column` that names the clock in place of a column.
 CURRENT_TIME = "it is the current time"
@@ -103,8 +104,14 @@ class Dataset:
     increment: Setting[Query | None] = Setting(None)
     # The first rows of a seed, or of the seed that stands in for a source.
     rows: Table | None = None
-    # For each line of `query.text`, the nearest line of its file; empty where that is not known.
-    source_lines: tuple[int, ...] = ()
+    # What `query` was rendered from.
+    written: Written | None = None
+
+    def place_of(self, line: int) -> Span:
+        """Where a line of `query.text` is written."""
+        if not self.query or not self.written:
+            return self.span
+        return Span(self.span.file, self.written.line_of(self.query.text, line))
 
 
 class ConsumerKind(StrEnum):

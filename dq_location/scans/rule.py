@@ -51,8 +51,7 @@ def column_entry(dataset: Dataset, column: str, note: str) -> Location:
 
 def sql_line(dataset: Dataset, line: int, note: str) -> Location:
     """The place in the model's file of a line of its rendered SQL."""
-    known = line <= len(dataset.source_lines)
-    return Location(Span(dataset.span.file, dataset.source_lines[line - 1]) if known else dataset.span, note)
+    return Location(dataset.place_of(line), note)
 
 
 def folder_of(dataset: Dataset) -> str:

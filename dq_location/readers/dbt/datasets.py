@@ -1,15 +1,13 @@
 """Reads a model, seed, snapshot or source."""
 
 import re
-from bisect import bisect_left
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 from dq_location.model.dataset import Dataset, DatasetKind, Framework, Layer, Materialization
-from dq_location.model.query import Query
 from dq_location.model.span import Setting, Span
 from dq_location.model.table import Table
+from dq_location.model.written import Written
 from dq_location.readers import layers
 from dq_location.readers.dbt.config import Config, layer_of, listed
 from dq_location.readers.dbt.constraints import constraints_of
@@ -69,17 +67,7 @@ def is_python(definition: Definition) -> bool:
 
 def read_dataset(definition: Definition, renderer: Renderer, *, static: bool) -> Reading:
     """All but its columns and descriptions, which no job can change."""
-    config, package = config_of(definition, renderer), definition.package
-    dataset = Dataset(
-        definition.id,
-        definition.label,
-        DatasetKind(definition.resource.value),
-        Framework.DBT,
-        definition.span,
-        package.project,
-        package.foreign,
-        definition.entry.fields.span("name") if definition.entry else None,
-    )
+    config, package, span = config_of(definition, renderer), definition.package, definition.span
     changes: dict[str, Any] = {}
     try:
         if definition.resource is Resource.SEED and not static:
@@ -88,19 +76,24 @@ def read_dataset(definition: Definition, renderer: Renderer, *, static: bool) ->
             config, changes = _built(definition, config, renderer)
     except Unreadable as error:
         renderer.trace.problems.append(error.problem)
-    table = config.value("alias") or renderer.value(
-        definition.fields.get("identifier"), package, dataset.span
-    )
+    table = config.value("alias") or renderer.value(definition.fields.get("identifier"), package, span)
+    if not isinstance(table, str) or not table.isidentifier():
+        table = definition.relation().name
     owner = config.merged("meta").get("owner")
-    dataset = replace(
-        dataset,
-        table=(
-            table if isinstance(table, str) and table.isidentifier() else definition.relation().name
-        ).lower(),
+    dataset = Dataset(
+        id=definition.id,
+        name=definition.label,
+        kind=DatasetKind(definition.resource.value),
+        framework=Framework.DBT,
+        span=span,
+        project=package.project,
+        package=package.foreign,
+        properties=definition.entry.fields.span("name") if definition.entry else None,
+        table=table.lower(),
         layer=_layer(definition),
         owner=_person(owner) or _person(config.value("group")),
         tags=config.tags(),
-        parents=tuple(parent for parent in renderer.trace.parents if parent != dataset.id),
+        parents=tuple(parent for parent in renderer.trace.parents if parent != definition.id),
         enabled=config.flag("enabled", _ENABLED).value,
         public=config.value("access") == "public",
         contracted=config.merged("contract").get("enforced") is True,
@@ -135,7 +128,7 @@ def _built(definition: Definition, config: Config, renderer: Renderer) -> tuple[
         changes["unique_key"] = replace(key, value=columns)
         changes["replaces_rows"] = strategy.value == "delete+insert"
     if query and not is_python(definition):
-        changes |= {"query": query, "source_lines": _source_lines(query, text, definition.span.line)}
+        changes |= {"query": query, "written": Written(text, definition.span.line)}
         if materialization.value is Materialization.INCREMENTAL and full.branch:
             later = renderer.render(text, replace(subject, incremental=True)).query(dialect)
             changes["increment"] = Setting(
@@ -161,23 +154,6 @@ def _materialization(definition: Definition, config: Config) -> Setting[Material
 def _branch(rendered: Rendered, text: str, start: Span) -> Span | None:
     at = text.find("is_incremental")
     return Span(start.file, start.line + text.count("\n", 0, at)) if at >= 0 else rendered.branch
-
-
-def _source_lines(query: Query, text: str, first: int) -> tuple[int, ...]:
-    """Matches the lines that rendering left alone; one that it wrote follows the last match."""
-    places: dict[str, list[int]] = defaultdict(list)
-    for number, line in enumerate(text.split("\n"), first):
-        places[line.strip()].append(number)
-    found, last, end = [], first - 1, first + text.rstrip().count("\n")
-    for line in query.text.split("\n"):
-        # Short lines, such as a lone bracket, occur anywhere.
-        numbers = places.get(words) if len(words := line.strip()) > 3 else None
-        if numbers and (at := bisect_left(numbers, last + 1)) < len(numbers):
-            last = numbers[at]
-            found.append(last)
-        else:
-            found.append(numbers[-1] if numbers else min(last + 1, end))
-    return tuple(found)
 
 
 def _rows(definition: Definition, config: Config, dialect: str) -> Table:

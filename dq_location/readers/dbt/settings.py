@@ -17,7 +17,8 @@ def enabled_of(config: Config, renderer: Renderer) -> Setting[bool]:
         return _DEFAULTS.enabled
     with renderer.tracing() as trace:
         enabled = config.flag("enabled", _DEFAULTS.enabled)
-    renderer.trace.add(replace(trace, switches=trace.consulted))
+    trace.switches = trace.consulted
+    renderer.trace.add(trace)
     return enabled
 
 

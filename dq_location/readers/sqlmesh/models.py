@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dq_location.model.dataset import Column, Dataset, DatasetKind, Framework, Layer, Materialization
-from dq_location.model.query import Query
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting
 from dq_location.model.table import Table
+from dq_location.model.written import Written
 from dq_location.readers.context import name_parts
 from dq_location.readers.layers import layer_of
 from dq_location.readers.seeds import read_seed
@@ -148,18 +148,10 @@ def _with_sql(dataset: Dataset, model: Model, tables: Tables) -> Dataset:
     return replace(
         dataset,
         query=query,
-        source_lines=_source_lines(definition, query),
+        written=definition.query and Written(definition.query.text, definition.query.span.line),
         increment=Setting(later, model.kind.span) if later != query else Setting(None),
         parents=tuple(p for p in dict.fromkeys([*query.datasets, *parents]) if p != model.id),
     )
-
-
-def _source_lines(definition: Definition, query: Query) -> tuple[int, ...]:
-    """Where a macro or a template adds or drops lines, only the query's first line is known."""
-    assert definition.query
-    first, count = definition.query.span.line, query.text.count("\n") + 1
-    same = count == definition.query.text.count("\n") + 1
-    return tuple(range(first, first + count)) if same else (first,) * count
 
 
 def _with_seed(dataset: Dataset, model: Model, *, static: bool) -> Dataset:

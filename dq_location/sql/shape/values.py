@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from sqlglot import exp
 
@@ -12,7 +13,6 @@ from dq_location.sql.shape.rows import Notes, Scope, Value, line_of
 _WRAPPERS = (exp.Alias, exp.Paren, exp.Cast)
 _TIDIERS = (*_WRAPPERS, exp.Lower, exp.Upper, exp.Trim)
 _CONSTANTS = (exp.Literal, exp.Boolean, exp.Null)
-_LEAVES = (exp.Identifier, exp.DataType, *_CONSTANTS)
 _COMPOSERS = (
     exp.MD5,
     exp.MD5Digest,
@@ -65,12 +65,17 @@ def value_of(expression: exp.Expr, scope: Scope, notes: Notes) -> Value:
     node = bare(expression)
     if isinstance(node, exp.Column) and not is_clock(node):
         return scope.find(node)
-    value = Value(expression.alias.lower(), never_null=_never_null(node), closed=_closed(node))
+    results = _results(node)
+    value = Value(
+        expression.alias.lower(),
+        constant=isinstance(node, _CONSTANTS),
+        never_null=_never_null(node),
+        optional=isinstance(node, exp.Nullif) or exp.Null in map(type, results),
+        closed=all(isinstance(result, _CONSTANTS) for result in results),
+    )
     inputs: dict[Value, None] = {}
     composes = clock = False
-    for part in node.dfs(prune=lambda inner: isinstance(inner, exp.Query)):
-        if isinstance(part, _LEAVES):
-            continue
+    for part in _parts(node):
         if is_clock(part):
             clock = True
         elif isinstance(part, exp.Column):
@@ -82,7 +87,7 @@ def value_of(expression: exp.Expr, scope: Scope, notes: Notes) -> Value:
             value.computed = True
             notes.case_lines.append(line_of(part))
             notes.branchings += _branchings(part, scope)
-        elif isinstance(part, exp.Func | exp.DPipe):
+        else:
             composes |= isinstance(part, _COMPOSERS) or _function_name(part) in _HASHES
             value.measure |= _measures(part)
     if isinstance(node, exp.Window) and isinstance(node.this, exp.RowNumber) and not node.alias:
@@ -91,17 +96,29 @@ def value_of(expression: exp.Expr, scope: Scope, notes: Notes) -> Value:
         value.parts = tuple(dict.fromkeys(part for read in inputs for part in read.parts or (read,)))
     value.invented = _invention(node, value, list(inputs), composes=composes)
     value.stamped = (clock or bool(inputs)) and all(read.stamped for read in inputs)
-    value.constant = isinstance(node, _CONSTANTS)
     value.computed |= any(read.computed for read in inputs)
     value.measure |= any(read.measure for read in inputs)
-    value.optional = isinstance(node, exp.Nullif) or any(isinstance(r, exp.Null) for r in _results(node))
     return value
 
 
+def _parts(node: exp.Expr) -> list[exp.Expr]:
+    """The columns, functions and windows of an expression, outside its subqueries."""
+    outside = node.dfs(prune=lambda inner: isinstance(inner, exp.Query))
+    return [part for part in outside if _tells(type(part))]
+
+
+@cache
+def _tells(kind: type) -> bool:
+    return issubclass(kind, (exp.Column, exp.Window, exp.Func, exp.DPipe))
+
+
 def _function_name(node: exp.Expr) -> str:
-    if isinstance(node, exp.Anonymous):
-        return node.name.lower()
-    return node.sql_name().lower() if isinstance(node, exp.Func) else ""
+    return node.name.lower() if isinstance(node, exp.Anonymous) else _built_in_name(type(node))
+
+
+@cache
+def _built_in_name(kind: type) -> str:
+    return kind.sql_name().lower() if issubclass(kind, exp.Func) else ""
 
 
 def _measures(node: exp.Expr) -> bool:
@@ -144,10 +161,6 @@ def _results(node: exp.Expr) -> list[exp.Expr]:
     else:
         outcomes = [node]
     return [bare(outcome) if outcome else exp.Null() for outcome in outcomes]
-
-
-def _closed(node: exp.Expr) -> bool:
-    return all(isinstance(result, _CONSTANTS) for result in _results(node))
 
 
 def _never_null(node: exp.Expr) -> bool:

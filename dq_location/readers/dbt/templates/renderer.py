@@ -145,7 +145,9 @@ class Renderer:
                 value = Unknown(trace.problems[-1].message)
             finally:
                 self._depth -= 1
-        self.trace.add(trace if whole else replace(trace, consulted=scope.decisive))
+        if not whole:
+            trace.consulted = scope.decisive
+        self.trace.add(trace)
         return Rendered(
             value, tuple(dict.fromkeys(guessed)), scope.layer, scope.branch, tuple(scope.forwards)
         )
