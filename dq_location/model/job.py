@@ -44,6 +44,8 @@ class Skeleton:
     passing: tuple[int, ...] = ()
     # The construct that looks as if it hides the failure.
     suspect: Location | None = None
+    # Nothing in it can fail but the test command, so a suspect is sure to hide that.
+    plain: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,6 @@
 """V554: the test command fails inside its job. Only skeletons run, never a command of the repository."""
 
 import random
-import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -16,6 +15,8 @@ from dq_location.model.span import Location
 # Up to this many run-time conditions are tried in every combination; more, in as many drawn at random.
 EXHAUSTIVE_COINS = 7
 SECONDS = 20
+# What the tools, and make, exit with when a test fails.
+_FAILING = frozenset({1, 2})
 _PLANTED = "a failure of the test command"
 # `fail` tells the driver that it was reached. `spin` ends a loop that would otherwise never end.
 _PRELUDE = """
@@ -23,8 +24,6 @@ fail() { echo -n "reached " >&3; return $status; }
 coin() { (( coins >> $1 % 62 & 1 )); }
 spin() { (( ++spins < 200 )) || exit 124; }
 """
-# Control flow that may undo what looks like hiding.
-_UNDOES_HIDING = re.compile(r"\b(exit|return|false|wait|trap|for|fi)\b|[\[({]|(?s:fail.*\bfail\b)")
 
 
 class Undecided(Exception):
@@ -44,9 +43,8 @@ def job_failure(call: Invocation, *, static: bool = False) -> Proof:
     except Undecided as error:
         return not_run(Oracle.JOB, str(error))
     if hider is None:
-        return Proof(
-            Oracle.JOB, Outcome.CAUGHT, basis, _PLANTED, hides_warnings=not static and _hides_warnings(call)
-        )
+        hides_warnings = not static and _hides_warnings(call)
+        return Proof(Oracle.JOB, Outcome.CAUGHT, basis, _PLANTED, hides_warnings=hides_warnings)
     if call.doubt:
         return not_run(Oracle.JOB, f"{hider.note}; but at {call.doubt.span}, {call.doubt.note}")
     basis = Basis.STATIC if call.tolerated else basis
@@ -121,9 +119,8 @@ def _bash(script: str) -> str:
 def _inferred_hider(call: Invocation) -> Location | None:
     """Without running anything, only the plain cases can be told."""
     for skeleton in reversed(call.skeletons):
-        steered = _UNDOES_HIDING.search(skeleton.script)
-        if 1 in skeleton.passing or (steered and (skeleton.suspect or "trap" in skeleton.script)):
-            raise Undecided("a static audit does not run the script's skeleton")
-        if skeleton.suspect:
+        if skeleton.suspect and skeleton.plain:
             return skeleton.suspect
+        if skeleton.suspect or _FAILING.intersection(skeleton.passing):
+            raise Undecided("a static audit does not run the script's skeleton")
     return None

@@ -49,7 +49,7 @@ def _scripts(step: Map, scope: Scope) -> Iterator[list[Invocation]]:
     def followed(key: str, scope: Scope) -> list[Invocation]:
         texts: list[tuple[str, Span]] = [entry for entry in listed(step, key) if isinstance(entry[0], str)]
         # Bitbucket's own lines come after the last entry, so that one's status is not the script's.
-        return scope.reading.script([*texts, (":", step.span())] if texts else [], ERREXIT, scope)
+        return scope.script([*texts, (":", step.span())], ERREXIT) if texts else []
 
     if step.map("on-fail").get("strategy") == "ignore":
         scope = scope.tolerating(step.span("on-fail"), "the `ignore` strategy keeps the pipeline green")

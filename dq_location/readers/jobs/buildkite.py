@@ -35,6 +35,6 @@ def _steps(step: Map, scope: Scope) -> Iterator[list[Invocation]]:
     entries = [*listed(step, "command"), *listed(step, "commands")]
     texts = [(as_text(text).replace("$$", "$"), span) for text, span in entries]
     passing = tuple(status for status in statuses if isinstance(status, int))
-    yield scope.reading.script(texts, Shell(ERREXIT.flags, passing), scope)
+    yield scope.script(texts, Shell(ERREXIT.flags, passing))
     for inner in step.seq("steps").maps():
         yield from _steps(inner, scope)

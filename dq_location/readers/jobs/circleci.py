@@ -1,12 +1,13 @@
 """CircleCI: workflows, jobs, and reusable commands with their parameters."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
 from dq_location.readers.jobs.expressions import interpolated, member
-from dq_location.readers.jobs.scope import MAX_DEPTH, Scope, Shell, shell_flags
+from dq_location.readers.jobs.scope import MAX_DEPTH, Scope, Shell, flags_among
 from dq_location.readers.jobs.steps import (
     MAIN_BRANCHES,
     PIPEFAIL,
@@ -21,6 +22,7 @@ from dq_location.readers.jobs.steps import (
 from dq_location.readers.yaml_nodes import Map
 
 _FILE = ".circleci/config.yml"
+_PARAMETER = re.compile(r"(?<!\\)<<\s*(\w+\.[\w.-]+)\s*>>")
 _BASH_ENV = "/circleci/env"
 
 
@@ -29,7 +31,6 @@ def circleci_jobs(scope: Scope) -> Iterator[Job]:
     workflows = [workflow for workflow in config.map("workflows").values() if isinstance(workflow, Map)]
     entries = [(w, *_named(entry), span) for w in workflows for entry, span in listed(w, "jobs")]
     for workflow, name, settings, span in entries or [(Map(), "build", Map(), config.span("jobs"))]:
-        scope.reading.channels[_BASH_ENV] = {}
         job = config.map("jobs").map(name)
         inner = scope.via(span, f"the job {name} starts").exporting({"BASH_ENV": _BASH_ENV})
         inner = inner.exporting(variables_of(job.map("environment")))
@@ -46,9 +47,8 @@ def _named(entry: Any) -> tuple[str, Map]:
 
 
 def _trigger(workflow: Map, settings: Map) -> Trigger:
-    if "schedule" in f"{workflow.get('triggers')}{workflow.get('when')}" and "not" not in workflow.map(
-        "when"
-    ):
+    scheduled = "schedule" in f"{workflow.get('triggers')}{workflow.get('when')}"
+    if scheduled and "not" not in workflow.map("when"):
         return Trigger.SCHEDULE
     branches = (name for name, _ in listed(settings.map("filters").map("branches"), "only"))
     return Trigger.DEPLOY if any(name in MAIN_BRANCHES for name in branches) else Trigger.PULL_REQUEST
@@ -68,27 +68,13 @@ def _steps(
 ) -> Iterator[list[Invocation]]:
     def filled(value: object) -> str:
         contexts = {"parameters": parameters, UNKNOWN: UNKNOWN}
-        return interpolated(value, lambda path: member(contexts, path), r"(?<!\\)<<\s*(\w+\.[\w.-]+)\s*>>")
+        return interpolated(value, lambda path: member(contexts, path), _PARAMETER)
 
     for entry, span in listed(holder, "steps"):
         scope.reading.spend()
         name, settings = _named(entry)
-        if name == "run" and isinstance(entry, Map) and (not settings or "command" in settings):
-            place = (settings, "command") if settings else (entry, "run")
-            inner = scope.exporting(scope.reading.channels[_BASH_ENV])
-            inner = inner.exporting(
-                {k: filled(v) for k, v in variables_of(settings.map("environment")).items()}
-            )
-            inner = inner.cd(
-                filled(settings.get("working_directory", ".")).removeprefix("~/project").lstrip("/") or "."
-            )
-            if settings.get("background"):
-                inner = inner.tolerating(settings.span("background"), "nothing waits for a background step")
-            own = as_text(settings.get("shell", job.get("shell"))).split()
-            shell = Shell(shell_flags([word for word in own if "/" not in word and "sh" not in word])[0])
-            script = filled(place[0][place[1]]).replace("\\<<", "<<")
-            runs = settings.get("when") != "on_fail"
-            yield inner.shell(script, start_of(*place), shell if own else PIPEFAIL) if runs else []
+        if name == "run" and isinstance(entry, Map):
+            yield _run(entry, job, filled, scope)
         elif name in ("when", "unless"):
             yield from _steps(config, settings, parameters, job, scope)
         elif (command := config.map("commands").map(name)) and scope.depth < MAX_DEPTH:
@@ -96,3 +82,18 @@ def _steps(
             yield from _steps(config, command, given, job, scope.via(span, f"calls {name}"))
         else:
             yield _orb(name, span, scope)
+
+
+def _run(step: Map, job: Map, filled: Callable[[object], str], scope: Scope) -> list[Invocation]:
+    settings = step.map("run")
+    holder, key = (settings, "command") if settings else (step, "run")
+    if key not in holder or settings.get("when") == "on_fail":
+        return []
+    variables = {name: filled(value) for name, value in variables_of(settings.map("environment")).items()}
+    folder = filled(settings.get("working_directory", ".")).removeprefix("~/project").lstrip("/")
+    scope = scope.exporting(scope.job.channels.setdefault(_BASH_ENV, {}) | variables).cd(folder or ".")
+    if settings.get("background"):
+        scope = scope.tolerating(settings.span("background"), "nothing waits for a background step")
+    own = as_text(settings.get("shell", job.get("shell"))).split()
+    shell = Shell(flags_among(own)) if own else PIPEFAIL
+    return scope.shell(filled(holder[key]).replace("\\<<", "<<"), start_of(holder, key), shell)

@@ -4,13 +4,15 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
-from dq_location.model.span import Location, Span
+from dq_location.model.span import Span
 from dq_location.readers.jobs.containers import follow_docker
 from dq_location.readers.jobs.launchers import unwrapped
 from dq_location.readers.jobs.make import follow_make
-from dq_location.readers.jobs.scope import MAX_DEPTH, RESULT_FILES, TEST_COMMAND, Scope, Shell, shell_flags
+from dq_location.readers.jobs.record import RESULT_FILES
+from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope, Shell, shebang_flags, shell_flags
 from dq_location.readers.jobs.task_runners import RUNNERS
 
 _TOOLS = {
@@ -30,6 +32,7 @@ _STARTS_WORK_ELSEWHERE = re.compile(
     r"|databricks .*(bundle run|run-now)|meltano (run|invoke|test|elt)|paradime bolt run"
     r"|airflow dags (trigger|test)|az containerapp job start"
 )
+_ONLY_MENTION = ("git", "gh", "grep", "pip", "pip3", "apt-get", "brew", "mkdir", "cp")
 _CAN_FAIL = re.compile(r"\b(exit|raise|assert)\b")
 
 
@@ -54,15 +57,10 @@ def follow_command(argv: Sequence[str], span: Span, scope: Scope) -> list[Invoca
     if program in ("make", "gmake"):
         return follow_make(arguments, span, scope)
     if program in ("docker", "podman", "docker-compose"):
-        return follow_docker(["compose"] * program.endswith("compose") + list(arguments), span, scope)
+        return follow_docker(["compose", *arguments] if "compose" in program else arguments, span, scope)
     if program in RUNNERS:
         return RUNNERS[program](arguments, span, scope)
     return _unfamiliar(program, arguments, span, scope)
-
-
-def shebang_flags(text: str) -> tuple[str, ...]:
-    words = text.partition("\n")[0].split() if text.startswith("#!") else []
-    return shell_flags([word for word in words[1:] if posixpath.basename(word) not in _SHELLS])[0]
 
 
 def _shell(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
@@ -105,19 +103,15 @@ def _python(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocati
     words = list(arguments)
     while words and words[0].startswith("-") and words[0] not in ("-m", "-c"):
         del words[: 2 if words[0] in ("-W", "-X") else 1]
-    if (
-        words[:1] == ["-m"]
-        and words[1:]
-        and words[1] in _MODULES
-        and not scope.holds(f"{words[1]}/__main__.py")
-    ):
-        return follow_command([_MODULES[words[1]], *words[2:]], span, scope)
+    match words:
+        case ["-m", module, *rest] if module in _MODULES and not scope.holds(f"{module}/__main__.py"):
+            return follow_command([_MODULES[module], *rest], span, scope)
     if not words and scope.standard_input:
         words, span = ["-c", scope.standard_input[0]], scope.standard_input[1]
     file = scope.find(words[0]) if words and not words[0].startswith("-") else None
     text = scope.text(file) if file else " ".join(words[1:2])
     if RESULT_FILES.search(text) and _CAN_FAIL.search(text):
-        scope.reading.observers.append(Location(span, "this reads the results file and may act on it"))
+        scope.job.observe(span, "this reads the results file and may act on it")
     scope, words = scope.respelled(words)
     return scope.reading.python(words, span, scope)
 
@@ -139,16 +133,23 @@ def _unfamiliar(program: str, arguments: Sequence[str], span: Span, scope: Scope
     if program == "ssh":
         remote = replace(scope, directory=None, environment={}, depth=scope.depth + 1)
         named = TEST_COMMAND.search(line) or line.endswith(".sh")
-        return (
-            remote.shell(arguments[-1], span)
-            if named and " " in arguments[-1]
-            else _from_input(remote, Shell())
-        )
+        if named and " " in arguments[-1]:
+            return remote.shell(arguments[-1], span)
+        return _from_input(remote, Shell()) or _wrapped(arguments, span, remote)
     if program in ("node", "pwsh", "powershell", "Rscript", "ruby", "perl") and arguments:
         return _other_language(scope.find(arguments[-1]), span, scope)
-    # A wrapper that is not known by name, such as a secrets manager, is taken to pass the status on.
-    for place, word in enumerate(arguments):
-        if posixpath.basename(word) in _TOOLS and _DBT_VERBS.intersection(arguments[place + 1 : place + 2]):
-            only_mentions = program in ("git", "gh", "grep", "pip", "pip3", "apt-get", "brew", "mkdir", "cp")
-            return [] if only_mentions else follow_command(arguments[place:], span, scope)
+    return [] if program in _ONLY_MENTION else _wrapped(arguments, span, scope)
+
+
+def _wrapped(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    """A wrapper that is not known by name, such as a secrets manager, is taken to pass the status on."""
+    scope = replace(scope, depth=scope.depth + 1)
+    for place, (word, following) in enumerate(pairwise(arguments)):
+        flags = following.startswith("--") and TEST_COMMAND.match(" ".join(arguments[place:]))
+        if posixpath.basename(word) in _TOOLS and (following in _DBT_VERBS or flags):
+            return follow_command(arguments[place:], span, scope)
+        if word == "--" and {"run", "exec"}.intersection(arguments[:place]):
+            return follow_command(arguments[place + 1 :], span, scope)
+        if word in ("-c", "--command", "--run") and TEST_COMMAND.search(following):
+            return scope.shell(following, span)
     return []

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -34,43 +34,53 @@ class Image:
 
 
 def read_image(file: str, scope: Scope) -> Image:
-    text, shell = scope.text(file), ["sh", "-c"]
+    contexts, shell = (folder_of(file), "."), ["sh", "-c"]
     image = Image(replace(scope, directory=folder_of(file), environment={}))
-    # Where the repository's folders were copied to, so that a WORKDIR can be traced back.
-    workdir, copies, scripts = "/", dict[str, str](), dict[str, str]()
-    for found in _INSTRUCTION.finditer(text):
-        keyword, value = found[1].upper(), re.sub(r"\n[ \t]*#.*", "\\\n", found[2]).replace("\\\\\n", "\\\n")
-        span = Span(file, text.count("\n", 0, found.start()) + 1)
-        value = re.sub(r"^(--\S+\s+)+", "", value)
-        if keyword in ("ENV", "ARG"):
-            pairs = re.findall(r"(\w+)=(\"[^\"]*\"|\S*)", value) or re.findall(r"^(\w+)\s+(.*)", value)
-            image.scope = image.scope.exporting({k: UNKNOWN if "$" in v else v.strip('"') for k, v in pairs})
-        elif keyword == "WORKDIR":
-            workdir = join(workdir, value.strip())
-        elif keyword in ("COPY", "ADD") and len(words := value.split()) == 2:
-            sources = (join(context, words[0]) for context in (folder_of(file), "."))
-            copies |= {join(workdir, words[1]): s for s in list(sources)[::-1] if scope.tree.under(s)}
-            named = filter(
-                None, (scope.find(f"{ROOT}/{join(context, words[0])}") for context in (folder_of(file), "."))
-            )
-            scripts |= {join(workdir, words[1]): f"{ROOT}/{source}" for source in list(named)[:1]}
-        elif keyword == "SHELL":
-            shell = _exec_form(value) or shell
-        elif keyword == "RUN":
-            image.steps.append((_exec_form(value) or [*shell, value], span, image.scope))
-        elif keyword in ("CMD", "ENTRYPOINT"):
-            setattr(
-                image, "command" if keyword == "CMD" else "entrypoint", _exec_form(value) or [*shell, value]
-            )
-            image.span = span
-        above = max(
-            (path for path in copies if f"{workdir}/".startswith(f"{path.rstrip('/')}/")), default=None
-        )
-        folder = join(copies[above], posixpath.relpath(workdir, above)) if above else folder_of(file)
-        image.scope = replace(image.scope, directory=folder)
+    # Where the repository's folders and files were copied to, so that a path can be traced back.
+    workdir, folders, files = "/", dict[str, str](), dict[str, str]()
+    for keyword, value, span in _instructions(scope.text(file), file):
+        match keyword, value.split():
+            case "ENV" | "ARG", _:
+                image.scope = image.scope.exporting(_variables(value))
+            case "WORKDIR", _:
+                workdir = join(workdir, value.strip())
+            case "COPY" | "ADD", [source, target]:
+                paths = [join(context, source) for context in contexts]
+                if folder := next(filter(scope.tree.under, paths), None):
+                    folders[join(workdir, target)] = folder
+                if found := scope.find_any(f"{ROOT}/{path}" for path in paths):
+                    files[join(workdir, target)] = f"{ROOT}/{found}"
+            case "SHELL", _:
+                shell = _exec_form(value) or shell
+            case "RUN", _:
+                image.steps.append((_exec_form(value) or [*shell, value], span, image.scope))
+            case "CMD", _:
+                image.command, image.span = _exec_form(value) or [*shell, value], span
+            case "ENTRYPOINT", _:
+                image.entrypoint, image.span = _exec_form(value) or [*shell, value], span
+        image.scope = replace(image.scope, directory=_origin(workdir, folders) or folder_of(file))
     for argv in (image.entrypoint, image.command):
-        argv[:] = [scripts.get(word, word) for word in argv]
+        argv[:] = [files.get(word, word) for word in argv]
     return image
+
+
+def _instructions(text: str, file: str) -> Iterator[tuple[str, str, Span]]:
+    """Each keyword with its value, which loses its options and comments and keeps its lines."""
+    for found in _INSTRUCTION.finditer(text):
+        value = re.sub(r"\n[ \t]*#.*", "\\\n", found[2]).replace("\\\\\n", "\\\n")
+        span = Span(file, text.count("\n", 0, found.start()) + 1)
+        yield found[1].upper(), re.sub(r"^(--\S+\s+)+", "", value), span
+
+
+def _variables(written: str) -> dict[str, str]:
+    pairs = re.findall(r"(\w+)=(\"[^\"]*\"|\S*)", written) or re.findall(r"^(\w+)\s+(.*)", written)
+    return {name: UNKNOWN if "$" in value else value.strip('"') for name, value in pairs}
+
+
+def _origin(workdir: str, copied: Mapping[str, str]) -> str | None:
+    """The repository's folder that a folder of the image is a copy of."""
+    above = max((path for path in copied if f"{workdir}/".startswith(f"{path.rstrip('/')}/")), default=None)
+    return join(copied[above], posixpath.relpath(workdir, above)) if above else None
 
 
 def _exec_form(value: str) -> list[str]:
@@ -95,13 +105,13 @@ def image_jobs(scope: Scope) -> Iterator[Job]:
 def build_image(file: str | None, tags: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     if file is None:
         return []
-    scope.reading.images |= dict.fromkeys(map(_repository, tags), file)
+    scope.job.images |= dict.fromkeys(map(_repository, tags), file)
     image = read_image(file, scope.via(span, f"builds {file}"))
     return [call for argv, place, inner in image.steps for call in inner.command(argv, place)]
 
 
 def follow_docker(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
-    options, words = _options([word for word in arguments if word not in ("buildx", "container", "image")])
+    _, words = _options([word for word in arguments if word not in ("buildx", "container", "image")])
     match words:
         case ["build", *rest]:
             line = command_line(
@@ -110,8 +120,9 @@ def follow_docker(arguments: Sequence[str], span: Span, scope: Scope) -> list[In
             named = line.values("-f", "--file") or [join(line.words[-1] if line.words else ".", "Dockerfile")]
             return build_image(scope.find(named[0]), line.values("-t", "--tag"), span, scope)
         case ["run" | "exec" as verb, *rest]:
-            options, (name, *command) = _options(rest) if _options(rest)[1] else ([], [""])
-            file = scope.reading.images.get(_repository(name)) if verb == "run" else None
+            options, operands = _options(rest)
+            name, *command = operands or [""]
+            file = scope.job.images.get(_repository(name)) if verb == "run" else None
             return _start(file, name, options, command, span, scope)
         case ["compose", *rest]:
             return _compose(rest, span, scope)
@@ -141,60 +152,74 @@ def _start(
     given, outer = dict(options), scope.environment
     scope = scope.via(span, f"starts a container of {name}")
     if any(re.fullmatch(r"-[it]*d[it]*|--detach", option) for option in given):
-        scope = scope.tolerating(span, "nothing waits for a detached container").doubting(
-            span, "it is detached"
-        )
-    image = read_image(file, scope) if file else Image(replace(scope, directory=None, environment={}))
-    scope.reading.started.update([file] if file else [])
-    if file is None and re.search(r"(^|/)dbt-\w+(:|$)", name) and command[:1] != ["dbt"]:
-        image.entrypoint = ["dbt"]
-    if file is None and "soda-core" in name:
-        image.entrypoint = ["soda"]
+        scope = scope.tolerating(span, "nothing waits for a detached container")
+        scope = scope.doubting(span, "it is detached")
+    if file:
+        image = read_image(file, scope)
+        scope.reading.started.add(file)
+    else:
+        image = Image(replace(scope, directory=None, environment={}), entrypoint=_published(name, command))
     pairs = (value.partition("=") for option, value in options if option in ("-e", "--env"))
     inner = image.scope.exporting({k: v if equals else outer.get(k, UNKNOWN) for k, equals, v in pairs})
     if workdir := given.get("-w") or given.get("--workdir"):
         inner = replace(inner, directory=workdir)
-    entrypoint = _words(given["--entrypoint"]) if "--entrypoint" in given else image.entrypoint
-    argv = [*entrypoint, *(command or image.command * ("--entrypoint" not in given))]
-    verb_only = not entrypoint and not file and argv[:1] in (["build"], ["test"], ["run"], ["source"])
+    if "--entrypoint" in given:
+        image.entrypoint, image.command = _words(given["--entrypoint"]), []
+    argv = [*image.entrypoint, *(command or image.command)]
+    verb_only = not image.entrypoint and not file and argv[:1] in (["build"], ["test"], ["run"], ["source"])
     if verb_only or (not argv and (UNKNOWN in name or re.search("dbt|soda|sqlmesh", name))):
         return [scope.opaque(span, "what its image runs is not in these files")]
     return inner.command(argv, span if command or not image.span else image.span)
 
 
+def _published(image: str, command: Sequence[str]) -> list[str]:
+    """The entry point of a tool's own image."""
+    if re.search(r"(^|/)dbt-\w+(:|$)", image) and "dbt" not in command[:1]:
+        return ["dbt"]
+    return ["soda"] if "soda-core" in image else []
+
+
 def _words(value: object) -> list[str]:
+    if isinstance(value, list):
+        return list(map(str, value))
     with suppress(ValueError):
-        return (
-            list(map(str, value))
-            if isinstance(value, list)
-            else shlex.split(str(value or "").replace("$$", "$"))
-        )
+        return shlex.split(str(value or "").replace("$$", "$"))
     return [UNKNOWN]
 
 
 def _compose(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     options, words = _options(arguments)
     names = [value for option, value in options if option in ("-f", "--file")] or _COMPOSE_FILES
-    file = next(filter(None, map(scope.find, names)), None)
+    file = scope.find_any(names)
     services = document(scope, file).map("services") if file else Map()
     verb, (options, words) = "".join(words[:1]), _options(words[1:])
+    if verb == "up":
+        if {"--exit-code-from", "--abort-on-container-failure"}.isdisjoint(dict(options)):
+            scope = scope.tolerating(span, "`compose up` succeeds whatever its containers do")
+        starts = [(name, []) for name in words or services]
+    else:
+        starts = [(words[0], words[1:])] if words and verb in ("run", "exec") else []
     found = []
-    for name in words[:1] if verb in ("run", "exec") else (words or services) if verb == "up" else ():
+    for name, command in starts:
         service = services.map(name)
-        build = service.map("build") or {"context": service.get("build")}
-        path = join(
-            folder_of(file or "."),
-            join(str(build.get("context") or "."), str(build.get("dockerfile", "Dockerfile"))),
-        )
-        settings = [
-            (f"--{key}", shlex.join(_words(service[key]))) for key in ("entrypoint",) if key in service
-        ]
-        settings += [("-w", str(service["working_dir"]))] if "working_dir" in service else []
-        settings += [("--entrypoint", "")] * (verb == "exec")
-        command = words[1:] * (verb != "up") or _words(service.get("command"))
-        inner = scope
-        if verb == "up" and not {"--exit-code-from", "--abort-on-container-failure"} & dict(options).keys():
-            inner = scope.tolerating(span, "`compose up` succeeds whatever its containers do")
-        dockerfile = path if "build" in service and path in scope.tree else None
-        found += _start(dockerfile, str(service.get("image", name)), settings + options, command, span, inner)
+        settings = _settings(service) + ([("--entrypoint", "")] if verb == "exec" else []) + options
+        image, command = str(service.get("image", name)), command or _words(service.get("command"))
+        found += _start(_dockerfile(service, scope), image, settings, command, span, scope)
     return found
+
+
+def _dockerfile(service: Map, scope: Scope) -> str | None:
+    build = service.map("build") or {"context": service.get("build")}
+    context = join(folder_of(service.file), str(build.get("context") or "."))
+    path = join(context, str(build.get("dockerfile", "Dockerfile")))
+    return path if "build" in service and path in scope.tree else None
+
+
+def _settings(service: Map) -> list[tuple[str, str]]:
+    """A service's settings as the options of `docker run`."""
+    settings = []
+    if "entrypoint" in service:
+        settings.append(("--entrypoint", shlex.join(_words(service["entrypoint"]))))
+    if "working_dir" in service:
+        settings.append(("-w", str(service["working_dir"])))
+    return settings

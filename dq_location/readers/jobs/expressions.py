@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     r"'(?P<single>(?:[^']|'')*)'|\"(?P<double>[^\"]*)\"|/(?P<pattern>(?:\\.|[^/])*)/i?"
     r"|(?P<function>[A-Za-z]\w*)\s*\(|(?P<name>[$A-Za-z_](?:[\w.*{}-]|\[[^\]]*\])*)|[=!][=~]|&&|\|\||!"
 )
+_EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
 _OPERATORS = {"&&": " and ", "||": " or ", "!": "~", "=~": " in ", "!~": " not in "}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -136,13 +137,13 @@ def _lower(value: Any) -> str:
     return as_text(value).lower()
 
 
-def interpolated(text: object, lookup: Lookup, form: str = r"\$\{\{(.*?)\}\}") -> str:
+def interpolated(text: object, lookup: Lookup, form: re.Pattern[str] = _EXPRESSION) -> str:
     """A text with each expression replaced by its value, on as many lines as before."""
 
     def value(found: re.Match[str]) -> str:
         return as_text(evaluate(found[1].strip(), lookup)) + "\\\n" * found[0].count("\n")
 
-    return re.sub(form, value, as_text(text), flags=re.DOTALL)
+    return form.sub(value, as_text(text))
 
 
 def member(value: Any, path: str) -> Any:

@@ -38,8 +38,8 @@ def github_jobs(scope: Scope) -> Iterator[Job]:
     watched = {
         str(name)
         for workflow in workflows.values()
-        if NOTIFIES.search(str(workflow.get("jobs")))
         for name, _ in listed(_events(workflow).map("workflow_run"), "workflows")
+        if NOTIFIES.search(str(workflow.get("jobs")))
     }
     for workflow in workflows.values():
         heard = str(workflow.get("name")) in watched or any(map(_notifies, workflow.map("jobs").values()))
@@ -99,9 +99,8 @@ def _notifies(job: Any) -> bool:
 
 def _jobs(workflow: Map, event: str, trigger: Trigger, scope: Scope) -> Iterator[Job]:
     events, jobs = _events(workflow), workflow.map("jobs")
-    branch = (
-        _branch(events.map(event)) if event == "push" and len(events.map(event).seq("branches")) < 2 else None
-    )
+    one_branch = event == "push" and len(events.map(event).seq("branches")) < 2
+    branch = _branch(events.map(event)) if one_branch else None
     ref = f"refs/heads/{branch}" if branch else UNKNOWN
     # Outside a manual start, a workflow's inputs are empty, whatever defaults they declare.
     inputs = inputs_of(events.map(event), {}) if event == "workflow_dispatch" else {}
@@ -118,9 +117,8 @@ def _jobs(workflow: Map, event: str, trigger: Trigger, scope: Scope) -> Iterator
     variables = {
         f"GITHUB_{name.upper()}": github[name] for name in ("event_name", "ref", "ref_name", "workspace")
     }
-    start = scope.exporting(
-        variables | {"GITHUB_HEAD_REF": UNKNOWN * event.startswith("pull_request"), "CI": "true"}
-    )
+    variables |= {"GITHUB_HEAD_REF": UNKNOWN if event.startswith("pull_request") else "", "CI": "true"}
+    start = scope.exporting(variables)
     for name in jobs:
         inner = start.via(events.span(), f"the workflow {workflow.get('name', workflow.file)} starts")
         calls = in_sequence(scope, _job(workflow, name, contexts, inner))
@@ -145,7 +143,7 @@ def _job(workflow: Map, name: str, contexts: Contexts, scope: Scope) -> Iterator
             # Legs of a matrix that differ only in, say, the Python version are one.
             yield (fresh := [call for call in calls if call not in seen])
             seen += fresh
-        inner.notice(here.filled(job.map("outputs"), inner).values(), job.span("outputs"))
+        scope.job.notice(here.filled(job.map("outputs"), inner).values(), job.span("outputs"))
 
 
 def _called(job: Map, contexts: Contexts, scope: Scope) -> Iterator[list[Invocation]]:

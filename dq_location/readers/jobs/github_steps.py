@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
-from dq_location.model.span import Location
 from dq_location.readers.jobs.containers import build_image
 from dq_location.readers.jobs.expressions import evaluate, interpolated, member, truth
-from dq_location.readers.jobs.scope import MAX_DEPTH, RESULT, ROOT, Scope, Shell, shell_flags
+from dq_location.readers.jobs.record import RESULT
+from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, Scope, Shell, shell_flags
 from dq_location.readers.jobs.steps import ERREXIT, NOTIFIES, PIPEFAIL, as_text, document, start_of
 from dq_location.readers.tree import join
 from dq_location.readers.yaml_nodes import Map
@@ -43,7 +43,10 @@ class Contexts:
         return Contexts({**self.known, **contexts})
 
     def lookup(self, scope: Scope, path: str) -> Any:
-        return member({**self.known, "env": {**scope.environment, UNKNOWN: UNKNOWN}, UNKNOWN: UNKNOWN}, path)
+        context, _, rest = path.partition(".")
+        if context.lower() == "env":
+            return member({**scope.environment, UNKNOWN: UNKNOWN}, rest)
+        return member(self.known.get(context.lower(), UNKNOWN), rest)
 
     def text(self, written: object, scope: Scope) -> str:
         return interpolated(written, partial(self.lookup, scope))
@@ -73,7 +76,7 @@ class Contexts:
 def inputs_of(declaring: Map, given: Mapping[str, Any]) -> dict[str, Any]:
     declared = declaring.map("inputs")
     defaults = {
-        name: declared.map(name).get("default", UNKNOWN * bool(declared.map(name).get("required")))
+        name: declared.map(name).get("default", UNKNOWN if declared.map(name).get("required") else "")
         for name in declared
     }
     return {name: UNKNOWN if "${{" in str(value) else value for name, value in defaults.items()} | dict(given)
@@ -82,7 +85,7 @@ def inputs_of(declaring: Map, given: Mapping[str, Any]) -> dict[str, Any]:
 def follow_steps(
     holder: Map, contexts: Contexts, scope: Scope, defaults: Mapping[str, Any]
 ) -> Iterator[list[Invocation]]:
-    channels, steps = scope.reading.channels, holder.seq("steps").maps()
+    channels, steps = scope.job.channels, holder.seq("steps").maps()
     if _ENV not in scope.environment.values():
         channels[_ENV] = {}
         scope = scope.exporting({"GITHUB_ENV": _ENV, "GITHUB_OUTPUT": _OUTPUT})
@@ -94,7 +97,7 @@ def follow_steps(
         inner = inner.exporting(contexts.filled(step.map("env"), inner))
         taken = contexts.condition(step.get("if", True), inner)
         if RESULT in _mentioned(step, contexts, inner) and _may_fail(step):
-            scope.reading.observers.append(Location(step.span(), "this step looks at the result"))
+            scope.job.observe(step.span(), "this step looks at the result")
         before, outputs = dict(channels[_ENV]), dict[str, str]()
         channels[_OUTPUT] = outputs
         if taken is not False:
@@ -162,9 +165,8 @@ def _action(step: Map, contexts: Contexts, scope: Scope) -> list[Invocation]:
         return [scope.invocation(Tool.SODA, ("scan", *checks), span)]
     if "great_expectations_action" in name:
         # It reports a failed checkpoint in an output, and succeeds.
-        scope = scope.tolerating(span, "this action does not fail").doubting(
-            span, "a later step may read its output"
-        )
+        scope = scope.tolerating(span, "this action does not fail")
+        scope = scope.doubting(span, "a later step may read its output")
         checkpoints = given.get("CHECKPOINTS", UNKNOWN).split(",")
         return [scope.invocation(Tool.GX, ("checkpoint", "run", one.strip()), span) for one in checkpoints]
     folder = next((value for key, value in given.items() if _FOLDER_INPUT.fullmatch(key)), ".")
@@ -173,7 +175,8 @@ def _action(step: Map, contexts: Contexts, scope: Scope) -> list[Invocation]:
     calls = []
     for key in commands:
         verb_first = "dbt" in name and re.match(r"\s*(build|test|run|source)\b", given[key])
-        calls += inner.shell("dbt " * bool(verb_first) + given[key], start_of(step.map("with"), key), ERREXIT)
+        script = f"dbt {given[key]}" if verb_first else given[key]
+        calls += inner.shell(script, start_of(step.map("with"), key), ERREXIT)
     if "dbt" in name and not calls and (not commands or "cloud" in name) and not _RUNS_NO_TESTS.search(name):
         return [scope.opaque(span, f"the action {uses} runs dbt in a way that these files do not show")]
     return calls
@@ -184,7 +187,7 @@ def _local_action(step: Map, given: Mapping[str, str], contexts: Contexts, scope
     files = [file for name in ("action.yml", "action.yaml") if (file := join(folder, name)) in scope.tree]
     if not files or scope.depth >= MAX_DEPTH:
         return [scope.opaque(span, f"the action {folder} was not found")]
-    action, outputs = document(scope, files[0]), scope.reading.channels[_OUTPUT]
+    action, outputs = document(scope, files[0]), scope.job.channels[_OUTPUT]
     github = {**contexts.known["github"], "action_path": f"{ROOT}/{folder}"}
     inner = contexts.adding(inputs=inputs_of(action, given), steps={}, github=github)
     scope = scope.via(span, f"uses {folder}").exporting({"GITHUB_ACTION_PATH": github["action_path"]})

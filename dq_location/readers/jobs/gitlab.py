@@ -1,5 +1,6 @@
 """GitLab CI: `include`, `extends`, `!reference`, rules and `allow_failure`."""
 
+import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import islice, product
@@ -8,7 +9,7 @@ from typing import Any
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
 from dq_location.readers.jobs.expressions import evaluate, interpolated, truth
-from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, Scope, Shell
+from dq_location.readers.jobs.scope import ROOT, Scope, Shell
 from dq_location.readers.jobs.steps import (
     MAIN_BRANCHES,
     PIPEFAIL,
@@ -18,7 +19,6 @@ from dq_location.readers.jobs.steps import (
     job_of,
     listed,
     merged,
-    overlaid,
     variables_of,
 )
 from dq_location.readers.yaml_nodes import Map, Seq
@@ -32,6 +32,34 @@ _SOURCES = {
     Trigger.PULL_REQUEST: ("merge_request_event", ("merge_requests",)),
     Trigger.MANUAL: ("web", ("web", "api", "triggers", "tags")),
 }
+_SOURCE_WORDS = frozenset(word for _, words in _SOURCES.values() for word in words)
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_MAX_MATRIX = 200
+_MAX_NESTING = 10
+
+
+class _Overlay(Map):
+    """Its entries come from several files, and each keeps the place where it is written."""
+
+    __slots__ = ("places",)
+
+    def __init__(self, file: str, line: int) -> None:
+        super().__init__(file, line)
+        self.places: dict[Any, Span] = {}
+
+    def span(self, key: Any = None) -> Span:
+        return self.places.get(key) or super().span()
+
+
+def _overlaid(base: Map, over: Map) -> Map:
+    """Mappings merged key by key, with `over` winning."""
+    result = _Overlay(over.file, over.line)
+    for source in (base, over):
+        for key, value in source.items():
+            both = isinstance(value, Map) and isinstance(result.get(key), Map)
+            result[key] = _overlaid(result[key], value) if both else value
+            result.places[key] = source.span(key)
+    return result
 
 
 def gitlab_jobs(scope: Scope) -> Iterator[Job]:
@@ -59,17 +87,18 @@ def _with_includes(file: str, scope: Scope, remote: list[Span], seen: set[str]) 
         pattern = as_text(entry.get("local") if isinstance(entry, Map) else entry).lstrip("/")
         found = [path for path in scope.tree.files if fnmatchcase(path, pattern)]
         # GitLab's own templates scan code and build images.
-        remote += [span] if not found and not (isinstance(entry, Map) and "template" in entry) else []
+        if not found and not (isinstance(entry, Map) and "template" in entry):
+            remote.append(span)
         for path in (path for path in found if path not in seen):
-            pipeline = overlaid(pipeline, _with_includes(path, scope, remote, seen))
-    return overlaid(pipeline, own)
+            pipeline = _overlaid(pipeline, _with_includes(path, scope, remote, seen))
+    return _overlaid(pipeline, own)
 
 
 def _extended(pipeline: Map, name: str, depth: int = 0) -> Map:
     job, parents = pipeline.map(name), Map(pipeline.map(name).file)
-    for parent, _ in listed(job, "extends") if depth < MAX_DEPTH // 2 else ():
-        parents = overlaid(parents, _extended(pipeline, as_text(parent), depth + 1))
-    return overlaid(parents, job)
+    for parent, _ in listed(job, "extends") if depth < _MAX_NESTING else ():
+        parents = _overlaid(parents, _extended(pipeline, as_text(parent), depth + 1))
+    return _overlaid(parents, job)
 
 
 def _entries(pipeline: Map, job: Map, key: str, depth: int = 0) -> list[tuple[Any, Span]]:
@@ -78,7 +107,11 @@ def _entries(pipeline: Map, job: Map, key: str, depth: int = 0) -> list[tuple[An
     while entries:
         value, span = entries.pop(0)
         refers = isinstance(value, str) and isinstance(pipeline.get(value), Map) and entries
-        if refers and as_text(entries[0][0]) in (target := _extended(pipeline, value)) and depth < 10:
+        if (
+            refers
+            and as_text(entries[0][0]) in (target := _extended(pipeline, value))
+            and depth < _MAX_NESTING
+        ):
             found += _entries(pipeline, target, entries.pop(0)[0], depth + 1)
         else:
             found.append((value, span))
@@ -86,49 +119,45 @@ def _entries(pipeline: Map, job: Map, key: str, depth: int = 0) -> list[tuple[An
 
 
 def _job(pipeline: Map, name: str, trigger: Trigger, scope: Scope) -> Iterator[Job]:
-    job, (source, words) = overlaid(pipeline.map("default"), _extended(pipeline, name)), _SOURCES[trigger]
-    reviewing = trigger is Trigger.PULL_REQUEST
-    variables = {
+    job, (source, words) = _overlaid(pipeline.map("default"), _extended(pipeline, name)), _SOURCES[trigger]
+    request = "1" if trigger is Trigger.PULL_REQUEST else ""
+    predefined = {
         "CI_PIPELINE_SOURCE": source,
         "CI_PROJECT_DIR": ROOT,
         "CI_COMMIT_TAG": "",
-        **dict.fromkeys(("CI_MERGE_REQUEST_ID", "CI_MERGE_REQUEST_IID"), "1" * reviewing),
+        "CI_MERGE_REQUEST_ID": request,
+        "CI_MERGE_REQUEST_IID": request,
     }
-    predefined = dict(variables)
-    for written in (pipeline.map("variables"), job.map("variables")):
-        variables |= _expanded(variables_of(written), variables)
+    variables = _with_variables(job, _with_variables(pipeline, predefined))
     # A schedule has variables of its own, which override those of the file.
     deciding = predefined if trigger is Trigger.SCHEDULE else variables
-    rule = _rule(pipeline, job, deciding)
-    only, but = (
-        {as_text(w) for w, _ in listed(job.map(k), "refs") or listed(job, k)} for k in ("only", "except")
-    )
-    known = {word for _, some in _SOURCES.values() for word in some}
-    if rule is None or _rule(pipeline, pipeline.map("workflow"), deciding) is None or but.intersection(words):
+    rule, only = _rule(pipeline, job, deciding), _refs(job, "only")
+    if rule is None or _rule(pipeline, pipeline.map("workflow"), deciding) is None:
         return
-    if only & known and only.isdisjoint(words):
+    if _refs(job, "except").intersection(words) or (only & _SOURCE_WORDS and only.isdisjoint(words)):
         return
     # Schedules live in GitLab's settings, so only a job that asks for one shows that there is one.
-    asks = (
-        "schedule" in f"{job.get('rules')}{only}{pipeline.get('workflow')}{_entries(pipeline, job, 'rules')}"
-    )
+    asks = "schedule" in str([only, pipeline.get("workflow"), _entries(pipeline, job, "rules")])
     if trigger is Trigger.SCHEDULE and not asks:
         return
     unfiltered = not only and "rules" not in job and "environment" not in job
     manual = rule.get("when", job.get("when")) == "manual"
     trigger = Trigger.MANUAL if manual else Trigger.PULL_REQUEST if unfiltered and not asks else trigger
     span = pipeline.span(name)
-    inner = scope.via(span, f"the job {name} starts")
-    inner = inner.exporting(variables | _expanded(variables_of(rule.map("variables")), variables))
+    inner = scope.via(span, f"the job {name} starts").exporting(_with_variables(rule, variables))
     calls = in_sequence(scope, _scripts(pipeline, job, rule if "allow_failure" in rule else job, inner))
     heard = [other for other in pipeline.values() if "on_failure" in str(other)]
     yield job_of(name, _SYSTEM, span, trigger, calls, [heard, job.get("after_script")])
 
 
-def _expanded(variables: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:
+def _refs(job: Map, key: str) -> set[str]:
+    return {as_text(word) for word, _ in listed(job.map(key), "refs") or listed(job, key)}
+
+
+def _with_variables(holder: Map, known: Mapping[str, str]) -> dict[str, str]:
     values = dict(known)
-    for name, value in variables.items():
-        values[name] = interpolated(value, lambda other: values.get(other, UNKNOWN), r"\$\{?(\w+)\}?")
+    for name, value in variables_of(holder.map("variables")).items():
+        values[name] = interpolated(value, lambda other: values.get(other, UNKNOWN), _VARIABLE)
     return values
 
 
@@ -162,10 +191,9 @@ def _scripts(pipeline: Map, job: Map, deciding: Map, scope: Scope) -> Iterator[l
         ]
 
     for leg in _matrix(job.map("parallel").seq("matrix")):
-        inner = scope.exporting(leg)
-        yield inner.reading.script(texts("before_script") + texts("script"), shell, inner)
+        yield scope.exporting(leg).script(texts("before_script") + texts("script"), shell)
     after = scope.tolerating(job.span("after_script"), "`after_script` never fails a job")
-    yield after.reading.script(texts("after_script"), shell, after)
+    yield after.script(texts("after_script"), shell)
     if "project" in job.map("trigger") or isinstance(job.get("trigger"), str):
         yield [scope.opaque(job.span("trigger"), "it starts a pipeline of another project")]
 
@@ -176,4 +204,4 @@ def _matrix(entries: Seq) -> list[dict[str, str]]:
         for entry in entries.maps()
         for values in product(*([as_text(value) for value, _ in listed(entry, key)] for key in entry))
     )
-    return list(islice(legs, 200)) or [{}]
+    return list(islice(legs, _MAX_MATRIX)) or [{}]

@@ -6,19 +6,22 @@ from dataclasses import dataclass
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
-from dq_location.readers.jobs.commands import shebang_flags
-from dq_location.readers.jobs.scope import ROOT, Scope, Shell
+from dq_location.readers.jobs.scope import ROOT, Scope, Shell, shebang_flags
 from dq_location.readers.jobs.steps import ERREXIT, MAIN_BRANCHES, in_sequence, job_of
 
 _JENKINSFILE = re.compile(r"(^|/)Jenkinsfile[\w.-]*$|\.[Jj]enkinsfile$")
 _STRING = r"""'''.*?'''|\"\"\".*?\"\"\"|'(?:\\.|[^'\\\n])*'|"(?:\\.|\$\{[^}\n]*\}|[^"\\\n])*\""""
 _TOKEN = re.compile(
-    rf"(?P<comment>//[^\n]*|/\*.*?\*/)|(?P<string>{_STRING})|(?P<step>\b(?:sh|bat)\b)|[{{}}]", re.DOTALL
+    rf"(?P<comment>//[^\n]*|/\*.*?\*/)|(?P<string>{_STRING})|(?P<step>\b(?:sh|bat|pwsh|powershell)\b)|[{{}}]",
+    re.DOTALL,
 )
-_ARGUMENTS = re.compile(rf"\s*\((?:{_STRING}|[^)])*\)|(?:{_STRING}|,\s*|[^\n}}])*", re.DOTALL)
-_SCRIPT = re.compile(rf"(?:script\s*:|^\s*\(?)\s*({_STRING}|[\w.]+\b(?!\s*:))(\s*\+)?", re.DOTALL)
+# A string or a variable, and several of them joined by `+`.
+_OPERAND = rf"{_STRING}|[\w.]++(?:\([^()]*\))?"
+_JOINED = rf"(?:\s*\+\s*(?:{_OPERAND}))*"
+_ARGUMENTS = re.compile(rf"\s*\((?:{_STRING}|\([^()]*\)|[^)])*\)|(?:{_STRING}|[,+]\s*|[^\n}}])*", re.DOTALL)
+_SCRIPT = re.compile(rf"(?:script\s*:|^\s*\(?)\s*((?:{_OPERAND})(?!\s*:){_JOINED})(\s*\+)?", re.DOTALL)
 _ASSIGNMENT = re.compile(
-    rf"\b(\w+)\s*=\s*({_STRING})|name:\s*'(\w+)',\s*defaultValue:\s*({_STRING})", re.DOTALL
+    rf"\b(\w+)\s*=\s*((?:{_STRING}){_JOINED})|name:\s*'(\w+)',\s*defaultValue:\s*({_STRING})", re.DOTALL
 )
 # A library that is loaded by name, or a step that can only come from one.
 _LIBRARY = re.compile(r"@Library\b|^\s*library\b|^[ \t]*\w*([dD]bt|DBT|[sS]oda)[\w.]*\(", re.MULTILINE)
@@ -40,9 +43,8 @@ def jenkins_jobs(scope: Scope) -> Iterator[Job]:
         trigger = Trigger.DEPLOY if deploys else Trigger.PULL_REQUEST
         trigger = Trigger.SCHEDULE if re.search(r"\b(cron|parameterizedCron)\b", text) else trigger
         calls = in_sequence(scope, _steps(text, file, scope.via(Span(file), "the pipeline starts")))
-        yield job_of(
-            file, "Jenkins", Span(file), trigger, calls, re.findall(r"(?s)(?:failure|catch).*", text)
-        )
+        handlers = re.findall(r"(?s)(?:failure|catch).*", text)
+        yield job_of(file, "Jenkins", Span(file), trigger, calls, handlers)
 
 
 def _blocks(text: str) -> list[_Block]:
@@ -63,7 +65,7 @@ def _steps(text: str, file: str, scope: Scope) -> Iterator[list[Invocation]]:
 
     variables = {"WORKSPACE": ROOT}
     for found in _ASSIGNMENT.finditer(text):
-        name, value = found[1] or found[3], _string(found[2] or found[4], variables)
+        name, value = found[1] or found[3], _joined(found[2] or found[4], variables)
         variables[name] = value if variables.get(name, value) == value else UNKNOWN
     blocks = _blocks(text)
     for token in (token for token in _TOKEN.finditer(text) if token["step"]):
@@ -73,19 +75,24 @@ def _steps(text: str, file: str, scope: Scope) -> Iterator[list[Invocation]]:
         inner = scope.exporting(variables)
         for block in (block for block in blocks if block.start < token.start() < block.end):
             inner = _inside(block, text[block.end :], span(block.start), inner, variables)
-        if re.search(r"returnStatus\s*:\s*true", arguments[0]):
-            saved = re.search(r"(\w+)\s*=\s*$", text[: token.start()][-100:])
-            later = text[arguments.end() :]
-            tested = re.search(rf"\b{saved[1]}\b", later) if saved else re.match(r"\s*[!=>]", later)
-            if not (tested and _raises(later)):
-                inner = inner.tolerating(
-                    span(token.start()), "`returnStatus` hides the failure, and nothing raises"
-                )
-        body = _string(script[1], variables) + UNKNOWN * bool(script[2])
-        shell = Shell(shebang_flags(body)) if body.startswith("#!") else ERREXIT
+        if re.search(r"returnStatus\s*:\s*true", arguments[0]) and not _acts_on_status(
+            text[: token.start()], text[arguments.end() :]
+        ):
+            inner = inner.tolerating(
+                span(token.start()), "`returnStatus` hides the failure, and nothing raises"
+            )
+        body = _joined(script[1], variables) + (UNKNOWN if script[2] else "")
+        # On Windows, a script ends with the status of its last program.
+        shell = ERREXIT if token[0] == "sh" and not body.startswith("#!") else Shell(shebang_flags(body))
         yield inner.shell(body, span(arguments.start() + script.start(1)), shell)
     if library := _LIBRARY.search(text):
         yield [scope.opaque(span(library.start()), "its shared library is not in this repository")]
+
+
+def _acts_on_status(before: str, after: str) -> bool:
+    saved = re.search(r"(\w+)\s*=\s*$", before[-100:])
+    tested = re.search(rf"\b{saved[1]}\b", after) if saved else re.match(r"\s*[!=>]", after)
+    return bool(tested) and _raises(after)
 
 
 def _raises(code: str) -> bool:
@@ -107,6 +114,10 @@ def _inside(block: _Block, after: str, span: Span, scope: Scope, variables: dict
             scope = scope.tolerating(span, "`catch` swallows the failure")
             return scope.doubting(span, "a later line raises an error") if _raises(after) else scope
     return scope
+
+
+def _joined(expression: str, variables: dict[str, str]) -> str:
+    return "".join(_string(operand, variables) for operand in re.findall(_OPERAND, expression, re.DOTALL))
 
 
 def _string(literal: str, variables: dict[str, str]) -> str:

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN
 from dq_location.readers.jobs.scope import Scope
@@ -35,11 +34,7 @@ def unwrapped(argv: Sequence[str], scope: Scope) -> tuple[list[str], Scope]:
     """The command that is left when every launcher has been taken off, and where it runs."""
     words = list(argv)
     while words:
-        if (
-            words[0] in ("uv", "poetry")
-            and words[1:2]
-            and words[1].partition("=")[0] in (*_MOVES, "--project")
-        ):
+        if words[0] in ("uv", "poetry") and "".join(words[1:2]).partition("=")[0] in (*_MOVES, "--project"):
             # An option of the launcher itself, before its verb.
             place = words.index("run") if "run" in words else 0
             words.insert(1, words.pop(place))
@@ -68,5 +63,5 @@ def _after_options(words: list[str], with_value: Sequence[str], scope: Scope) ->
         if name in _MOVES:
             scope = scope.cd(value)
         elif not name.startswith("-"):
-            scope = replace(scope, environment={**scope.environment, name: value})
+            scope = scope.exporting({name: value})
     return words, scope

@@ -8,7 +8,7 @@ from dq_location.model.job import UNKNOWN, Invocation, Skeleton
 from dq_location.model.span import Span
 from dq_location.readers.command_line import command_line
 from dq_location.readers.jobs.makefile import Makefile, Rule
-from dq_location.readers.jobs.scope import MAX_DEPTH, TOOL_WORDS, Scope, Shell, shell_flags
+from dq_location.readers.jobs.scope import MAX_DEPTH, TOOL_WORDS, Scope, Shell, flags_among
 
 _NAMES = ("GNUmakefile", "makefile", "Makefile")
 _WITH_VALUE = ("-C", "--directory", "-f", "--file", "--makefile")
@@ -23,7 +23,7 @@ def follow_make(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invo
         scope = scope.cd(folder)
     names = line.values("-f", "--file", "--makefile") or _NAMES
     here = [path for name in names if (path := scope.resolve(name)) and path in scope.tree]
-    file = next(iter(here), None) or next(filter(None, map(scope.find, names)), None)
+    file = here[0] if here else scope.find_any(names)
     if file is None:
         return [scope.opaque(span, "its Makefile was not found")]
     overrides = dict(word.split("=", 1) for word in line.words if "=" in word)
@@ -31,9 +31,8 @@ def follow_make(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invo
     makefile.read(file)
     goals = [word for word in line.words if "=" not in word and not word.isdecimal()] or _default(makefile)
     if UNKNOWN in "".join(goals):
-        return [scope.opaque(span, "its make target is only known at run time")] * bool(
-            TOOL_WORDS.search(scope.text(file))
-        )
+        relevant = TOOL_WORDS.search(scope.text(file))
+        return [scope.opaque(span, "its make target is only known at run time")] if relevant else []
     switches = "".join(name for name, _ in line.options if not name.startswith("--"))
     if "i" in switches or line.has("--ignore-errors"):
         scope = scope.tolerating(span, "`make -i` ignores every failure")
@@ -87,7 +86,7 @@ class _Build:
         names = [*(variables if "*" in makefile.exported else makefile.exported), *makefile.overrides]
         scope = scope.exporting({key: makefile.expand(f"$({key})", local) for key in names})
         options = f"{variables.get('SHELL', '')} {variables.get('.SHELLFLAGS', '')}".split()
-        shell = Shell(shell_flags([word for word in options if word[0] == "-" or word == "pipefail"])[0])
+        shell = Shell(flags_among(options))
         if (ignore := makefile.rules.get(".IGNORE")) and name in (ignore.prerequisites or [name]):
             scope = scope.tolerating(ignore.span, "`.IGNORE` hides the failure")
         lines = [(makefile.expand(text, local), span) for text, span in rule.recipe]
@@ -98,10 +97,7 @@ class _Build:
             lines = [(part, span) for text, span in lines for part in re.split(r"(?<!\\)\n", text)]
         for text, span in lines:
             command = _PREFIX.sub("", text)
-            ignored = "-" in text[: len(text) - len(command)]
-            inner = (
-                scope.tolerating(span, "the `-` before the recipe line hides the failure")
-                if ignored
-                else scope
-            )
+            inner = scope
+            if "-" in text.removesuffix(command):
+                inner = scope.tolerating(span, "the `-` before the recipe line hides the failure")
             yield from inner.shell(command, span, shell)

@@ -50,8 +50,9 @@ def manifest_jobs(scope: Scope, read: Collection[str]) -> Iterator[Job]:
 
 
 def _unread(text: str, file: str, scope: Scope) -> Iterator[Job]:
-    if found := TEST_COMMAND.search(re.sub(r"(?m)^\s*(#|//).*", "", text)):
-        span = Span(file, text.count("\n", 0, max(text.find(found[0]), 0)) + 1)
+    code = re.sub(r"\n[ \t]*+(#|//).*", "\n", "\n" + text)
+    if found := TEST_COMMAND.search(code):
+        span = Span(file, code.count("\n", 0, found.start()))
         calls = (scope.opaque(span, "this kind of file is not followed"),)
         yield job_of(file, "other", span, Trigger.MANUAL, calls, "")
 
@@ -66,13 +67,10 @@ def _jobs_in(node: Any, file: str, name: str, scope: Scope) -> Iterator[Job]:
         yield dbt_cloud.dbt_cloud_job(node, name, scope)
     elif node.get("kind") == "CronJob":
         yield _cron_job(node, scope)
-    elif key := next(
-        (key for key in _COMMAND_KEYS if key in node and _reaches_tests(node, key, scope)), None
-    ):
-        calls = (
-            scope.opaque(node.span(key), "how this system starts its jobs and treats failure is not read"),
-        )
-        yield job_of(file, "other", node.span(key), Trigger.MANUAL, calls, "")
+    elif keys := [key for key in _COMMAND_KEYS if key in node and _reaches_tests(node, key, scope)]:
+        span = node.span(keys[0])
+        call = scope.opaque(span, "how this system starts its jobs and treats failure is not read")
+        yield job_of(file, "other", span, Trigger.MANUAL, (call,), "")
     else:
         for key, value in node.items():
             yield from _jobs_in(value, file, as_text(key), scope)

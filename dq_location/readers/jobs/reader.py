@@ -1,6 +1,5 @@
 """Every job that the repository declares, from each system's reader."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -21,9 +20,11 @@ from dq_location.readers.jobs.gitlab import gitlab_jobs
 from dq_location.readers.jobs.jenkins import jenkins_jobs
 from dq_location.readers.jobs.manifests import manifest_jobs
 from dq_location.readers.jobs.python.reader import follow_python, orchestrated_jobs
+from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.readers.jobs.scope import Reading, Scope, TooMuch
 from dq_location.readers.jobs.shell.flow import follow_script
 from dq_location.readers.jobs.steps import PIPEFAIL, in_sequence, job_of
+from dq_location.readers.jobs.tails import Tails
 from dq_location.readers.tree import Tree, Unreadable
 
 System = Callable[[Scope], Iterable[Job]]
@@ -43,10 +44,7 @@ SYSTEMS: tuple[System, ...] = (
 
 
 def root_scope(tree: Tree) -> Scope:
-    by_name = defaultdict(list)
-    for file in tree.files:
-        by_name[file.rpartition("/")[2]].append(file)
-    return Scope(tree, Reading(follow_script, follow_command, follow_python, by_name))
+    return Scope(tree, Reading(follow_script, follow_command, follow_python, Tails(tree.files)))
 
 
 def read_jobs(context: Context) -> Repository:
@@ -55,7 +53,8 @@ def read_jobs(context: Context) -> Repository:
     jobs += [job for system in SYSTEMS for job in _read(system, scope)]
     followed = {place.span.file for job in jobs for call in job.invocations for place in call.chain}
     jobs += _read(partial(manifest_jobs, read=followed), scope)
-    return Repository(jobs=tuple(jobs), problems=tuple(scope.reading.problems))
+    problems = (*scope.reading.problems, *sources_of(context.tree).problems)
+    return Repository(jobs=tuple(jobs), problems=problems)
 
 
 def _read(system: System, scope: Scope) -> Iterator[Job]:

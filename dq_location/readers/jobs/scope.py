@@ -1,6 +1,5 @@
 """Where a command runs, and the way from one kind of file into the next."""
 
-import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,10 @@ from dq_location.model.finding import DefectClass
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.repository import Problem
 from dq_location.model.span import Location, Span
+from dq_location.readers.jobs.record import JobRecord
+from dq_location.readers.jobs.tails import Tails
 from dq_location.readers.tree import Tree, Unreadable, join
+from dq_location.readers.yaml_nodes import Map
 
 # Calls from one script, target or workflow to the next.
 MAX_DEPTH = 20
@@ -21,14 +23,11 @@ ROOT = "/audited-repository"
 TOOL_WORDS = re.compile(r"dbt|soda|sqlmesh|great.expectations|dq-scan", re.IGNORECASE)
 # A command line that runs data tests, or might once its variables are known.
 TEST_COMMAND = re.compile(
-    r"\bdbt[\s\"',\[]+(-[\w-]+[\s\"',]+)*((test|build|source\W+freshness)\b|\$|\{\{)"
-    r"|\bsoda\W+(scan|contract)"
-    r"|\bsqlmesh\W+(plan|run|audit)|great_expectations\W.*checkpoint|dq-scan\W+expect"
+    r"dbt(?<!\wdbt)[\s\"',\[]+(-[\w-]+[\s\"',]+)*((test|build|source\W+freshness)\b|\$|\{\{)"
+    r"|soda(?<!\wsoda)\W+(scan|contract)"
+    r"|sqlmesh(?<!\wsqlmesh)\W+(plan|run|audit)|great_expectations\W.*checkpoint|dq-scan\W+expect"
 )
 _DATA_WORK = re.compile(rf"{TOOL_WORDS.pattern}|data.?(test|quality|check)", re.IGNORECASE)
-RESULT_FILES = re.compile(r"run_results\.json|sources\.json|dbt\.log")
-# A value that tells how a test command ended.
-RESULT = f"{UNKNOWN}result{UNKNOWN}"
 _NEED_JOBS = (DefectClass.NEVER_RUNS, DefectClass.FRESHNESS)
 
 
@@ -58,44 +57,55 @@ def shell_flags(arguments: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
         option = rest.pop(0)
         letters = "" if option.startswith("--") else option
         named = rest.pop(0) if "o" in letters and rest else ""
-        flags += ["-e"] * ("e" in letters or named == "errexit") + ["-o", "pipefail"] * (named == "pipefail")
+        if "e" in letters or named == "errexit":
+            flags.append("-e")
+        if named == "pipefail":
+            flags += ["-o", "pipefail"]
     return tuple(flags), rest
+
+
+def flags_among(words: Sequence[str]) -> tuple[str, ...]:
+    """The same options, in a line that names the shell too.
+
+    >>> flags_among(["/usr/bin/env", "bash", "-o", "errexit"])
+    ('-e',)
+    """
+    return shell_flags(
+        [word for word in words if word[0] == "-" or word in ("errexit", "pipefail", "nounset")]
+    )[0]
+
+
+def shebang_flags(text: str) -> tuple[str, ...]:
+    return flags_among(text.partition("\n")[0].split()) if text.startswith("#!") else ()
 
 
 @dataclass
 class Reading:
     """What all scopes of one repository share. The followers call each other, so they meet here."""
 
-    # Follows one script, given as texts with the line on which each starts.
     script: Callable[[Sequence[tuple[str, Span]], Shell, "Scope"], list[Invocation]]
     command: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
     python: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
-    files_by_name: Mapping[str, Sequence[str]]
+    files: Tails
     problems: list[Problem] = field(default_factory=list)
     commands: int = 0
-    commands_before_job: int = 0
-    # For the job that is being read: the files that hold a test's output, and the lines that look at one.
-    outputs: set[str] = field(default_factory=set)
-    observers: list[Location] = field(default_factory=list)
-    # The files through which a platform lets one step set variables for the next.
-    channels: dict[str, dict[str, str]] = field(default_factory=dict)
+    # Of the job that is being read.
+    job: JobRecord = field(default_factory=JobRecord)
+    documents: dict[str, Map] = field(default_factory=dict)
     opened: set[str] = field(default_factory=set)
-    # The Dockerfiles that the job has built, by tag.
-    images: dict[str, str] = field(default_factory=dict)
     # The Dockerfiles whose image some job starts.
     started: set[str] = field(default_factory=set)
 
     def spend(self) -> None:
         self.commands += 1
-        if self.commands - self.commands_before_job > MAX_COMMANDS:
+        self.job.commands += 1
+        if self.job.commands > MAX_COMMANDS:
             raise TooMuch(f"the job passes the limit of {MAX_COMMANDS:,} commands")
         if self.commands > MAX_COMMANDS_IN_ALL:
             raise TooMuch(f"the repository's jobs pass the limit of {MAX_COMMANDS_IN_ALL:,} commands")
 
     def start_job(self) -> None:
-        self.commands_before_job = self.commands
-        for record in (self.outputs, self.observers, self.images):
-            record.clear()
+        self.job = JobRecord()
 
 
 @dataclass(frozen=True)
@@ -112,6 +122,10 @@ class Scope:
     depth: int = 0
     # A here-document that the next command reads, and where it starts.
     standard_input: tuple[str, Span] | None = None
+
+    @property
+    def job(self) -> JobRecord:
+        return self.reading.job
 
     def via(self, span: Span, note: str) -> "Scope":
         """The scope of whatever the line at `span` calls."""
@@ -162,13 +176,11 @@ class Scope:
         """The file that a command names, even by the path that it has inside a container."""
         if (resolved := self.resolve(path)) and resolved in self.tree:
             return resolved
-        parts = [part for part in posixpath.normpath(path).split("/") if part not in ("", "..")]
-        named = self.reading.files_by_name.get(parts[-1], []) if parts else []
-        for start in range(len(parts)):
-            tail = "/" + "/".join(parts[start:])
-            if len(found := [file for file in named if f"/{file}".endswith(tail)]) == 1:
-                return found[0]
-        return None
+        found, _ = self.reading.files.closest(path)
+        return found[0] if len(found) == 1 else None
+
+    def find_any(self, paths: Iterable[str]) -> str | None:
+        return next(filter(None, map(self.find, paths)), None)
 
     def text(self, file: str) -> str:
         """A file's text; none, and a problem, if it cannot be read."""
@@ -179,33 +191,13 @@ class Scope:
             self.report(error.problem.span, error.problem.message)
             return ""
 
-    def write(self, file: str, lines: Iterable[str], span: Span, *, telling: bool, certain: bool) -> None:
-        """`telling` output shows how a test ended; output that is not `certain` may never be written."""
-        if (channel := self.reading.channels.get(file)) is None:
-            self.reading.outputs.update([posixpath.basename(file)] if telling and "/dev/" not in file else [])
-            return
-        fresh: dict[str, str] = {}
-        for line in lines:
-            name, equals, value = line.removeprefix("export ").partition("=")
-            if equals or "<<" in name:
-                settled = certain and equals and fresh.get(name, value) == value
-                fresh[name.partition("<<")[0]] = value if settled else UNKNOWN
-        channel |= dict.fromkeys(fresh, RESULT) if telling else fresh
-
-    def tells(self, words: Iterable[str]) -> bool:
-        """Whether any of the words is, or names a file with, a test's result."""
-        outputs = self.reading.outputs
-        return any(RESULT in w or RESULT_FILES.search(w) or posixpath.basename(w) in outputs for w in words)
-
-    def notice(self, words: Iterable[str], span: Span) -> bool:
-        """Records that the line looks at a test's result, if it does."""
-        if tells := self.tells(words):
-            self.reading.observers.append(Location(span, "this looks at the result and may act on it"))
-        return tells
-
     def shell(self, text: str, span: Span, shell: Shell = Shell()) -> list[Invocation]:
         """What a shell text reaches. `span` is the line on which the text starts."""
-        return self.reading.script([(text, span)], shell, self)
+        return self.script([(text, span)], shell)
+
+    def script(self, texts: Sequence[tuple[str, Span]], shell: Shell) -> list[Invocation]:
+        """What several texts reach when one shell runs them in turn."""
+        return self.reading.script(texts, shell, self)
 
     def command(self, argv: Sequence[str], span: Span) -> list[Invocation]:
         """What one command reaches, through launchers, scripts and make targets."""

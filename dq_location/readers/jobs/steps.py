@@ -23,13 +23,16 @@ PIPEFAIL = Shell(("-e", "-o", "pipefail"))
 def document(scope: Scope, file: str) -> Map:
     """A file's last YAML document. One that its platform would reject blocks the classes that need jobs."""
     scope.reading.opened.add(file)
-    try:
-        # GitLab puts a header before it.
-        *_, last = [None, *load_all(scope.tree.text(file), file)]
-    except Unreadable as error:
-        scope.report(error.problem.span, error.problem.message, blocks=True)
-        last = None
-    return last if isinstance(last, Map) else Map(file)
+    documents = scope.reading.documents
+    if file not in documents:
+        try:
+            # GitLab puts a header before it.
+            *_, last = [None, *load_all(scope.tree.text(file), file)]
+        except Unreadable as error:
+            scope.report(error.problem.span, error.problem.message, blocks=True)
+            last = None
+        documents[file] = last if isinstance(last, Map) else Map(file)
+    return documents[file]
 
 
 def start_of(holder: Map | Seq, key: Any) -> Span:
@@ -62,15 +65,10 @@ def variables_of(entries: Mapping[Any, Any]) -> dict[str, str]:
 
 def in_sequence(scope: Scope, steps: Iterable[list[Invocation]]) -> tuple[Invocation, ...]:
     """Follows a job's steps. One that looks at a result casts doubt on the hidden failures before it."""
-    reading = scope.reading
-    reading.start_job()
-    reached = []
-    for step in steps:
-        reached += [(call, len(reading.observers)) for call in step]
-    return tuple(
-        replace(call, doubt=call.doubt or next(iter(reading.observers[before:]), None))
-        for call, before in reached
-    )
+    scope.reading.start_job()
+    job = scope.job
+    reached = [(call, len(job.observers)) for step in steps for call in step]
+    return tuple(replace(call, doubt=call.doubt or job.observer_since(before)) for call, before in reached)
 
 
 def merged(jobs: Iterable[Job]) -> list[Job]:
@@ -105,25 +103,3 @@ def job_of(
 ) -> Job:
     """`written` is the part of the file in which a notification would show."""
     return Job(str(name), system, span, frozenset({trigger}), calls, bool(NOTIFIES.search(str(written))))
-
-
-def overlaid(base: Map, over: Map) -> Map:
-    """Mappings merged key by key, with `over` winning. Each entry keeps the place where it is written."""
-    result = _Overlay(over.file, over.line)
-    for source in (base, over):
-        for key, value in source.items():
-            both = isinstance(value, Map) and isinstance(result.get(key), Map)
-            result[key] = overlaid(result[key], value) if both else value
-            result.places[key] = source.span(key)
-    return result
-
-
-class _Overlay(Map):
-    __slots__ = ("places",)
-
-    def __init__(self, file: str, line: int) -> None:
-        super().__init__(file, line)
-        self.places: dict[Any, Span] = {}
-
-    def span(self, key: Any = None) -> Span:
-        return self.places.get(key) or super().span()

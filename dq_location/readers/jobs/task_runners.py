@@ -4,14 +4,14 @@ import configparser
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Span
 from dq_location.readers.command_line import command_line
-from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope, Shell
-from dq_location.readers.jobs.steps import document, listed, start_of
+from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope
+from dq_location.readers.jobs.steps import ERREXIT, document, listed, start_of
 from dq_location.readers.yaml_nodes import Map
 
 _TEMPLATE = re.compile(r"\{\{\s*\.?(.*?)\s*\}\}")
@@ -19,7 +19,7 @@ _TEMPLATE = re.compile(r"\{\{\s*\.?(.*?)\s*\}\}")
 
 def _task(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     names = (f"{name}.{ending}" for name in ("Taskfile", "taskfile") for ending in ("yml", "yaml"))
-    file = next(filter(None, map(scope.find, names)), None)
+    file = scope.find_any(names)
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     given = dict(word.split("=", 1) for word in own if "=" in word)
     given["CLI_ARGS"] = " ".join(arguments[len(own) + 1 :])
@@ -57,18 +57,21 @@ def _run_task(
             yield from _run_task(taskfile, filled(options["task"]), place, scope, given | passed)
         elif not options or "cmd" in options:
             start = start_of(entry, "cmd") if isinstance(entry, Map) else place
-            yield from here.shell(filled(options.get("cmd", entry)), start, Shell(("-e",)))
+            yield from here.shell(filled(options.get("cmd", entry)), start, ERREXIT)
 
 
 def _just(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
-    file = next(filter(None, map(scope.find, ("justfile", "Justfile", ".justfile"))), None)
+    file = scope.find_any(("justfile", "Justfile", ".justfile"))
+    if file is None:
+        return []
     words, given = list(arguments), dict[str, str]()
     while words and (words[0].startswith("-") or "=" in words[0]):
         if (word := words.pop(0)) == "--set" and words[1:]:
             word = f"{words.pop(0)}={words.pop(0)}"
-        given |= dict([word.partition("=")[::2]])
-    found = list(_recipe(file, words, given, span, scope)) if file else []
-    while file and words:
+        name, _, value = word.partition("=")
+        given[name] = value
+    found = list(_recipe(file, words, given, span, scope))
+    while words:
         found += _recipe(file, words, given, span, scope)
     return found
 
@@ -99,8 +102,13 @@ def _recipe(
         return
     for line in re.finditer(r"^[ \t]*([@-]*)((?:.*\\\n)*.+)", body, re.MULTILINE):
         at = Span(file, first + body.count("\n", 0, line.start()))
-        inner = scope.tolerating(at, "the `-` before the line hides the failure") if "-" in line[1] else scope
-        yield from inner.shell(line[2], at)
+        yield from _line(line[1], line[2], at, scope)
+
+
+def _line(prefix: str, command: str, span: Span, scope: Scope) -> list[Invocation]:
+    if "-" in prefix:
+        scope = scope.tolerating(span, "the `-` before the line hides the failure")
+    return scope.shell(command, span)
 
 
 def _package_script(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
@@ -114,12 +122,18 @@ def _package_script(arguments: Sequence[str], span: Span, scope: Scope) -> list[
     )
 
 
-def _tox(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
-    file, settings = scope.find("tox.ini"), configparser.ConfigParser(interpolation=None, strict=False)
-    text = scope.text(file) if file else ""
-    names = ",".join(command_line(arguments, ("-e",)).values("-e")).split(",")
+@lru_cache(maxsize=16)
+def _ini(text: str) -> configparser.ConfigParser:
+    settings = configparser.ConfigParser(interpolation=None, strict=False)
     with suppress(configparser.Error):
         settings.read_string(text)
+    return settings
+
+
+def _tox(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    file = scope.find("tox.ini")
+    text = scope.text(file) if file else ""
+    settings, names = _ini(text), ",".join(command_line(arguments, ("-e",)).values("-e")).split(",")
     sections = [f"testenv:{name}" for name in names]
     if not file or not all(settings.has_option(section, "commands") for section in sections):
         return _unread(("tox.ini", "pyproject.toml"), arguments, span, scope)
@@ -128,13 +142,8 @@ def _tox(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]
         inner = scope.via(span, f"tox -e {section[8:]}").cd(settings.get(section, "changedir", fallback="."))
         for line in filter(None, settings.get(section, "commands").replace("\\\n", " ").split("\n")):
             at = Span(file, text.count("\n", 0, max(0, text.find(line, text.find(f"[{section}]")))) + 1)
-            here = (
-                inner.tolerating(at, "the `-` before the line hides the failure") if line[0] == "-" else inner
-            )
-            command = re.sub(
-                r"\{(env:|\[|\w+dir)[^}]*\}", UNKNOWN, re.sub(r"\{posargs:?([^}]*)\}", r"\1", line)
-            )
-            found += here.shell(command.lstrip("- "), at)
+            command = re.sub(r"\{posargs:?([^}]*)\}", r"\1", line.lstrip("- "))
+            found += _line(line[0], re.sub(r"\{(env:|\[|\w+dir)[^}]*\}", UNKNOWN, command), at, inner)
     return found
 
 

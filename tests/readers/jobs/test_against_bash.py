@@ -19,8 +19,14 @@ WRAPPERS = [
     "for i in 1 2; do {}; done", "for i in 1 2; do {} && break; done", "case a in a) {};; esac",
     "{{ fN() {{ {}; }}; fN; }}", "{{ fN() {{ {}; echo a; }}; fN; }}",
     "{{ fN() {{ {} || return 4; }}; fN; }}", "{{ {} | cat; rc=${{PIPESTATUS[0]}}; }}",
+    "{{ fN() {{ {}; echo a; }}; v=$(fN); }}", "v=$( {}; echo a )",
+    '{{ pN=(); {{ {}; }} & pN+=($!); true & pN+=($!); for p in "${{pN[@]}}"; do wait $p || rc=1; done; }}',
+    '{{ pN=""; {{ {}; }} & pN="$pN $!"; true & pN="$pN $!"; for p in $pN; do wait $p; done; }}',
 ]  # fmt: skip
-BEFORE = ["", "", "set -e", "set +e", "set -eo pipefail", "trap 'exit 5' ERR", "trap 'echo a' EXIT"]
+BEFORE = [
+    "", "", "set -e", "set +e", "set -eo pipefail", "set -o pipefail",
+    "trap 'exit 5' ERR", "trap 'echo a' EXIT", "trap 'exit 0' EXIT",
+]  # fmt: skip
 AFTER = [
     "", "", "echo a", "exit", "exit $rc", "exit $?", '[ "$rc" -eq 0 ]', "(( n == 0 ))",
     "test $n = 0 || exit 1",
@@ -31,7 +37,7 @@ AFTER = [
 def generated(draw, separator):
     text = "dbt test"
     for depth in range(draw.randint(0, 3)):
-        text = draw.choice(WRAPPERS).replace("fN", f"f{depth}").format(text)
+        text = draw.choice(WRAPPERS).replace("fN", f"f{depth}").replace("pN", f"p{depth}").format(text)
     return separator.join(filter(None, ["rc=0; n=0", draw.choice(BEFORE), text, draw.choice(AFTER)]))
 
 

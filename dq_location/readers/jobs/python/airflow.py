@@ -10,23 +10,26 @@ from pathspec import GitIgnoreSpec
 
 from dq_location.model.job import Job, Trigger
 from dq_location.model.span import Span
+from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.python.airflow_graph import Task, masking, tasks_of
 from dq_location.readers.jobs.python.airflow_operators import invocations_of_task
-from dq_location.readers.jobs.python.definitions import deployed, explore_file
-from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
+from dq_location.readers.jobs.python.definitions import explore_file
+from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import Libraries, function_of
-from dq_location.readers.jobs.python.sources import Sources
+from dq_location.readers.jobs.python.sources import TOOLS, Sources
 from dq_location.readers.jobs.python.values import Class, Function, Term, text, truth
 from dq_location.readers.jobs.scope import Scope
 from dq_location.readers.tree import Unreadable, folder_of
 
-_WORK = re.compile(rf"{TOOLS.pattern}|Dbt|Soda|cosmos|bash_command|task\.bash|(Pod|Docker|SSH)Operator")
+_WORK = Clues(
+    *TOOLS.patterns,
+    *("Dbt", "Soda", "cosmos", "sqlmesh", "bash_command", r"task\.bash"),
+    *("PodOperator", "DockerOperator", "SSHOperator"),
+)
 _SENDS = re.compile(r"Slack|Email|Teams|Discord|Pagerduty|Opsgenie|Sns|Telegram")
 
 
-def airflow_jobs(sources: Sources, scope: Scope) -> list[Job]:
-    # Airflow itself skips a file that lacks these words; a Cosmos DAG needs no import from Airflow.
-    files = sorted({*deployed(sources, "dag", "airflow"), *deployed(sources, "dag", "cosmos")})
+def airflow_jobs(files: list[str], sources: Sources, scope: Scope) -> list[Job]:
     ignored = set(_ignored(files, scope))
     relevant = [file for file in files if file not in ignored and sources.reaches(file, _WORK)]
     reader = Interpreter(sources, Libraries({}))

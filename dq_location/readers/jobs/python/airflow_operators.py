@@ -13,8 +13,9 @@ from dq_location.readers.jobs.python.airflow_graph import Task
 from dq_location.readers.jobs.python.commands import exported, moved, run_program, words
 from dq_location.readers.jobs.python.definitions import explore
 from dq_location.readers.jobs.python.great_expectations import validating
-from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
+from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.reactions import Entry, invocations_of
+from dq_location.readers.jobs.python.sources import TOOLS
 from dq_location.readers.jobs.python.values import (
     Class,
     Default,
@@ -141,7 +142,7 @@ def _shell(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
         # A command that is only the name of a script is a template, which is pasted in.
         if (
             re.fullmatch(r"\S+\.(sh|bash)", script)
-            and (file := reader.sources.locate(script)) in scope.tree.files
+            and (file := reader.sources.locate([script])) in scope.tree.files
         ):
             script, span = _rendered(reader.sources.text(str(file)), task), Span(str(file))
         inner, (script,) = scope.respelled([script])

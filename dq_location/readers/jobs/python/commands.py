@@ -20,6 +20,7 @@ from dq_location.readers.jobs.python.values import (
     leaves,
     options,
     text,
+    texts,
     truth,
 )
 from dq_location.readers.jobs.scope import Scope
@@ -133,7 +134,7 @@ def moved(scope: Scope, folder: Value) -> Scope:
     if folder is None:
         return scope
     here = scope.resolve(folder) if isinstance(folder, str) else None
-    found = here if here and scope.tree.under(here) else sources_of(scope.tree).locate(folder)
+    found = here if here and scope.tree.under(here) else sources_of(scope.tree).locate(texts(folder))
     return replace(scope, directory=found)
 
 
@@ -202,7 +203,7 @@ def _soda_scan(scope: Scope, scan: Term, call: Term) -> list[Invocation]:
 
 def run_soda(scope: Scope, verb: tuple[str, ...], path: Value, call: Term) -> Invocation:
     here = isinstance(path, str) and scope.holds(path)
-    if found := scope.resolve(path) if here else sources_of(scope.tree).locate(path):
+    if found := scope.resolve(path) if here else sources_of(scope.tree).locate(texts(path)):
         return replace(scope, directory=".").invocation(Tool.SODA, (*verb, found), call.span)
     scope, argv = scope.respelled([*verb, text(path)])
     return scope.invocation(Tool.SODA, argv, call.span)

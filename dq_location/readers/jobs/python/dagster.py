@@ -8,13 +8,14 @@ from functools import partial
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Tool, Trigger
 from dq_location.model.span import Location, Span
+from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.python.commands import moved, run_tool
 from dq_location.readers.jobs.python.dagster_dbt import project_folder, selection_of
-from dq_location.readers.jobs.python.definitions import deployed, explore, explore_file, unread_functions
-from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
+from dq_location.readers.jobs.python.definitions import explore, explore_file, unread_functions
+from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import Libraries, call_wrapped, function_of
 from dq_location.readers.jobs.python.reactions import Entry, invocations_of
-from dq_location.readers.jobs.python.sources import Sources
+from dq_location.readers.jobs.python.sources import TOOLS, Sources
 from dq_location.readers.jobs.python.values import (
     Function,
     Term,
@@ -32,42 +33,38 @@ from dq_location.readers.tree import Unreadable, folder_of
 from dq_location.readers.yaml_nodes import Map, load_all
 
 _STEPS = frozenset({"dbt_assets", "asset", "multi_asset", "asset_check", "multi_asset_check", "op"})
+_LAZY = ("definitions", "repository")
 _BUILDS = frozenset({"DbtProjectComponent", "load_assets_from_dbt_project", "load_assets_from_dbt_manifest"})
 _REMOTE = re.compile(r"dbt_cloud_(assets|run_op|job)|DbtCloud\w*Component|sqlmesh_assets")
 # What makes a step worth reading, as opposed to a file that merely talks about dbt.
-_RUNS_TESTS = re.compile(
-    r"\.cli\(|dbtRunner|great_expectations|soda[._]|sqlmesh|subprocess|os\.system|PipesSubprocess|DbtProjectComponent"
-    r"|load_assets_from_dbt|dbt_cloud|DbtCloud"
+_RUNS_TESTS = Clues(
+    *TOOLS.patterns, "DbtProjectComponent", "load_assets_from_dbt", "dbt_cloud", "DbtCloud", "sqlmesh_assets"
 )
-_DEFINES = re.compile(rf"@(\w+\.)?({'|'.join(sorted(_STEPS))}|definitions)\b|Definitions\(|dagster_dbt")
-_AUTOMATED = re.compile(
-    r"ScheduleDefinition|build_schedule_from|@(\w+\.)?(schedule|\w*sensor)\b|AutomationCondition|automation_condition"
-    r"|AutoMaterializePolicy|cron_schedule"
+_DEFINES = Clues(rf"@(\w+\.)?({'|'.join(sorted(_STEPS))}|definitions)\b", r"Definitions\(", "dagster_dbt")
+_AUTOMATED = Clues(
+    *("ScheduleDefinition", "build_schedule_from", r"@(\w+\.)?(schedule|\w*sensor)\b", "cron_schedule"),
+    *("AutomationCondition", "automation_condition", "AutoMaterializePolicy"),
 )
-_ALERTS = re.compile(r"run_failure_sensor|failure_hook|_on_failure|DagsterRunStatus\.FAILURE|alert_policies")
+_ALERTS = Clues(
+    "run_failure_sensor", "failure_hook", "_on_failure", r"DagsterRunStatus\.FAILURE", "alert_policies"
+)
 
 
-def dagster_jobs(sources: Sources, scope: Scope) -> list[Job]:
-    files = list(deployed(sources, "dagster"))
-    components = [path for path in scope.tree.files if path.endswith(("/defs.yaml", "/component.yaml"))]
+def dagster_jobs(files: list[str], components: list[str], sources: Sources, scope: Scope) -> list[Job]:
     scope = replace(scope, directory=None)
     defining = [
-        file for file in files if _DEFINES.search(sources.text(file)) and sources.reaches(file, _RUNS_TESTS)
+        file for file in files if sources.mentions(file, _DEFINES) and sources.reaches(file, _RUNS_TESTS)
     ]
-    steps = [
-        *_python_steps(defining, sources, scope),
-        *(s for path in components for s in _components(path, sources, scope)),
-    ]
+    steps = list(_python_steps(defining, sources, scope))
+    steps += [step for path in components for step in _components(path, sources, scope)]
     if not any(found for _, _, found in steps):
         return []
     # Which assets a schedule or a sensor selects is decided at run time, so any one counts for them all.
-    texts = [sources.text(file) for file in (*files, *components)]
-    trigger = Trigger.SCHEDULE if any(map(_AUTOMATED.search, texts)) else Trigger.MANUAL
-    notifies = any(map(_ALERTS.search, texts))
+    automated = any(sources.mentions(file, _AUTOMATED) for file in (*files, *components))
+    notifies = any(sources.mentions(file, _ALERTS) for file in (*files, *components))
+    triggers = frozenset({Trigger.SCHEDULE if automated else Trigger.MANUAL})
     return [
-        Job(name, "Dagster", span, frozenset({trigger}), tuple(found), notifies)
-        for name, span, found in steps
-        if found
+        Job(name, "Dagster", span, triggers, tuple(found), notifies) for name, span, found in steps if found
     ]
 
 
@@ -78,30 +75,26 @@ def _python_steps(
     for file in files:
         if not explore_file(reader, file, scope):
             yield file, Span(file), [scope.opaque(Span(file), "these definitions could not be read")]
-    for lazy in [
-        term for term in reader.trace if term.wrapped and term.name in ("definitions", "repository")
-    ]:
+    for lazy in [term for term in reader.trace if term.wrapped and term.name in _LAZY]:
         explore(reader, partial(call_wrapped, reader, lazy, [], {}), lazy.span, scope)
     for file in [file for file in files if sources.syntax(file)]:
         for factory in filter(_defines_steps, unread_functions(reader, file)):
             explore(reader, partial(reader.call, factory, [], {}, {}), factory.span, scope)
-    seen = set()
-    for term in list(reader.trace):
-        key = (
-            term.span,
-            term.name,
-            bool(term.wrapped),
-            repr([leaf for leaf in leaves(term.keywords) if known(leaf)]),
-            _captured(term),
-        )
-        if key not in seen and (
-            term.package.startswith("dagster") and (term.wrapped or term.arguments is not None)
-        ):
-            seen.add(key)
-            function = function_of(term)
-            name = function.name if isinstance(function, Function) else term.name
-            if found := _step(term, reader, scope.via(term.span, f"{term.name} {name}")):
-                yield name, term.span, found
+    for step in _distinct(reader.trace):
+        function = function_of(step)
+        name = function.name if isinstance(function, Function) else step.name
+        if found := _step(step, reader, scope.via(step.span, f"{step.name} {name}")):
+            yield name, step.span, found
+
+
+def _distinct(trace: list[Term]) -> list[Term]:
+    """The calls into Dagster. A factory that is called twice in the same way makes one step."""
+    steps: dict[object, Term] = {}
+    for term in trace:
+        if term.package.startswith("dagster") and (term.wrapped or term.arguments is not None):
+            given = repr([leaf for leaf in leaves(term.keywords) if known(leaf)])
+            steps.setdefault((term.span, term.name, bool(term.wrapped), given, _captured(term)), term)
+    return list(steps.values())
 
 
 def _captured(step: Term) -> str:
@@ -112,11 +105,8 @@ def _captured(step: Term) -> str:
 
 
 def _defines_steps(function: Function) -> bool:
-    inner = [
-        node
-        for node in ast.walk(function.node)
-        if isinstance(node, ast.FunctionDef) and node is not function.node
-    ]
+    nodes = (node for statement in ast.iter_child_nodes(function.node) for node in ast.walk(statement))
+    inner = (node for node in nodes if isinstance(node, ast.FunctionDef))
     names = (ast.unparse(getattr(one, "func", one)) for node in inner for one in node.decorator_list)
     return any(name.rpartition(".")[2] in _STEPS for name in names)
 

@@ -9,7 +9,7 @@ from dq_location.readers.jobs.python.values import Level, Result, Term, Value, i
 from dq_location.readers.jobs.scope import Scope
 
 _DBT_VERBS = frozenset(
-    [
+    (
         "build",
         "test",
         "run",
@@ -22,15 +22,17 @@ _DBT_VERBS = frozenset(
         "docs",
         "run-operation",
         "ls",
-    ]
+    )
 )
 _RESULT = "dbt result"
 
 
 def dbt_command(reader: Interpreter, call: Term) -> Command | None:
+    if call.name != "cli":
+        return None
     arguments = call.given("args", at=0)
     verbs = {text(word) for option in options(arguments) for word in items(option)}
-    if call.name != "cli" or not (verbs & _DBT_VERBS or "dbt" in call.dotted.lower()):
+    if not verbs & _DBT_VERBS and "dbt" not in call.dotted.lower():
         return None
     assets = next((term for term in reversed(call.within) if term.name == "dbt_assets"), Term())
 

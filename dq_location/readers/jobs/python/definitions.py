@@ -1,6 +1,5 @@
 """Reads the modules in which an orchestrator finds its work."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,22 +8,8 @@ from dq_location.model.span import Span
 from dq_location.readers.jobs.python.flow import why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import function_of
-from dq_location.readers.jobs.python.sources import Sources
 from dq_location.readers.jobs.python.values import Class, Function, Term, Value
 from dq_location.readers.jobs.scope import Scope
-
-_NOT_DEPLOYED = re.compile(
-    r"(^|/)(tests?|\w+_tests|archived?|deprecated|docs)/|(^|/)(test_[^/]*|conftest\.py)$"
-)
-
-
-def deployed(sources: Sources, *words: str) -> Iterator[str]:
-    """The files that hold all the words, apart from tests and archives."""
-    for file in sources.files:
-        if not _NOT_DEPLOYED.search(file):
-            text = sources.text(file).lower()
-            if all(word in text for word in words):
-                yield file
 
 
 def explore(reader: Interpreter, work: Callable[[], Value], span: Span, scope: Scope) -> bool:
@@ -33,8 +18,7 @@ def explore(reader: Interpreter, work: Callable[[], Value], span: Span, scope: S
     try:
         reader.attempt(work)
     except Exception as error:
-        why = why_stopped(error)
-        scope.report(span, f"this Python was not followed: {why}")
+        scope.report(span, f"this Python was not followed: {why_stopped(error)}")
         return False
     return True
 

@@ -1,7 +1,6 @@
 """Follows a program through its functions, classes and modules, and hands library calls to a `Library`."""
 
 import ast
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,7 @@ from dq_location.readers.jobs.python.expressions import BUILTINS
 from dq_location.readers.jobs.python.flow import Halt, Jump
 from dq_location.readers.jobs.python.methods import call_method, path_attribute
 from dq_location.readers.jobs.python.results import raises, reading
-from dq_location.readers.jobs.python.sources import Sources
+from dq_location.readers.jobs.python.sources import TOOLS, Sources
 from dq_location.readers.jobs.python.statements import Statements
 from dq_location.readers.jobs.python.values import (
     Class,
@@ -34,11 +33,6 @@ from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.tree import join
 
 MAX_CALL_DEPTH = 24
-# A file with none of these words, and that imports none that has one, runs no data test.
-TOOLS = re.compile(
-    r"dbtRunner|\.cli\(|great_expectations|from soda|import soda|sqlmesh|[sS]ubprocess|os\.system|os\.popen"
-    r"|[\"']dbt[\"', ]+(test|build|source)|soda scan|prefect_(dbt|shell|soda)|dbt\.com|/v2/accounts/"
-)
 
 Library = Callable[["Interpreter", Term], Value]
 
@@ -109,7 +103,7 @@ class Interpreter(Statements):
             for part in name.split("."):
                 term = Term(part, term)
             return term
-        if (file := self.sources.file(path)) and TOOLS.search(self.sources.text(file)):
+        if (file := self.sources.file(path)) and self.sources.mentions(file, TOOLS):
             self.module(file)
         return Module(path)
 

@@ -14,7 +14,6 @@ from dq_location.readers.jobs.python.commands import IGNORE_WARNINGS, moved
 from dq_location.readers.jobs.python.flow import Exit, Jump, TooLong, why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import Libraries, Site
-from dq_location.readers.jobs.python.standard import absolute
 from dq_location.readers.jobs.python.statements import REPORTING, exception_names
 from dq_location.readers.jobs.python.values import Level, Term, Value, known, leaves, options, traced
 from dq_location.readers.jobs.scope import Scope
@@ -54,7 +53,7 @@ class _Reading:
 
 
 def invocations_of(entry: Entry, scope: Scope, argv: Sequence[str] = ()) -> list[Invocation]:
-    libraries = Libraries(scope.environment, argv, absolute(scope.directory))
+    libraries = Libraries(scope.environment, argv, scope.absolute("."))
     try:
         first = _read(entry, libraries)
     except Exception as error:
@@ -91,7 +90,7 @@ def invocations_of(entry: Entry, scope: Scope, argv: Sequence[str] = ()) -> list
 
 
 def _scope_at(site: Site, scope: Scope) -> Scope:
-    if site.directory != absolute(scope.directory):
+    if site.directory != scope.absolute("."):
         scope = moved(scope, site.directory)
     calls = [Location(span, f"calls {function.name}()") for span, function in site.stack if span.file]
     return replace(scope, chain=(*scope.chain, *calls))

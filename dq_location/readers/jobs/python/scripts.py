@@ -8,22 +8,24 @@ from functools import partial
 
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Span
-from dq_location.readers.jobs.python.interpreter import TOOLS, Interpreter
+from dq_location.readers.jobs.clues import Clues
+from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import function_of
 from dq_location.readers.jobs.python.reactions import Entry, invocations_of
-from dq_location.readers.jobs.python.sources import Sources, sources_of
+from dq_location.readers.jobs.python.sources import TOOLS, Sources, sources_of
 from dq_location.readers.jobs.python.values import Class, Function, Term, Value, either, items, leaves, text
-from dq_location.readers.jobs.scope import MAX_DEPTH, Scope
+from dq_location.readers.jobs.scope import MAX_DEPTH, TOOL_WORDS, Scope
 from dq_location.readers.tree import folder_of, join
 
 # A unit test that mentions dbt or starts a process is most likely testing the wrapper, with mocks.
-_DATA_TESTS = re.compile(r"great_expectations|soda[._]|dbtRunner|[\"']dbt[\"' ]+,? *[\"']?(test|build)")
-_NAMES_TOOL = re.compile(r"dbt|soda|sqlmesh|great_expectations")
-_MOCKS = re.compile(r"\bmock|monkeypatch|\bpatch\b", re.IGNORECASE)
+_DATA_TESTS = Clues(
+    "great_expectations", "soda[._]", "dbtRunner", r"""dbt(?<=["']dbt)["' ]+,? *["']?(test|build)"""
+)
+_MOCKS = Clues(r"mock(?<!\wmock)", r"Mock(?<!\wMock)", "monkeypatch", r"patch\b(?<!\wpatch)")
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 
 
-def follow_python(argv: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+def follow_arguments(argv: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     """What `python` runs when given these arguments."""
     if not argv or scope.depth >= MAX_DEPTH:
         return []
@@ -31,16 +33,13 @@ def follow_python(argv: Sequence[str], span: Span, scope: Scope) -> list[Invocat
     mode, (target, *rest) = (argv[0], argv[1:] or [""]) if argv[0] in ("-m", "-c") else ("", argv)
     if mode == "-c":
         syntax = sources.parse(target.replace(UNKNOWN, "unknown"), span)
-        found = _script(span.file, syntax, rest, scope) if syntax else []
-    elif mode == "-m" and target == "pytest":
-        found = list(_pytest(rest, scope.via(span, "pytest")))
-    else:
-        file = _module(sources, target, scope) if mode else scope.find(target)
-        relevant = file and sources.reaches(file, TOOLS)
-        found = _script(file, None, rest, scope.via(span, f"python {file}")) if file and relevant else []
-    scope.reading.problems += sources.problems
-    sources.problems.clear()
-    return found
+        return _script(span.file, syntax, rest, scope) if syntax else []
+    if mode == "-m" and target == "pytest":
+        return list(_pytest(rest, scope.via(span, "pytest")))
+    file = _module(sources, target, scope) if mode else scope.find(target)
+    if not file or not sources.reaches(file, TOOLS):
+        return []
+    return _script(file, None, rest, scope.via(span, f"python {file}"))
 
 
 def _module(sources: Sources, name: str, scope: Scope) -> str | None:
@@ -53,7 +52,7 @@ def _script(file: str, syntax: ast.Module | None, argv: Sequence[str], scope: Sc
     if not syntax and not sources.syntax(file):
         return [scope.opaque(Span(file), "this script cannot be parsed")]
     work = partial(Interpreter.run_file, file=file, name="__main__", syntax=syntax)
-    names_tool = not syntax and bool(_NAMES_TOOL.search(sources.text(file)))
+    names_tool = not syntax and bool(TOOL_WORDS.search(sources.text(file)))
     entry = Entry(Span(file), partial(Interpreter, sources), work, must_start=names_tool)
     return invocations_of(entry, scope, argv)
 
@@ -62,11 +61,10 @@ def _pytest(argv: Sequence[str], scope: Scope) -> Iterator[Invocation]:
     sources = sources_of(scope.tree)
     named = [word.partition("::")[0] for word in argv if not word.startswith("-")]
     paths = [scope.resolve(path) for path in named if scope.holds(path)]
+    folders = tuple("" if path == "." else f"{path}/" for path in paths or [scope.directory or "."])
     for file in sources.files:
-        chosen = any(
-            path in (".", file) or file.startswith(f"{path}/") for path in paths or [scope.directory or "."]
-        )
-        if not chosen or not (_TEST_FILE.search(file) or file in paths) or _MOCKS.search(sources.text(file)):
+        chosen = file in paths or (file.startswith(folders) and _TEST_FILE.search(file))
+        if not chosen or sources.mentions(file, _MOCKS):
             continue
         if any(sources.reaches(one, _DATA_TESTS) for one in (file, *_conftests(sources, file))):
             for entry in pytest_entries(sources, file):

@@ -3,9 +3,7 @@
 import ast
 import posixpath
 import re
-import sys
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -13,33 +11,31 @@ from functools import cached_property
 from dq_location.model.finding import DefectClass
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
-from dq_location.readers.jobs.python.values import Value, options, text
+from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.scope import ROOT
+from dq_location.readers.jobs.tails import Tails, with_folders
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 
-_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import|import)[ \t]+(\([^)]*\)|.*)", re.MULTILINE)
+# A file with none of these, and that imports none that has one, runs no data test.
+TOOLS = Clues(
+    *("dbtRunner", r"\.cli\(", "great_expectations", "prefect_(dbt|shell|soda)", r"Pipes\w+Client"),
+    *("from (soda|sqlmesh|subprocess)", r"import [\w, ]*(soda|sqlmesh|subprocess|\b(system|popen)\b)"),
+    *(r"subprocess\.\w+\(", "create_subprocess", r"os\.(system|popen)"),
+    *(r"""dbt((?<=["']dbt)|(?<=&& dbt))["', ]+(test|build|source)""", "soda (scan|contract)"),
+    *(r"sqlmesh\W+(plan|run|audit)", r"dbt\.com(?<!docs\.getdbt\.com)", "/v2/accounts/"),
+)
+_IMPORT = re.compile(r"\n[ \t]*+(?:from[ \t]+([\w.]+)[ \t]+import|import)[ \t]+(\([^)]*\)|.*)")
+_NOT_DEPLOYED = re.compile(
+    r"(^|/)(tests?|\w+_tests|archived?|deprecated|docs)/|(^|/)(test_[^/]*|conftest\.py)$"
+)
 # Type aliases and type parameters, which Python 3.11 cannot parse and which change nothing here.
 _TYPE_SYNTAX = re.compile(
     r"^([ \t]*)type (?=\w+ =)|^([ \t]*(?:async def|def|class) \w+)\[(?:[^][\n]|\[[^][\n]*\])*\]", re.MULTILINE
 )
 # A repository folder with one of these names holds work for that library, not the library.
 _LIBRARIES = frozenset(
-    [
-        "airflow",
-        "cosmos",
-        "dagster",
-        "dbt",
-        "great_expectations",
-        "prefect",
-        "soda",
-        "sqlmesh",
-        "os",
-        "sys",
-        "json",
-        "subprocess",
-        "logging",
-    ]
-)
+    ("airflow", "cosmos", "dagster", "dbt", "great_expectations", "prefect", "soda", "sqlmesh")
+) | {"os", "sys", "json", "subprocess", "logging"}
 
 
 class Sources:
@@ -50,7 +46,7 @@ class Sources:
         self._texts: dict[str, str] = {}
         self._syntax: dict[str, ast.Module | None] = {}
         self._imports: dict[str, list[str]] = {}
-        self._mentions: dict[tuple[str, re.Pattern[str]], bool] = {}
+        self._mentions: dict[tuple[str, Clues], bool] = {}
 
     def text(self, path: str) -> str:
         if path not in self._texts:
@@ -72,8 +68,7 @@ class Sources:
 
     def parse(self, code: str, start: Span) -> ast.Module | None:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                module = ast.parse(_TYPE_SYNTAX.sub(r"\1\2", code) if sys.version_info < (3, 12) else code)
+            module = _parsed(code)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             line = start.line + (getattr(error, "lineno", None) or 1) - 1
             message = f"this Python cannot be parsed: {getattr(error, 'msg', 'it is too deeply nested')}"
@@ -82,55 +77,54 @@ class Sources:
             return None
         return ast.increment_lineno(module, start.line - 1) if start.line > 1 else module
 
+    def deployed(self, *words: str) -> list[str]:
+        """The files that hold all the words, apart from tests and archives."""
+        return [file for file, text in self._deployed.items() if all(word in text for word in words)]
+
     def module(self, name: str, importer: str) -> str | None:
         """The module or package that an import names. Nobody knows `sys.path`, so the nearest one wins."""
         relative = name.lstrip(".")
         if dots := len(name) - len(relative):
             path = join(folder_of(importer), "../" * (dots - 1) + relative.replace(".", "/"))
             return path if self.exists(path) else None
-        if name.partition(".")[0] in _LIBRARIES and (
-            "." not in name or self.file(name.replace(".", "/")) is None
-        ):
+        tail = name.replace(".", "/")
+        if name.partition(".")[0] in _LIBRARIES and (name == tail or self.file(tail) is None):
             return None
-        suffix = "/" + name.replace(".", "/")
-        matches = [
-            path for path in self._by_name.get(suffix.rpartition("/")[2], ()) if f"/{path}".endswith(suffix)
-        ]
-        beside = [path for path in matches if self._importable(path[: -len(suffix)], importer)]
+        matches = self._modules.ending_in(tail)
+        beside = [path for path in matches if self._importable(path[: -len(tail) - 1], importer)]
         return max(beside, key=lambda path: (_shared(path, importer), -len(path)), default=None)
 
     def exists(self, module: str) -> bool:
-        return module == "." or module in self._by_name.get(module.rpartition("/")[2], ())
+        return module == "." or module in self._modules.ending_in(module)
 
     def file(self, module: str) -> str | None:
         return next(
             (path for path in (f"{module}.py", join(module, "__init__.py")) if path in self.tree), None
         )
 
-    def locate(self, path: Value) -> str | None:
-        """The file or folder that a path means, even by the longer name that it has on a server."""
-        for option in options(path):
-            parts = posixpath.normpath(text(option)).split("/")
-            if parts[:2] == ROOT.split("/"):
-                exact = "/".join(parts[2:]) or "."
-                if exact in self.tree or self.tree.under(exact):
-                    return exact
-            for start in range(len(parts)):
-                suffix = "/" + "/".join(parts[start:])
-                found = [known for known in self._paths.get(parts[-1], ()) if f"/{known}".endswith(suffix)]
-                # A last name alone counts only where it cannot mean anything else.
-                if len(found) == 1 or (found and start < len(parts) - 1):
-                    return min(found, key=len)
+    def locate(self, paths: Iterable[str]) -> str | None:
+        """The first file or folder that one of the paths means, even by the name that it has on a server."""
+        for path in map(posixpath.normpath, paths):
+            exact = path.removeprefix(ROOT).lstrip("/") or "."
+            if f"{path}/".startswith(f"{ROOT}/") and (exact in self.tree or self.tree.under(exact)):
+                return exact
+            found, tail = self._paths.closest(path)
+            # A last name alone counts only where it cannot mean anything else.
+            if len(found) == 1 or "/" in tail:
+                return min(found, key=len)
         return None
 
-    def reaches(self, path: str, words: re.Pattern[str]) -> bool:
-        """Whether the file, or any that it imports however indirectly, holds one of the words."""
+    def mentions(self, path: str, clues: Clues) -> bool:
+        if (path, clues) not in self._mentions:
+            self._mentions[path, clues] = clues.found_in(self.text(path))
+        return self._mentions[path, clues]
+
+    def reaches(self, path: str, clues: Clues) -> bool:
+        """Whether the file, or any that it imports however indirectly, holds one of the clues."""
         seen, pending = {path}, [path]
         while pending:
             file = pending.pop()
-            if (file, words) not in self._mentions:
-                self._mentions[file, words] = bool(words.search(self.text(file)))
-            if self._mentions[file, words]:
+            if self.mentions(file, clues):
                 return True
             if file not in self._imports:
                 self._imports[file] = list(self._imported(file))
@@ -139,7 +133,7 @@ class Sources:
         return False
 
     def _imported(self, path: str) -> Iterator[str]:
-        for package, listed in _IMPORT.findall(self.text(path)):
+        for package, listed in _IMPORT.findall("\n" + self.text(path)):
             names = re.findall(r"(?:^|[,(])\s*([\w.]+)", listed)
             prefix = package if package.endswith(".") or not package else f"{package}."
             for name in filter(None, [package, *(prefix + name for name in names)]):
@@ -151,25 +145,24 @@ class Sources:
         return not folder or f"{folder}/__init__.py" not in self.tree or importer.startswith(f"{folder}/")
 
     @cached_property
-    def _by_name(self) -> dict[str, dict[str, None]]:
-        return _by_last_name(file.removesuffix(".py") for file in self.files)
+    def _deployed(self) -> dict[str, str]:
+        return {file: self.text(file).lower() for file in self.files if not _NOT_DEPLOYED.search(file)}
 
     @cached_property
-    def _paths(self) -> dict[str, dict[str, None]]:
-        return _by_last_name(self.tree.files)
+    def _modules(self) -> Tails:
+        return Tails(with_folders(file.removesuffix(".py") for file in self.files))
+
+    @cached_property
+    def _paths(self) -> Tails:
+        return Tails(with_folders(self.tree.files))
 
 
-def _by_last_name(files: Iterable[str]) -> dict[str, dict[str, None]]:
-    """The files and all the folders above them."""
-    index: dict[str, dict[str, None]] = defaultdict(dict)
-    for path in files:
-        while path:
-            parent, _, name = path.rpartition("/")
-            if path in index[name]:
-                break
-            index[name][path] = None
-            path = parent
-    return index
+def _parsed(code: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(code)
+        except SyntaxError:
+            return ast.parse(_TYPE_SYNTAX.sub(r"\1\2", code))
 
 
 def _shared(one: str, other: str) -> int:

@@ -26,10 +26,10 @@ from dq_location.readers.jobs.python.values import (
     known,
     surely,
     text,
+    texts,
     traced,
     truth,
 )
-from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.tree import Unreadable
 from dq_location.readers.yaml_nodes import load
 
@@ -187,7 +187,7 @@ def _load(reader: Interpreter, call: Term) -> Value:
     """A YAML or JSON file of the repository, which often lists what to run."""
     stream = call.given("stream", "fp", at=0)
     path = stream.given("file", at=0) if isinstance(stream, Term) and stream.name == "open" else None
-    file = reader.sources.locate(join_path([reader.directory, path])) if path else None
+    file = reader.sources.locate(texts(join_path([reader.directory, path]))) if path else None
     try:
         return load(reader.sources.tree, file) if file else Term()
     except Unreadable:
@@ -239,8 +239,3 @@ _OTHERS: dict[str, Callable[[Interpreter, Term], Value]] = {
     "os.getcwd": lambda reader, _: reader.directory,
     "pathlib.Path.cwd": lambda reader, _: reader.directory,
 }
-
-
-def absolute(directory: str | None) -> str:
-    """A folder of the tree as the program sees it."""
-    return UNKNOWN if directory is None else posixpath.normpath(f"{ROOT}/{directory}")

@@ -22,6 +22,7 @@ MAX_FUNCTIONS = 40
 MAX_LENGTH = 100_000
 MAX_LEAVES = 2_000
 _MAX_NESTING = 4
+_MAX_DOTTED = 300
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -48,20 +49,21 @@ class Term:
     wrapped: Value = None
     # The repository's class of which it is an instance.
     kind: Class | None = None
+    # Its name after those of its owners, and the first of them.
+    dotted: str = field(init=False)
+    package: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        owner = self.owner
+        # A chain that a loop keeps extending would otherwise take memory by the square of its length.
+        self.dotted = f"{owner.dotted[-_MAX_DOTTED:]}.{self.name}" if owner else self.name
+        self.package = owner.package if owner else self.name
 
     def lineage(self) -> Iterator[Term]:
         term: Term | None = self
         while term:
             yield term
             term = term.owner
-
-    @property
-    def dotted(self) -> str:
-        return ".".join(reversed([term.name for term in self.lineage()]))
-
-    @property
-    def package(self) -> str:
-        return self.dotted.partition(".")[0]
 
     def given(self, *names: str, at: int | None = None, default: Value = None) -> Value:
         """An argument of the call, by any of its names or by its position."""
@@ -211,11 +213,15 @@ def either(values: Iterable[Value]) -> Value:
     distinct: list[Value] = []
     values = iter(values)
     for value in values:
-        distinct += [option for option in options(value) if not any(_same(option, seen) for seen in distinct)]
+        for option in options(value):
+            if not distinct or not any(_same(option, seen) for seen in distinct):
+                distinct.append(option)
         # A table of subcommands is worth following into each of them.
         if len(distinct) > (MAX_FUNCTIONS if isinstance(value, Function) else MAX_ALTERNATIVES):
             return derived([distinct, list(values)])
-    return Either(tuple(distinct)) if len(distinct) > 1 else next(iter(distinct), Term())
+    if not distinct:
+        return Term()
+    return Either(tuple(distinct)) if len(distinct) > 1 else distinct[0]
 
 
 def _same(one: Value, other: Value) -> bool:
@@ -317,6 +323,11 @@ def text(value: Value) -> str:
     ('a', '2', True)
     """
     return str(value) if isinstance(value, str | int | float | None) else UNKNOWN
+
+
+def texts(value: Value) -> list[str]:
+    """Each way in which the value may be spelled."""
+    return [text(option) for option in options(value)]
 
 
 def last_name(value: Value) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +10,8 @@ from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Location, Span
-from dq_location.readers.jobs.scope import RESULT, ROOT, TOOL_WORDS, Scope, Shell, TooMuch
+from dq_location.readers.jobs.record import RESULT
+from dq_location.readers.jobs.scope import ROOT, TOOL_WORDS, Scope, Shell, TooMuch
 from dq_location.readers.jobs.shell.conditions import joined, negated, tokens_of
 from dq_location.readers.jobs.shell.loops import Loops
 from dq_location.readers.jobs.shell.simple import Commands
@@ -38,7 +40,9 @@ def follow_script(texts: Sequence[tuple[str, Span]], shell: Shell, scope: Scope)
     try:
         walker.commands.enter(".")
         parts = [(text, span)] if any(parse(part).has_error for part, _ in texts) else texts
-        body = "\n".join(walker.script(part, start, "\n").script for part, start in parts)
+        with state.having(final=False):
+            pieces = [walker.script(part, start, "\n") for part, start in parts[:-1]]
+        body = "\n".join(piece.script for piece in (*pieces, walker.script(*parts[-1], "\n")))
         walker.commands.define_traps()
     except (SyntaxError, RecursionError, TooMuch) as error:
         if not TOOL_WORDS.search(text) and not _CALLS_OUT.search(text):
@@ -55,10 +59,14 @@ def _identity(call: Invocation) -> object:
     return call.tool, call.arguments, call.chain, call.directory, tuple(call.environment.items())
 
 
+def _pipes(redirect: Node) -> list[Node]:
+    return [child for child in redirect.named_children if child.type == "pipeline"]
+
+
 class Walker:
     def __init__(self, state: State) -> None:
         self.state = state
-        self.commands = Commands(state, self.statement, self.script)
+        self.commands = Commands(state, self.block, self.script)
         self._loops = Loops(state, self.commands, self.block, self._condition)
 
     def script(self, text: str, origin: Span, separator: str = "; ") -> Piece:
@@ -71,15 +79,21 @@ class Walker:
 
     def block(self, nodes: Iterable[Node], separator: str = "; ") -> Piece:
         pieces: list[Piece] = []
-        for node in (node for node in nodes if node.is_named and node.type != "comment"):
+        statements, final = (
+            [node for node in nodes if node.is_named and node.type != "comment"],
+            self.state.final,
+        )
+        for node in statements:
+            self.state.final = final and node is statements[-1]
             if node.next_sibling and node.next_sibling.type == "&":
-                with self.state.having(suspect=self._place(node, "it runs in the background")):
+                with self.state.suspecting(node, "it runs in the background"):
                     pieces.append(Piece(f"{{ {self._apart(node).script} & }}"))
             elif (piece := self.statement(node)) != SUCCESS or pieces[-1:] != [SUCCESS]:
                 pieces.append(piece)
             # A job that always failed would have been mended, so such a guard has been misjudged.
             if pieces[-1].ends and not _FAILS.search(pieces[-1].script):
                 break
+        self.state.final = final
         return pieces[-1]._replace(script=separator.join(p.script for p in pieces)) if pieces else SUCCESS
 
     def statement(self, node: Node) -> Piece:
@@ -90,7 +104,7 @@ class Walker:
             case "pipeline":
                 return self._pipeline([part for part in node.named_children if part.type != "comment"])
             case "negated_command":
-                with self.state.having(suspect=self._place(node, "`!` turns the failure into success")):
+                with self.state.suspecting(node, "`!` turns the failure into success"):
                     return negated(self.statement(node.named_children[0]))
             case "redirected_statement":
                 return self._redirected(node)
@@ -105,12 +119,8 @@ class Walker:
                 return self._branches(node, self._clauses(node))
             case "case_statement":
                 return self._case(node)
-            case "for_statement":
-                return self._loops.over_words(node)
-            case "while_statement":
-                return self._loops.conditional(node)
-            case "c_style_for_statement":
-                return self._loops.counting(node)
+            case "for_statement" | "while_statement" | "c_style_for_statement":
+                return self._loops.follow(node)
             case "function_definition":
                 self.state.functions[source(field(node, "name"))] = (field(node, "body"), self.state.origin)
                 return SUCCESS
@@ -118,9 +128,6 @@ class Walker:
                 self.commands.substitute(node)
                 return self.state.conditions(node).test(list(tokens_of(node))[1:-1])
         return self.commands.simple(node)
-
-    def _place(self, node: Node, note: str) -> Location:
-        return self.state.suspect or Location(self.state.span(node), note)
 
     def _apart(self, node: Node) -> Piece:
         with self.state.subshell():
@@ -133,10 +140,12 @@ class Walker:
     def _list(self, first: Node, connective: str, second: Node) -> Piece:
         state = self.state
         if connective == "||":
-            setting = {"suspect": self._place(second, "`||` takes the place of the failure")}
+            around = state.suspecting(second, "`||` takes the place of the failure")
         else:
-            setting = {"unless_last": self._place(first, "`set -e` ignores a failure before `&&`")}
-        with state.having(**setting):
+            around = state.having(
+                unless_last=Location(state.span(first), "`set -e` ignores a failure before `&&`")
+            )
+        with around:
             left = self.statement(first)
         if left.truth is (connective == "||"):
             return joined(left, connective, SUCCESS)
@@ -158,7 +167,7 @@ class Walker:
             hidden = part != parts[-1] and not state.pipefail
             note = "without `pipefail`, a pipe ends as its last command does"
             fed = RESULT if any(holds_site(piece.script) for piece in pieces) else ""
-            with state.having(suspect=self._place(part, note) if hidden else state.suspect):
+            with state.suspecting(part, note) if hidden else nullcontext():
                 self.commands.piped = fed or (state.printed if pieces else "")
                 pieces.append(self._apart(part))
                 self.commands.piped = ""
@@ -170,15 +179,21 @@ class Walker:
         documents = [part for redirect in redirects for part in outermost(redirect, "heredoc_body")]
         self.commands.document = documents[0] if documents else None
         self.commands.written = []
-        piece = self.statement(body) if body else SUCCESS
+        # The grammar puts the rest of the line inside a here-document's redirect.
+        goes_on = any(redirect.child_by_field_name("right") or _pipes(redirect) for redirect in redirects)
+        with (
+            self.state.suspecting(node, "the rest of the line hides the failure")
+            if goes_on
+            else nullcontext()
+        ):
+            piece = self.statement(body) if body else SUCCESS
         self.commands.document = None
         for redirect in redirects:
             if (target := redirect.child_by_field_name("destination")) and ">" in source(redirect):
-                self.commands.redirect(self.state.variables.text(target), holds_site(piece.script), node)
-            # The grammar puts the rest of the line inside a here-document's redirect.
+                self.commands.redirect(self.state.variables.text(target), holds_site(piece.script))
             if right := redirect.child_by_field_name("right"):
                 piece = joined(piece, source(field(redirect, "operator")), self.statement(right))
-            for rest in (child for child in redirect.named_children if child.type == "pipeline"):
+            for rest in _pipes(redirect):
                 piece = Piece(f"{piece.script} | {self._pipeline(rest.named_children).script}")
         return piece
 
@@ -187,7 +202,7 @@ class Walker:
         return Piece(f"(( {expression} ))") if expression else self.state.coin()
 
     def _condition(self, nodes: Sequence[Node], owner: Node) -> Piece:
-        with self.state.having(deciding=True, suspect=self._place(owner, "a condition may fail freely")):
+        with self.state.having(deciding=True), self.state.suspecting(owner, "a condition may fail freely"):
             return self.block(nodes)
 
     def _clauses(self, node: Node) -> list[Branch]:
@@ -220,7 +235,8 @@ class Walker:
             doubtful = state.conditional or bool(arms) or not condition.truth
             with state.having(conditional=doubtful, reacting=reacting, deciding=False):
                 arms.append((condition, self.block(body)))
-            ends += [] if arms[-1][1].ends else [(state.variables.values, state.scope)]
+            if not arms[-1][1].ends:
+                ends.append((state.variables.values, state.scope))
             printed.add(state.printed)
             state.variables.values, state.scope = before, scope
             if condition.truth:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -10,7 +10,8 @@ from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Location, Span
-from dq_location.readers.jobs.scope import MAX_DEPTH, RESULT, ROOT, TooMuch
+from dq_location.readers.jobs.record import RESULT
+from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, Scope, TooMuch
 from dq_location.readers.jobs.shell import syntax
 from dq_location.readers.jobs.shell.output import printed_by, settings_in
 from dq_location.readers.jobs.shell.sketch import FALSE, SUCCESS, TRUE, Piece, alias, sketch
@@ -26,13 +27,14 @@ _ENVIRONMENT_FILE = re.compile(r"(^|/)(activate|\.?env(\.\w+)?|\.?(bashrc|profil
 # The grammar takes these for programs where it has lost its way, as after `!`.
 _RESERVED = frozenset({"{", "}", "if", "then", "fi", "for", "while", "do", "done", "case", "esac"})
 _ENDS_RED = re.compile(rb"\bexit[ (]+[^0\s)]|\braise\b")
+_SUBSTITUTES = re.compile(r"[$<>]\(|`")
 _OPTIONS = {"errexit": "e", "errtrace": "E"}
 
 
 @dataclass
 class Commands:
     state: State
-    statement: Callable[[Node], Piece]
+    block: Callable[[Iterable[Node]], Piece]
     script: Callable[[str, Span], Piece]
     # What the next command reads: from a pipe, and from a here-document.
     piped: str = ""
@@ -53,25 +55,28 @@ class Commands:
 
     def substitute(self, node: Node) -> list[str]:
         """Follows each `$(...)`, and returns the skeletons of those that reach a test."""
-        state, found = self.state, []
+        state, found = self.state, list[str]()
+        if not _SUBSTITUTES.search(source(node)):
+            return found
+        # `set -e` does not reach inside, so only the last status there counts.
+        final = state.final or (state.errexit and not state.unless_last)
         for inner in outermost(node, "command_substitution", "process_substitution"):
-            # `set -e` does not reach inside.
-            errexit = state.errexit and inner.named_child_count == 1
-            with state.subshell(), state.having(printed=UNKNOWN, deciding=False, errexit=errexit):
-                script = "; ".join(self.statement(part).script for part in inner.named_children)
+            with state.subshell(), state.having(printed=UNKNOWN, deciding=False, errexit=False, final=final):
+                script = self.block(inner.named_children).script
                 state.variables.printed[inner.id] = RESULT if holds_site(script) else state.printed
-            found += [f"$( {script} )"] * holds_site(script)
+            if holds_site(script):
+                found.append(f"$( {script} )")
         return found
 
     def enter(self, folder: str) -> None:
         scope = self.state.scope = self.state.scope.cd(folder)
         self.state.variables.assign("PWD", [(scope.absolute("."),)])
 
-    def redirect(self, target: str, tested: bool, node: Node) -> None:
+    def redirect(self, target: str, tested: bool) -> None:
         state = self.state
         telling = tested or state.reacting or any(RESULT in line for line in self.written)
         lines = [line for text in self.written for line in text.split("\n")]
-        state.scope.write(target, lines, state.span(node), telling=telling, certain=not state.conditional)
+        state.scope.job.write(target, lines, telling=telling, certain=not state.conditional)
 
     def define_traps(self) -> None:
         """A handler sees the variables as they are later on, so it is read last."""
@@ -79,7 +84,9 @@ class Commands:
             with self.state.having(conditional=True):
                 for name in self.state.variables.modelled & self.state.variables.values.keys():
                     self.state.variables.assign(name, [(UNKNOWN,)])
-                self.state.definitions[number] = self.script(handler, span).script
+                self.state.definitions[number] = script = self.script(handler, span).script
+            if script != SUCCESS.script:
+                self.state.trap = Location(span, "this trap takes the place of the failure")
 
     def _assignment(self, node: Node) -> Piece:
         variables, name = self.state.variables, source(syntax.field(node, "name"))
@@ -100,28 +107,26 @@ class Commands:
             return Piece(f"output={''.join(tested)}") if tested else SUCCESS
         variables.modelled.add(name)
         spelled = " ".join(f'"{"unknown" if word is None else word}"' for word in sketches)
-        return Piece(f"{alias(name)}{'+=' if appends else '='}{f'({spelled})' if is_array else spelled}")
+        if "$!" in spelled or "$?" in spelled:
+            variables.saved.add(name)
+        operator = "+=" if appends else "="
+        return Piece(alias(name) + operator + (f"({spelled})" if is_array else spelled))
 
     def _declaration(self, node: Node) -> Piece:
         keyword, state = node.children[0].type, self.state
-        note = f"`{keyword}` succeeds whatever its `$(...)` does"
-        with state.having(suspect=state.suspect or Location(state.span(node), note)):
+        with state.suspecting(node, f"`{keyword}` succeeds whatever its `$(...)` does"):
             pieces = [self._assignment(part) for part in node.children if part.type == "variable_assignment"]
         if keyword == "export":
             names = (part.child_by_field_name("name") or part for part in node.named_children)
             state.variables.exported.update(map(source, names))
         kept = " ".join(piece.script for piece in pieces if piece != SUCCESS)
-        return (
-            Piece(f"{'local' if keyword == 'local' and state.scope.depth else 'export'} {kept}")
-            if kept
-            else SUCCESS
-        )
+        keyword = "local" if keyword == "local" and state.scope.depth else "export"
+        return Piece(f"{keyword} {kept}") if kept else SUCCESS
 
     def _command(self, node: Node) -> Piece:
         state, piped, document = self.state, self.piped, self.document
         self.piped, self.document = "", None
-        note = "a command's own status replaces that of its `$(...)`"
-        with state.having(suspect=state.suspect or Location(state.span(node), note)):
+        with state.suspecting(node, "a command's own status replaces that of its `$(...)`"):
             tested = self.substitute(node)
         prefix = [part for part in node.children if part.type == "variable_assignment"]
         words = [syntax.field(node, "name"), *node.children_by_field_name("argument")]
@@ -130,9 +135,8 @@ class Commands:
         if not source(words[0]):
             return Piece("; ".join(self._assignment(assignment).script for assignment in prefix) or ":")
         spellings = [argv for argv in state.variables.spellings(words) if argv]
-        if {argv[0] for argv in spellings} == {"true", "false"} and (
-            flag := sketch(words[0], state.variables)
-        ):
+        programs = {argv[0] for argv in spellings}
+        if programs == {"true", "false"} and (flag := sketch(words[0], state.variables)):
             return Piece(f'[ "{flag}" = true ]')
         piece = self._builtin(node, spellings, words) if spellings else SUCCESS
         if piece is None:
@@ -163,7 +167,8 @@ class Commands:
                 return Piece("shopt -s inherit_errexit")
             case "trap" if signals := {"EXIT", "0", "ERR"}.intersection(map(str.upper, arguments[1:])):
                 handler = state.define(":")
-                self._traps += [(len(state.definitions) - 1, arguments[0], span)] * (arguments[0] != "-")
+                if arguments[0] != "-":
+                    self._traps.append((len(state.definitions) - 1, arguments[0], span))
                 return Piece(f"trap {handler.script} {' '.join(sorted(signals))}")
             case "source" | "." if arguments:
                 return self._source(span, arguments[0], [argv[1:] for argv in spellings])
@@ -195,7 +200,7 @@ class Commands:
     def _with_status(self, name: str, words: Sequence[Node], span: Span) -> Piece:
         status = sketch(words[0], self.state.variables) if words else ""
         if status is None:
-            self.state.scope.reading.observers.append(Location(span, "this status is only known at run time"))
+            self.state.scope.job.observe(span, "this status is only known at run time")
             status = "" if name == "wait" else "0"
         return Piece(f"{name} {status}".strip(), ends=name != "wait")
 
@@ -246,7 +251,7 @@ class Commands:
         modelled -= outer
         modelled |= statuses if aligned else set()
         with self.state.having(origin=origin):
-            call = self._called(span, f"calls {name}", spellings, lambda: self.statement(body))
+            call = self._called(span, f"calls {name}", spellings, lambda: self.block([body]))
         modelled -= statuses
         modelled |= outer
         return Piece(" ".join([call.script, *(f'"{word}"' for word in sketches)])) if statuses else call
@@ -274,31 +279,36 @@ class Commands:
         scope = replace(state.scope, environment=state.variables.environment())
         if document:
             scope = replace(scope, standard_input=(source(document), state.span(document)))
-        program, state.printed = posixpath.basename(spellings[0][0]), UNKNOWN
+        program = posixpath.basename(spellings[0][0])
         if texts := [text for argv in spellings if (text := printed_by(argv, scope)) is not None]:
             self.written += texts
-            state.printed = texts[0] if len(texts) == 1 else RESULT if scope.tells(texts) else UNKNOWN
+            state.printed = texts[0] if len(texts) == 1 else RESULT if scope.job.tells(texts) else UNKNOWN
             return state.coin() if program in _QUESTIONS else SUCCESS
         self.written += settings_in(spellings[0], scope)
-        if program in ("tee", "touch"):
-            state.printed = piped
-            for target in (word for word in spellings[0][1:] if not word.startswith("-")):
-                scope.write(
-                    target,
-                    [piped],
-                    span,
-                    telling=state.reacting or RESULT in piped,
-                    certain=not state.conditional,
-                )
-        elif _CARRIERS.fullmatch(program) or (program == "grep" and "-v" in spellings[0]):
-            state.printed = RESULT if scope.tells([piped, *spellings[0]]) else UNKNOWN
-        elif scope.notice([piped, *spellings[0]], span):
-            state.printed = RESULT
-        handlers = filter(None, map(scope.find, spellings[0][:3])) if state.reacting else ()
-        if any(_ENDS_RED.search(scope.tree.head(file, 100_000)) for file in handlers):
-            scope.reading.observers.append(Location(span, "this runs on the failure and may end the job"))
+        state.printed = self._passed_on(program, spellings[0], piped, span)
+        if state.reacting and _may_end_red(spellings[0], scope):
+            scope.job.observe(span, "this runs on the failure and may end the job")
         reached = [call for argv in spellings for call in scope.command(argv, span)]
         piece = state.site(span, reached) if reached else SUCCESS
         if program == "exec" and spellings[0][1:]:
             return Piece(f"{{ {piece.script}; exit; }}")
         return state.coin() if not reached and (state.deciding or program in _QUESTIONS) else piece
+
+    def _passed_on(self, program: str, argv: Value, piped: str, span: Span) -> str:
+        """What a program prints, as far as it bears on a test's result."""
+        state, job = self.state, self.state.scope.job
+        if program in ("tee", "touch"):
+            for target in (word for word in argv[1:] if not word.startswith("-")):
+                job.write(
+                    target, [piped], telling=state.reacting or RESULT in piped, certain=not state.conditional
+                )
+            return piped
+        carries = _CARRIERS.fullmatch(program) or (program == "grep" and "-v" in argv)
+        tells = job.tells([piped, *argv]) if carries else job.notice([piped, *argv], span)
+        return RESULT if tells else UNKNOWN
+
+
+def _may_end_red(argv: Value, scope: Scope) -> bool:
+    """Whether the command runs a file of the repository that can exit with a failure."""
+    files = filter(None, map(scope.find, argv[:3]))
+    return any(_ENDS_RED.search(scope.tree.head(file, 100_000)) for file in files)

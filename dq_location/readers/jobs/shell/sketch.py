@@ -11,6 +11,7 @@ from dq_location.readers.jobs.shell.syntax import source
 from dq_location.readers.jobs.shell.words import PARAMETER, Variables
 
 _ARITHMETIC = re.compile(r"\$\{#(\w+)\[[@*]\]\}|\$?\{?([A-Za-z_]\w*)\}?|\$\?|[0-9]+|[-+*|&<>=!()?:]+|\s+")
+_SUCCEEDS = re.compile(r':|true|(set|shopt) .*|(export )?(v_\w+="[^"]*" ?)+')
 
 
 class Piece(NamedTuple):
@@ -24,6 +25,16 @@ class Piece(NamedTuple):
 SUCCESS = Piece(":")
 TRUE = Piece("true", True)
 FALSE = Piece("false", False)
+
+
+def is_plain(script: str) -> bool:
+    """Whether nothing in a finished skeleton can fail but its one test command.
+
+    >>> is_plain("set -e\\nfail | :"), is_plain("fail || exit 1")
+    (True, False)
+    """
+    commands = [command.strip() for command in re.split(r"&&|\|\|?|[;\n]", script)]
+    return [command for command in commands if not _SUCCEEDS.fullmatch(command)] == ["fail"]
 
 
 def alias(name: str) -> str:
@@ -45,8 +56,7 @@ def sketch(node: Node, variables: Variables) -> str | None:
         return _constant(node, variables)
     match node.type:
         case "string" | "concatenation" | "command_name":
-            parts = [sketch(child, variables) for child in node.named_children]
-            return None if None in parts else "".join(map(str, parts))
+            return _joined(node, variables)
         case "arithmetic_expansion":
             expression = arithmetic(source(node).strip()[3:-2], variables)
             return expression and f"$(( {expression} ))"
@@ -79,6 +89,17 @@ def _is_balanced(expression: str) -> bool:
         if depth < 0:
             return False
     return depth == 0
+
+
+def _joined(node: Node, variables: Variables) -> str | None:
+    spelled, position = "", node.start_byte + 1
+    for child in node.named_children:
+        if (part := sketch(child, variables)) is None:
+            return None
+        # The grammar leaves the white space before an expansion out, or puts it inside.
+        spaced = child.start_byte > position or (child.type != "string_content" and source(child)[0] == " ")
+        spelled, position = f"{spelled} {part}" if spaced else spelled + part, child.end_byte
+    return spelled
 
 
 def _constant(node: Node, variables: Variables) -> str | None:

@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN, Invocation, Skeleton
 from dq_location.model.span import Location, Span
-from dq_location.readers.jobs.scope import RESULT, Scope, Shell
+from dq_location.readers.jobs.record import RESULT
+from dq_location.readers.jobs.scope import Scope, Shell
 from dq_location.readers.jobs.shell.conditions import Conditions
-from dq_location.readers.jobs.shell.sketch import Piece, arithmetic
+from dq_location.readers.jobs.shell.sketch import Piece, arithmetic, is_plain
 from dq_location.readers.jobs.shell.words import Variables
 
 ASSIGNED = re.compile(r"(\w+) *(?:\+?=|\+\+|--)")
 # Stands for a site until the skeleton is finished; with no number, marks a call that leads to one.
 _SITE = re.compile(r"@(\d*)@")
+# A dbt command that runs the failed tests of the one before it again.
+_REPEATS = re.compile(r"^retry\b|\bresult:fail")
 
 
 @dataclass
@@ -29,8 +32,6 @@ class Site:
     invocations: list[Invocation]
     # The construct that looks as if it hides the failure.
     suspect: Location | None
-    # The same, for one that hides it only if another command follows.
-    unless_last: Location | None
     observers_before: int
 
 
@@ -50,8 +51,13 @@ class State:
     coins: int = 0
     # What the last command wrote to its standard output.
     printed: str = ""
+    # The construct around this point that looks as if it hides a failure, and one that only does so if
+    # another command follows. None does where the status here is `final`, the one that the script ends with.
     suspect: Location | None = None
     unless_last: Location | None = None
+    final: bool = True
+    # A trap that does more than tidy up.
+    trap: Location | None = None
     # In the condition of a branch or a loop.
     deciding: bool = False
     # In a branch that may not be taken, and in one that a test's result decides.
@@ -72,6 +78,9 @@ class State:
         finally:
             vars(self).update(before)
 
+    def suspecting(self, node: Node, note: str) -> AbstractContextManager[None]:
+        return self.having(suspect=self.suspect or Location(self.span(node), note))
+
     @contextmanager
     def subshell(self) -> Iterator[None]:
         variables = self.variables
@@ -82,7 +91,7 @@ class State:
     def conditions(self, node: Node) -> Conditions:
         def coin(operands: Sequence[Node]) -> Piece:
             for words in self.variables.spellings(operands):
-                self.scope.notice(words, self.span(node))
+                self.scope.job.notice(words, self.span(node))
             return self.coin()
 
         return Conditions(self.variables, self.scope.holds, coin)
@@ -105,17 +114,17 @@ class State:
 
     def define(self, body: str) -> Piece:
         self.definitions.append(body)
-        return Piece(f"f{len(self.definitions) - 1}{'@@' * holds_site(body)}")
+        return Piece(f"f{len(self.definitions) - 1}{'@@' if holds_site(body) else ''}")
 
     def site(self, span: Span, invocations: list[Invocation]) -> Piece:
-        repeats = any(call.arguments[:1] == ("retry",) for call in invocations)
+        repeats = any(_REPEATS.search(" ".join(call.arguments)) for call in invocations)
         same = [s for s in self.sites if repeats or _work(s.invocations) == _work(invocations)]
         number = same[-1].number if same else len(self.sites)
         unless_last = self.unless_last
         if not self.errexit:
             unless_last = Location(span, "without `set -e`, only the script's last command counts")
-        observers = len(self.scope.reading.observers)
-        self.sites.append(Site(number, span, invocations, self.suspect, unless_last, observers))
+        suspect = self.suspect or (None if self.final else unless_last)
+        self.sites.append(Site(number, span, invocations, suspect, len(self.scope.job.observers)))
         return Piece(f"@{number}@")
 
     def invocations(self, body: str, shell: Shell) -> Iterator[Invocation]:
@@ -124,9 +133,9 @@ class State:
         script = "\n".join([*definitions, body])
         for site in self.sites:
             own = _SITE.sub(":", script.replace("@@", "").replace(f"@{site.number}@", "fail"))
-            suspect = site.suspect or (None if own.endswith(("fail", "fail && :")) else site.unless_last)
-            skeleton = Skeleton(own, shell.flags, site.span, self.coins, shell.passing, suspect)
-            doubt = next(iter(self.scope.reading.observers[site.observers_before :]), self.unread)
+            suspect, plain = site.suspect or self.trap, is_plain(own)
+            skeleton = Skeleton(own, shell.flags, site.span, self.coins, shell.passing, suspect, plain)
+            doubt = self.scope.job.observer_since(site.observers_before) or self.unread
             for call in site.invocations:
                 yield replace(call, skeletons=(skeleton, *call.skeletons), doubt=call.doubt or doubt)
 

@@ -3,20 +3,22 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import chain, product
 from math import prod
 
 from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN
-from dq_location.readers.jobs.scope import RESULT
+from dq_location.readers.jobs.record import RESULT
 from dq_location.readers.jobs.shell.syntax import source
 
 # Ways that one command can be spelled before its variables count as unknown.
 MAX_SPELLINGS = 16
 MAX_VALUE_LENGTH = 100_000
 PARAMETER = re.compile(r"\$\{?(#(?=\w))?(\w+|[@*?!#$-])(?:\[([^\]]*)\])?(:?[-+=?]|[^}])?(.*?)\}?", re.DOTALL)
+_LITERAL = re.compile(r"[\w./:=+,-]+")
 _NAME = re.compile(r"\$\{?#?(\w+|[@*#])")
+_ESCAPED = re.compile(r"\\(?:\n|(.))")
 _ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 # Separates the fields of one word.
 _BREAK = "\0"
@@ -36,6 +38,10 @@ def counted(bounds: Sequence[str]) -> list[str]:
     return [str(number) for number in range(int(bounds[0]) if bounds[1:] else 1, int(bounds[-1]) + 1)]
 
 
+def _unescaped(text: str, escape: re.Pattern[str]) -> str:
+    return escape.sub(r"\1", text) if "\\" in text else text
+
+
 @dataclass
 class Variables:
     # Each value that a variable may hold, after branches that the files do not decide.
@@ -43,6 +49,8 @@ class Variables:
     exported: set[str]
     # Those whose true value the skeleton also holds.
     modelled: set[str] = field(default_factory=set)
+    # Those that have been given a process id or a status, which only the skeleton knows.
+    saved: set[str] = field(default_factory=set)
     # What each command substitution printed when it was last followed.
     printed: dict[int, str] = field(default_factory=dict)
 
@@ -56,7 +64,9 @@ class Variables:
     def merge(self, branches: Sequence[Mapping[str, tuple[Value, ...]]]) -> None:
         """After branches of which any may have run. A variable that a branch never set counts as empty."""
         for name in {name for branch in branches for name in branch}:
-            self.assign(name, (value for branch in branches for value in branch.get(name, (("",),))))
+            held = [branch.get(name, (("",),)) for branch in branches]
+            if held.count(self.values.get(name, ())) < len(held):
+                self.assign(name, chain.from_iterable(held))
 
     def environment(self) -> dict[str, str]:
         held = {name: self.values[name] for name in sorted(self.exported) if name in self.values}
@@ -64,10 +74,11 @@ class Variables:
 
     def spellings(self, nodes: Sequence[Node], *, split: bool = True) -> list[Value]:
         """Each list of words that the nodes may expand to."""
-        used = {name for node in nodes for name in _NAME.findall(source(node))}
-        names = sorted(
-            {"@" if name.isdigit() or name in "*#" else name for name in used} & self.values.keys()
-        )
+        texts = tuple(map(source, nodes))
+        if all(map(_LITERAL.fullmatch, texts)):
+            return [texts]
+        used = {"@" if name.isdigit() or name in "*#" else name for name in _NAME.findall(" ".join(texts))}
+        names = sorted(used & self.values.keys())
         choices = [self.values[name] for name in names]
         if prod(map(len, choices)) > MAX_SPELLINGS:
             choices = [values if len(values) == 1 else ((UNKNOWN,),) for values in choices]
@@ -113,7 +124,7 @@ class _Expansion:
             case "arithmetic_expansion" | "process_substitution":
                 yield UNKNOWN
             case _:
-                yield re.sub(r"\\(?:\n|(.))", r"\1", text)
+                yield _unescaped(text, _ESCAPED)
 
     def _quoted(self, node: Node) -> Iterator[str]:
         """The grammar leaves white space out of a string's children, so its text is cut by position."""
@@ -122,10 +133,10 @@ class _Expansion:
             if child.type != "string_content":
                 lead = len(source(child)) - len(source(child).lstrip())
                 start = child.start_byte - node.start_byte + lead
-                yield _ESCAPED_IN_QUOTES.sub(r"\1", raw[position:start].decode())
+                yield _unescaped(raw[position:start].decode(), _ESCAPED_IN_QUOTES)
                 yield from self._parts(child, quoted=True)
                 position = child.end_byte - node.start_byte
-        yield _ESCAPED_IN_QUOTES.sub(r"\1", raw[position:-1].decode())
+        yield _unescaped(raw[position:-1].decode(), _ESCAPED_IN_QUOTES)
 
     def _value(self, node: Node, *, quoted: bool) -> str:
         if node.type == "command_substitution":

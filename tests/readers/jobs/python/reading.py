@@ -15,7 +15,7 @@ def run(root, *argv):
 
 
 def jobs(root):
-    return orchestrated_jobs(root_scope(Tree(root)))
+    return list(orchestrated_jobs(root_scope(Tree(root))))
 
 
 def invocations(root):

@@ -2,8 +2,8 @@ import pytest
 
 from dq_location.model.job import UNKNOWN, Tool
 from dq_location.model.span import Span
-from dq_location.readers.jobs.python.reader import follow_python
-from dq_location.readers.jobs.reader import root_scope
+from dq_location.readers.context import Context
+from dq_location.readers.jobs.reader import read_jobs
 from dq_location.readers.tree import Tree
 from tests.readers.jobs.python.reading import code, commands, fate, run
 
@@ -105,9 +105,8 @@ def test_what_cannot_be_followed_is_opaque(write_repo, script):
 
 
 def test_bad_python_is_reported_with_its_line(write_repo):
-    scope = root_scope(Tree(write_repo({"job.py": "import subprocess\nx = = 1\n"})))
-    follow_python(["job.py"], Span("ci.yml"), scope)
-    assert [problem.span for problem in scope.reading.problems] == [Span("job.py", 2)]
+    root = write_repo({"job.py": "import subprocess\nx = = 1\n", "Dockerfile": "CMD python job.py"})
+    assert [problem.span for problem in read_jobs(Context(Tree(root))).problems] == [Span("job.py", 2)]
 
 
 def test_cycles_and_doubling_end(write_repo):

@@ -1,0 +1,63 @@
+"""What the steps of one job leave behind for the steps after them."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from dq_location.model.job import UNKNOWN
+from dq_location.model.span import Location, Span
+
+RESULT_FILES = re.compile(r"run_results\.json|sources\.json|dbt\.log")
+# A value that tells how a test command ended.
+RESULT = f"{UNKNOWN}result{UNKNOWN}"
+
+
+@dataclass
+class JobRecord:
+    commands: int = 0
+    # The files that hold a test's output, and the lines that look at one.
+    outputs: set[str] = field(default_factory=set)
+    observers: list[Location] = field(default_factory=list)
+    # The files through which a platform lets one step set variables for the next.
+    channels: dict[str, dict[str, str]] = field(default_factory=dict)
+    # The Dockerfiles that the job has built, by tag.
+    images: dict[str, str] = field(default_factory=dict)
+
+    def write(self, file: str, lines: Iterable[str], *, telling: bool, certain: bool) -> None:
+        """`telling` output shows how a test ended; output that is not `certain` may never be written."""
+        if file in self.channels:
+            variables = _assigned(lines, certain)
+            self.channels[file] |= dict.fromkeys(variables, RESULT) if telling else variables
+        elif telling and "/dev/" not in file:
+            self.outputs.add(posixpath.basename(file))
+
+    def tells(self, words: Iterable[str]) -> bool:
+        """Whether any of the words is, or names a file with, a test's result."""
+        return any(
+            RESULT in word or RESULT_FILES.search(word) or posixpath.basename(word) in self.outputs
+            for word in words
+        )
+
+    def notice(self, words: Iterable[str], span: Span) -> bool:
+        """Records that the line looks at a test's result, if it does."""
+        if tells := self.tells(words):
+            self.observe(span, "this looks at the result and may act on it")
+        return tells
+
+    def observe(self, span: Span, note: str) -> None:
+        self.observers.append(Location(span, note))
+
+    def observer_since(self, count: int) -> Location | None:
+        """The first line to look at a result after `count` others had."""
+        return self.observers[count] if count < len(self.observers) else None
+
+
+def _assigned(lines: Iterable[str], certain: bool) -> dict[str, str]:
+    variables: dict[str, str] = {}
+    for line in lines:
+        name, equals, value = line.removeprefix("export ").partition("=")
+        if equals or "<<" in name:
+            settled = certain and equals and variables.get(name, value) == value
+            variables[name.partition("<<")[0]] = value if settled else UNKNOWN
+    return variables
