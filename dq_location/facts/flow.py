@@ -1,7 +1,8 @@
-"""What a fault becomes in the models built from its dataset. This is read from their SQL, not run."""
+"""What a fault was upstream, and what it becomes downstream. This is read from the SQL, not run."""
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.model.finding import Candidate, DefectClass
@@ -22,6 +23,30 @@ def downstream_faults(candidate: Candidate, facts: Facts) -> Iterator[Fault]:
     # Some of the rows are too few to stand in for a written test, or to guard a history or a final table.
     whole = candidate.subject.test or facts.use(fault.dataset).final or facts.incremental(fault.dataset)
     return echoes(fault, facts, partly=not whole)
+
+
+def upstream_faults(fault: Fault, facts: Facts) -> Iterator[Fault]:
+    """The fault in each table that it must have come from, as the SQL between only copies its columns."""
+    for _ in range(MAX_HOPS):
+        shape = facts.shape(fault.dataset)
+        origins = [origin for column in fault.columns for origin in shape.origins(column)]
+        parents = {parent for parent, _ in origins}
+        if len(origins) != len(fault.columns) or len(parents) != 1 or _may_arise_here(fault, facts):
+            return
+        fault = replace(fault, dataset=parents.pop(), columns=tuple(column for _, column in origins))
+        if fault.kind is FaultKind.DUPLICATE and shape.drivers != (fault.dataset,):
+            return
+        yield fault
+
+
+def _may_arise_here(fault: Fault, facts: Facts) -> bool:
+    shape = facts.shape(fault.dataset)
+    if fault.kind is FaultKind.NULL:
+        return not shape.optional.isdisjoint(fault.columns)
+    # An incremental model keeps rows that its inputs have since repeated or lost.
+    if fault.kind is FaultKind.ORPHAN:
+        return facts.incremental(fault.dataset)
+    return fault.kind is not FaultKind.DUPLICATE or shape.multiplies or facts.incremental(fault.dataset)
 
 
 def echoes(fault: Fault, facts: Facts, *, partly: bool = False) -> Iterator[Fault]:

@@ -11,6 +11,7 @@ from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Column, Dataset, DatasetKind, Materialization
 from dq_location.model.evidence import Evidence
 from dq_location.model.proof import Verdict, Weakness
+from dq_location.model.rule import Unique
 from dq_location.model.shape import Origin, Shape
 
 # How many models a column or a fault is followed through.
@@ -34,6 +35,7 @@ class Facts:
         self.datasets = evidence.repository.datasets
         self._weaknesses: dict[str, tuple[Weakness, ...]] = {}
         self._columns: dict[str, tuple[str, ...]] = {}
+        self._keys: dict[str, list[tuple[DataTest, tuple[str, ...]]]] = {}
         self._strict: dict[str, list[DataTest]] = {}
 
     def own(self, *kinds: DatasetKind) -> Iterator[Dataset]:
@@ -52,6 +54,21 @@ class Facts:
     def guarding(self, dataset: str) -> Sequence[DataTest]:
         """Whatever is declared on the dataset: constraints, packages' tests and disabled ones too."""
         return self._guarding.get(dataset, ())
+
+    def declared(self, dataset: str) -> list[DataTest]:
+        """Its tests, however weak, and the constraints that the warehouse enforces."""
+        return [test for test in self.guarding(dataset) if test.enabled or test.kind is not Kind.CONSTRAINT]
+
+    def unenforced(self, dataset: str) -> list[DataTest]:
+        """The constraints that say what should hold, and check nothing."""
+        return [test for test in self.guarding(dataset) if not test.enabled and test.kind is Kind.CONSTRAINT]
+
+    def keys(self, dataset: str) -> Sequence[tuple[DataTest, tuple[str, ...]]]:
+        """Each uniqueness rule among what is `declared`, with its columns."""
+        if dataset not in self._keys:
+            rules = ((test, rule) for test in self.declared(dataset) for rule in test.rules)
+            self._keys[dataset] = [(test, rule.columns) for test, rule in rules if isinstance(rule, Unique)]
+        return self._keys[dataset]
 
     def reading(self, dataset: str) -> list[DataTest]:
         return [self.test(test.id) for test in self.repository.tests_reading(dataset)]

@@ -39,8 +39,12 @@ class Branching:
     values: tuple[str, ...]
     # How many different results its WHENs give.
     branches: int
+    # None of those results reads a column.
+    gives_constants: bool
     # The constant in its ELSE; None where that is NULL, missing or computed.
     fallback: str | None
+    # Its ELSE reads a column.
+    computes_otherwise: bool
     # Its ELSE hands on the column itself, so a new member is not lost.
     keeps_unknown: bool
     line: int
@@ -58,6 +62,8 @@ class Shape:
     merges: Mapping[str, tuple[Origin, ...]] = field(default_factory=dict)
     # Parents whose other columns come through `select *`.
     passes: tuple[str, ...] = ()
+    # Whether a `*` or a macro gives it more than `columns`.
+    has_unnamed_columns: bool = False
     keys: tuple[Key, ...] = ()
     # Columns that differ on every row whatever the input, with the function that makes them so.
     invented: Mapping[str, str] = field(default_factory=dict)
@@ -92,6 +98,10 @@ class Shape:
     # The first line of the query's text with a window, and with a CASE.
     window_line: int | None = None
     case_line: int | None = None
+
+    def may_have(self, column: str) -> bool:
+        """False only where the SQL spells out every column, and this is none of them."""
+        return self.has_unnamed_columns or bool(self.unreadable) or column in self.columns
 
     def origins(self, column: str) -> tuple[Origin, ...]:
         """The parents' columns that an output column may be a copy of."""

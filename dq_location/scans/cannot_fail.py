@@ -16,9 +16,15 @@ from dq_location.model.finding import COUNT, Candidate, Status
 from dq_location.model.proof import Weakness
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Statistic, Unique
 from dq_location.model.span import Location
-from dq_location.scans.keys import KEY_NAME, known_grain, tested_keys
+from dq_location.scans import prose
+from dq_location.scans.keys import known_grain
+from dq_location.scans.mandatory import description_of, is_lookup
+from dq_location.scans.names import KEY_NAME
 from dq_location.scans.rule import Suspect, at_most, subject_of
 from dq_location.scans.weakening import weakened
+
+# To tolerate this share of NULLs is to say that the column is optional.
+MIN_OPTIONAL_SHARE = 0.1
 
 _KEY_TEST = re.compile(r"unique(?!_value)|duplicate|primary_key|foreign_key|relationships")
 
@@ -172,8 +178,11 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
             yield at_most(Status.HARDENING, candidate, "it only says that the column is a boolean")
         elif weakness is Weakness.JOIN_BLIND:
             yield at_most(Status.HARDENING, candidate, "it still compares the groups that both sides have")
-        elif _guards_key(test, keys.get(test.dataset or "", set()), facts) or _defeated(test, weakness):
+        elif _defeated(test, weakness):
             yield candidate
+        elif _guards_key(test, keys.get(test.dataset or "", set()), facts):
+            doubt = _doubt_about_key(test, facts)
+            yield at_most(Status.FLAGGED, candidate, doubt) if doubt else candidate
         elif weakness is Weakness.DISABLED or is_about_volume(test):
             yield at_most(Status.HARDENING, candidate, "it guards no key, foreign key or contract column")
         else:
@@ -218,10 +227,30 @@ def _guards_key(test: DataTest, key_columns: set[str], facts: Facts) -> bool:
     return not test.rules and on_keys and bool(_KEY_TEST.search(test.name.lower()))
 
 
+def _doubt_about_key(test: DataTest, facts: Facts) -> str:
+    """Why what looks like the test of a key may be a monitor of something else."""
+    dataset = facts.datasets.get(test.dataset or "")
+    if dataset is None or dataset.contracted or len(test.rules) != 1:
+        return ""
+    keys = [key for _, key in facts.keys(dataset.id)]
+    match test.rules[0]:
+        case Reference((column,)) as reference if is_lookup(reference, facts):
+            return f"{column} may be an attribute that is checked against a list, and not a foreign key"
+        case Reference(columns, parent, parent_columns) if test.kind is Kind.SINGULAR:
+            # Such a query as often lists the parents that have no children, or codes that need mapping.
+            if columns in keys or all(key != parent_columns for _, key in facts.keys(parent)):
+                return f"that {test.name} guards a foreign key is a guess from its SQL"
+        case NotNull(column) if (column,) not in keys:
+            tolerant = test.settings.tolerated_share.value >= MIN_OPTIONAL_SHARE
+            if tolerant or prose.says_optional(description_of(dataset, column)):
+                return f"{column} looks optional, so the test may be meant to inform"
+    return ""
+
+
 def _key_columns(name: str, facts: Facts) -> set[str]:
     """The columns of the dataset's keys and foreign keys."""
     dataset = facts.datasets[name]
-    keys = tested_keys(name, facts)
+    keys = facts.keys(name)
     grain = known_grain(dataset, facts)
     guarded = grain or any(test.enabled and not facts.weaknesses(test) for test, _ in keys)
     # Beside a known key, a lenient `unique` on an email or a title is a hint and not a second key.

@@ -17,8 +17,9 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Rule, Unique
 from dq_location.model.span import Location
-from dq_location.scans.keys import SCOPE_NAME, guessed_key, known_grain, tested_keys
-from dq_location.scans.mandatory import described_as_optional
+from dq_location.scans.keys import Grain, guessed_key, known_grain, namesake_key
+from dq_location.scans.mandatory import why_optional
+from dq_location.scans.names import SCOPE_NAME
 from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
 
 _CALENDAR = re.compile(r"spine|calendar|(?:^|_)(?:date|day|hour|month|time)s?$")
@@ -39,7 +40,7 @@ def untested_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: test the key for uniqueness and for NULLs.
     """
     for dataset in _keyed(facts):
-        if tested_keys(dataset.id, facts) or _has_weak_custom_key_test(dataset, facts):
+        if facts.keys(dataset.id) or _has_weak_custom_key_test(dataset, facts):
             continue
         grain = known_grain(dataset, facts)
         if grain is None:
@@ -48,16 +49,20 @@ def untested_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         key = listed(grain.columns)
         # A folder of inner or derived models that lack the test is one habit, and one finding.
         by_itself = facts.use(dataset.id).final and not grain.inherited
+        title = f"{dataset.name} can hold two rows for one {key} and no test fails"
+        headline = f"{COUNT} models in {folder_of(dataset)} can hold two rows for one key and no test fails"
+        if grain.inherited:
+            title = f"Nothing tests that {dataset.name} keeps one row for each {key}"
+            headline = f"{COUNT} models in {folder_of(dataset)} have no test of their own key"
         candidate = suspect(
             _subject(dataset, grain.columns),
             dataset.id if by_itself else folder_of(dataset),
-            f"{dataset.name} can hold two rows for one {key} and no test fails",
+            title,
             grain.source if grain.source.span.file in _files(dataset) else None,
             entry_of(dataset, "no test of the grain"),
             grain.source,
         )
         candidate = _needing_key(candidate, dataset, grain.columns, facts)
-        headline = f"{COUNT} models in {folder_of(dataset)} can hold two rows for one key and no test fails"
         advice = candidate.advice if by_itself else "Test each model's key for uniqueness and NULLs."
         yield replace(candidate, headline=headline, advice=advice)
 
@@ -75,33 +80,34 @@ def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: add a not-null test beside it.
     """
     for dataset in _keyed(facts):
-        keys = tested_keys(dataset.id, facts)
-        declared = (
-            test for test in facts.guarding(dataset.id) if test.enabled or test.kind is not Kind.CONSTRAINT
-        )
-        rules = [rule for test in declared for rule in test.rules]
+        keys = facts.keys(dataset.id)
+        rules = [rule for test in facts.declared(dataset.id) for rule in test.rules]
         if not keys or any(len(key) > 1 or NotNull(key[0]) in rules for _, key in keys):
             continue
         if any(isinstance(rule, Unique) and rule.nulls_equal for rule in rules):
             continue
-        test, (column,) = next((pair for pair in keys if pair[1] == dataset.unique_key.value), keys[0])
+        likeliest = [(test, key) for test, key in keys if len(keys) > 1 and _is_grain(key[0], dataset, facts)]
+        test, (column,) = (likeliest or keys)[0]
         candidate = replace(
             suspect(
                 Subject(dataset.id, column),
                 dataset.id,
-                f"{dataset.name} can hold any number of rows with no {column}",
+                f"{dataset.name} can hold a row with no {column} and no test fails",
                 Location(test.span, "skips NULLs, and no not-null test sits beside it"),
             ),
             violation=Fault(FaultKind.NULL, dataset.id, (column,)),
             advice=f"Add a not-null test on {dataset.name}.{column}.",
             remedies=(AddTest(dataset.id, NotNull(column)),),
         )
-        sliced = f"{column} is not null" in (test.settings.where.value or "").lower()
-        if sliced or column in facts.shape(dataset.id).optional or described_as_optional(dataset, column):
-            candidate = at_most(
-                Status.HARDENING, candidate, f"{column} looks optional, so it may not be the key"
+        if optional := why_optional(dataset, column, test, facts):
+            yield at_most(
+                Status.HARDENING, candidate, f"{column} may not be the key: it is optional, as {optional}"
             )
-        yield candidate
+        elif len({key for _, key in keys}) > 1 and not likeliest:
+            why = f"{dataset.name} has several unique columns, and that {column} is its key is a guess"
+            yield at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=[column]))
+        else:
+            yield candidate
 
 
 def invented_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -116,7 +122,7 @@ def invented_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: test the natural key too.
     """
     for dataset in _keyed(facts):
-        keys = tested_keys(dataset.id, facts)
+        keys = facts.keys(dataset.id)
         inventions = [facts.invention(dataset.id, key) for _, key in keys]
         if not keys or not all(inventions) or (made := inventions[0]) is None:
             continue
@@ -156,7 +162,7 @@ def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: test the declared grain itself.
     """
     for dataset in _keyed(facts):
-        shape, keys = facts.shape(dataset.id), tested_keys(dataset.id, facts)
+        shape, keys = facts.shape(dataset.id), facts.keys(dataset.id)
         if not any(len(tested_key(key, shape)) > 1 for _, key in keys):
             continue
         grain = known_grain(dataset, facts)
@@ -169,20 +175,20 @@ def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         extra = sorted(tested_key(key, shape) - wanted)
         if all(map(SCOPE_NAME.fullmatch, extra)):
             continue
-        candidate = suspect(
-            _subject(dataset, grain.columns),
-            dataset.id,
-            f"{dataset.name} can hold two rows for one {listed(grain.columns)} if {listed(extra)} differs",
+        candidate = _beside_a_test(
+            dataset,
+            grain,
+            f" if {listed(extra)} differs",
             Location(test.span, f"also compares {listed(extra)}"),
-            grain.source,
-            Location(dataset.span, f"builds {key[0]}") if key[0] in shape.composed else None,
+            facts,
+            suspect,
         )
-        candidate = replace(_needing_key(candidate, dataset, grain.columns, facts), faults=())
-        if grain.merged_on and not all(n in shape.stamped or _LOAD_DETAIL.search(n) for n in extra):
+        reloads = all(name in shape.stamped or _LOAD_DETAIL.search(name) for name in extra)
+        # Several more columns are likelier to be attributes of the key, or a later change of grain.
+        if not (reloads or dataset.grain.value or (grain.described and len(extra) == 1)):
             why = f"the test of {dataset.name} and its declaration disagree about the grain"
-            candidate = at_most(
-                Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=sorted(wanted))
-            )
+            settle = dataset_setting(dataset, grain=sorted(wanted))
+            candidate = at_most(Status.FLAGGED, candidate, why, settle)
         yield candidate
 
 
@@ -200,28 +206,35 @@ def key_beside_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: test the declared grain itself.
     """
     for dataset in _keyed(facts):
-        keys = tested_keys(dataset.id, facts)
+        keys = facts.keys(dataset.id)
         grain = known_grain(dataset, facts) if len(keys) == 1 and len(keys[0][1]) == 1 else None
         if grain is None or not grain.declared:
             continue
         ((test, (column,)),) = keys
         # Either may be computed from the other, out of sight.
-        if column in grain.columns or not all(
-            _as_loaded(dataset, c, facts) for c in (column, *grain.columns)
-        ):
+        loaded = all(_as_loaded(dataset, name, facts) for name in (column, *grain.columns))
+        if column in grain.columns or not loaded:
             continue
-        candidate = suspect(
-            _subject(dataset, grain.columns),
-            dataset.id,
-            f"{dataset.name} can hold two rows for one {listed(grain.columns)}: only {column} is tested",
-            Location(test.span, f"compares {column}"),
-            grain.source,
-        )
-        candidate = replace(_needing_key(candidate, dataset, grain.columns, facts), faults=())
+        compares = Location(test.span, f"compares {column}")
+        candidate = _beside_a_test(dataset, grain, f": only {column} is tested", compares, facts, suspect)
         if not _LOAD_DETAIL.search(column):
             why = f"{column} may be another name for the same key"
             candidate = at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=[column]))
         yield candidate
+
+
+def _beside_a_test(
+    dataset: Dataset, grain: Grain, because: str, test: Location, facts: Facts, suspect: Suspect
+) -> Candidate:
+    """For a model whose uniqueness test is not of its grain."""
+    title = f"{dataset.name} can hold two rows for one {listed(grain.columns)}{because}"
+    candidate = suspect(_subject(dataset, grain.columns), dataset.id, title, test, grain.source)
+    return replace(_needing_key(candidate, dataset, grain.columns, facts), faults=())
+
+
+def _is_grain(column: str, dataset: Dataset, facts: Facts) -> bool:
+    grain = known_grain(dataset, facts)
+    return (column,) == grain.columns if grain else column == namesake_key(dataset, facts)
 
 
 def _as_loaded(dataset: Dataset, column: str, facts: Facts) -> bool:
@@ -236,7 +249,7 @@ def _keyed(facts: Facts) -> Iterator[Dataset]:
 
 def _has_natural_key(dataset: Dataset, facts: Facts) -> bool:
     keys = [
-        *(key for _, key in tested_keys(dataset.id, facts)),
+        *(key for _, key in facts.keys(dataset.id)),
         *(k.columns for k in facts.shape(dataset.id).keys),
     ]
     return any(not facts.invention(dataset.id, key) for key in keys)

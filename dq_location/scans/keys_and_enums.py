@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
@@ -18,11 +18,20 @@ from dq_location.model.shape import Branching, Origin
 from dq_location.model.span import Location
 from dq_location.scans.rule import Suspect, at_most, entry_of, listed, sql_line
 
-_FREE_TEXT = re.compile(r"(?:^|_)(?:message|notes?|comments?|description|text|url|path|body)$")
+# How many columns upstream of a CASE are looked at.
+MAX_FOREBEARS = 30
+
+_FREE_TEXT = re.compile(
+    r"(?:^|_)(?:message|notes?|comments?|description|text|url|path|body|title|subject|value|email)$|^id$"
+)
 # Such as a procedure code or an account number, of which a CASE only ever names a few.
 _CATALOGUE_CODE = re.compile(r"\d\d")
+_TRUTH_VALUES = frozenset({"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n", ""})
 # These stand for a missing value, which is what an ELSE is for.
-_NO_VALUE = ("", "none", "null")
+_NO_VALUE = frozenset({"", "none", "null", "unknown", "n/a"})
+# An ELSE that gives one of these has no member in mind.
+_CATCH_ALL = re.compile(r"-?[01](?:\.0*)?|true|false|.*\b(?:other|un\w+|none|null|n/a|default|invalid)\b.*|")
+_PICKS = "the SQL may pick out a few values of {} and not list them all"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +45,10 @@ class _Enum:
     @property
     def values(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(value for case in self.cases for value in case.values))
+
+    @property
+    def members(self) -> set[str]:
+        return set(map(_member, self.values))
 
     @property
     def mapping(self) -> Branching | None:
@@ -54,7 +67,11 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: test the column's accepted values, so that a new member stops the run.
     """
-    for enum in _enums(facts):
+    enums = list(_enums(facts))
+    named = defaultdict(set)
+    for enum in enums:
+        named[_root(enum, facts)] |= enum.members
+    for enum in enums:
         model, (parent, column) = enum.model, enum.origin
         # Several one-value CASEs are a pivot, which loses a new member just as a mapping does.
         pivot = len({frozenset(case.values) for case in enum.cases}) > 1
@@ -84,13 +101,19 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             yield at_most(Status.REFUTED, candidate, f"a filter lets only listed values of {column} reach it")
         elif case.keeps_unknown:
             yield at_most(Status.REFUTED, candidate, "its ELSE hands on a new value unchanged")
-        elif _FREE_TEXT.search(column):
-            yield at_most(Status.HARDENING, candidate, f"{column} looks like free text, and not like an enum")
-        elif enum.mapping and not all(map(_CATALOGUE_CODE.search, enum.values)):
-            yield candidate
+        elif _FREE_TEXT.search(column) or enum.members <= _TRUTH_VALUES:
+            yield at_most(
+                Status.HARDENING, candidate, f"{column} looks like text, an id or a flag, not an enum"
+            )
+        elif not enum.mapping or _are_catalogue_codes(enum.values):
+            status = Status.FLAGGED if facts.use(model.id).final else Status.HARDENING
+            yield at_most(status, candidate, _PICKS.format(column))
+        elif _picks_a_few(enum, case, named[_root(enum, facts)]):
+            yield at_most(Status.FLAGGED, candidate, _PICKS.format(column))
+        elif doubt := _may_be_limited_upstream(enum, facts):
+            yield at_most(Status.FLAGGED, candidate, doubt)
         else:
-            why = f"the SQL may pick out a few values of {column} and not list them all"
-            yield at_most(Status.FLAGGED if facts.use(model.id).final else Status.HARDENING, candidate, why)
+            yield candidate
 
 
 def enum_differs_from_case(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -108,12 +131,11 @@ def enum_differs_from_case(facts: Facts, suspect: Suspect) -> Iterator[Candidate
         case, guard = enum.mapping, _guard(enum, facts)
         if case is None or case.keeps_unknown or guard is None:
             continue
-        known = {value.lower() for value in enum.values}
         accepted = [
             value for rule in guard.rules if isinstance(rule, AcceptedValues) for value in rule.values
         ]
         reaching = _limit(enum, facts) or accepted
-        missing = [v for v in accepted if v in reaching and v.lower() not in (*known, *_NO_VALUE)]
+        missing = [v for v in accepted if v in reaching and _member(v) not in enum.members | _NO_VALUE]
         if not missing:
             continue
         model, column = enum.model, enum.origin[1]
@@ -131,16 +153,68 @@ def enum_differs_from_case(facts: Facts, suspect: Suspect) -> Iterator[Candidate
         fallback = (case.fallback or "").lower()
         if fallback and len(missing) == 1 and _stands_for(fallback, missing[0].lower()):
             yield at_most(Status.REFUTED, candidate, f"its ELSE is the branch for {missing[0]}")
-        else:
+        elif _forgets(case, missing):
             yield candidate
+        else:
+            yield at_most(Status.FLAGGED, candidate, f"its ELSE may be meant for {listed(missing)}")
 
 
 def _enums(facts: Facts) -> Iterator[_Enum]:
     for model in facts.own(DatasetKind.MODEL):
         cases = defaultdict(list)
         for case in facts.shape(model.id).branchings:
-            cases[case.origin].append(case)
+            # Otherwise the name is an alias within the same SELECT, or a field of a nested value.
+            if facts.shape(case.origin[0]).may_have(case.origin[1]):
+                cases[case.origin].append(case)
         yield from (_Enum(model, origin, tuple(found)) for origin, found in cases.items())
+
+
+def _member(value: str) -> str:
+    """
+    >>> [_member(value) for value in ("Paid", "1.00", "9.90", "10")]
+    ['paid', '1', '9.9', '10']
+    """
+    return value.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d+", value) else value.lower()
+
+
+def _root(enum: _Enum, facts: Facts) -> Origin:
+    *_, root = facts.lineage(enum.origin)
+    return root
+
+
+def _are_catalogue_codes(values: tuple[str, ...]) -> bool:
+    return 2 * sum(bool(_CATALOGUE_CODE.search(value)) for value in values) > len(values)
+
+
+def _picks_a_few(enum: _Enum, case: Branching, named_anywhere: set[str]) -> bool:
+    """Whether the CASE seems to leave existing members to its ELSE on purpose."""
+    overrides = case.gives_constants and case.computes_otherwise
+    has_else = case.fallback is not None or case.computes_otherwise
+    # An ELSE may stand for one member.
+    left_out = len(named_anywhere - enum.members - _NO_VALUE) > has_else
+    return overrides or left_out or (len(enum.members) < 3 and not has_else)
+
+
+def _forgets(case: Branching, missing: list[str]) -> bool:
+    """Whether members that have no branch get a result that cannot have been meant for them."""
+    if case.fallback is None:
+        return case.gives_constants and not case.computes_otherwise
+    return len(missing) == 1 and bool(_CATCH_ALL.fullmatch(case.fallback.lower()))
+
+
+def _may_be_limited_upstream(enum: _Enum, facts: Facts) -> str:
+    """Looks past the unions and expressions at which a column stops being a plain copy."""
+    places = [_root(enum, facts)]
+    for dataset, column in islice(places, MAX_FOREBEARS):
+        shape, model = facts.shape(dataset), facts.datasets.get(dataset)
+        if test := _test_of_members([(dataset, column)], facts):
+            return f"{facts.describe(test)} ({test.span}) may limit the values"
+        if model and model.query and (shape.unreadable or column in (*shape.computed, *shape.closed)):
+            return f"{model.name} computes {column}, and may only give the values that the CASE knows"
+        parents = model.parents if model else ()
+        earlier = shape.origins(column) or [(p, column) for p in parents if column in facts.columns(p)]
+        places += [place for place in earlier if place not in places]
+    return ""
 
 
 def _limit(enum: _Enum, facts: Facts) -> tuple[str, ...]:

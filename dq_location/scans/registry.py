@@ -128,7 +128,8 @@ def scan(defect: DefectClass, facts: Facts) -> Iterator[Candidate]:
 
 
 def _worth_planting(candidate: Candidate, facts: Facts) -> tuple[Fault, ...]:
-    if candidate.ceiling is Status.REFUTED or not facts.use(candidate.subject.dataset).consumed:
+    consumed = facts.use(candidate.subject.dataset).consumed
+    if facts.evidence.static or candidate.ceiling is Status.REFUTED or not consumed:
         return ()
     if candidate.violation is None:
         return candidate.faults

@@ -35,9 +35,11 @@ class Search:
         self._planted = {fault: faults[fault] for fault in here if fault in faults}
 
     def control(self) -> Control | None:
-        return (
-            next(self._by_experiment(), None) or next(self._by_rule(), None) or next(self._elsewhere(), None)
-        )
+        return self.own_control() or next(self._elsewhere(), None)
+
+    def own_control(self) -> Control | None:
+        """One among the tests that read the dataset itself."""
+        return next(self._by_experiment(), None) or next(self._by_rule(), None)
 
     def proofs(self) -> tuple[Proof, ...]:
         """What shows that the violation gets through, survivors first."""

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from dq_location.facts.controls import tested_key
+from dq_location.facts.controls import Catch, could_catch, tested_key
+from dq_location.facts.flow import upstream_faults
 from dq_location.facts.index import Facts
 from dq_location.facts.usage import Standing
 from dq_location.model.finding import Candidate, DefectClass, Severity, Status
 from dq_location.model.proof import Fault, FaultKind, Outcome, Proof
+from dq_location.model.shape import Shape
 from dq_location.model.span import Location
 from dq_location.triage.controls import Search
 
@@ -33,43 +35,77 @@ def rule_on(candidate: Candidate, faults: Mapping[Fault, tuple[Proof, ...]], fac
         return ruling
     if use.standing is Standing.SCRATCH:
         return replace(ruling, status=Status.REFUTED, reason=f"{name} is scratch, deprecated or disabled")
-    if not use.consumed:
-        return replace(ruling, status=Status.HARDENING, reason=f"nothing is known to consume {name}")
 
     search = Search(candidate, faults, facts)
-    if control := search.control():
+    if control := search.control() if use.consumed else search.own_control():
         cited = (Location(control.test.span, "the control"),)
         return replace(
             ruling, status=Status.REFUTED, reason=control.reason, proofs=control.proofs, locations=cited
         )
+    if not use.consumed:
+        return replace(ruling, status=Status.HARDENING, reason=f"nothing is known to consume {name}")
+
     proofs = search.proofs()
     also = (*candidate.also, *([DefectClass.CANNOT_FAIL] if search.lenient_key_test() else ()))
     ruling = replace(ruling, proofs=proofs, locations=search.lookalikes(), also=also)
-    if guarantee := _guarantee(candidate, facts):
+    # The violation of a missing test, as opposed to a weak one, may be ruled out by the SQL.
+    missing = not candidate.subject.test and candidate.defect is not DefectClass.COVERAGE_SHAPE
+    untested = candidate.violation if missing else None
+    if untested and (guarantee := _guarantee(untested, facts)):
         return replace(ruling, status=Status.HARDENING, reason=guarantee)
     if candidate.ceiling is not Status.CONFIRMED:
         return ruling
-    if doubt := search.doubt() or _unproven(proofs, facts):
+    if (
+        doubt := (untested and _stopped_upstream(untested, facts))
+        or search.doubt()
+        or _unproven(proofs, facts)
+    ):
         return replace(ruling, status=Status.FLAGGED, reason=doubt)
     return ruling
 
 
-def _guarantee(candidate: Candidate, facts: Facts) -> str:
+def _guarantee(fault: Fault, facts: Facts) -> str:
     """Why the model's present SQL cannot produce the violation. A test would still guard later edits."""
-    fault = candidate.violation
-    if fault is None or candidate.subject.test or candidate.defect is DefectClass.COVERAGE_SHAPE:
-        return ""
     shape, name = facts.shape(fault.dataset), facts.name(fault.dataset)
     if fault.kind is FaultKind.NULL and shape.never_null.issuperset(fault.columns):
         return f"the SQL of {name} never leaves {fault.columns[0]} NULL"
     # Each run of an incremental model only sees its own batch.
-    if fault.kind in (FaultKind.DUPLICATE, FaultKind.DUPLICATE_INPUT) and not facts.incremental(
-        fault.dataset
-    ):
+    if facts.incremental(fault.dataset):
+        return ""
+    if fault.kind is FaultKind.ORPHAN and _matched_with_parent(fault, shape):
+        return f"{name} only keeps rows that it finds in {facts.name(fault.other)}"
+    if fault.kind in (FaultKind.DUPLICATE, FaultKind.DUPLICATE_INPUT):
         whole_row = fault.kind is FaultKind.DUPLICATE_INPUT or not fault.columns
         for key in shape.keys:
             if whole_row or tested_key(key.columns, shape) <= tested_key(fault.columns, shape):
                 return f"the {key.by} in {name} rules it out on every rebuild"
+    return ""
+
+
+def _matched_with_parent(orphan: Fault, shape: Shape) -> bool:
+    """Whether the foreign key is copied from its parent, or an inner join compares the two."""
+    compared = {
+        (table, column)
+        for join in shape.joins
+        if join.inner and orphan.other in (join.left, join.right)
+        for table, columns in ((join.left, join.left_columns), (join.right, join.right_columns))
+        for column in columns
+    }
+    origins = [origin for column in orphan.columns for origin in shape.origins(column)]
+    return bool(origins) and all(origin[0] == orphan.other or origin in compared for origin in origins)
+
+
+def _stopped_upstream(fault: Fault, facts: Facts) -> str:
+    """This refutes nothing, since the model's own SQL can change; but nothing shows the violation today."""
+    name, final = facts.name(fault.dataset), facts.use(fault.dataset).final
+    until = f"so it would take an edit to {name} to let it in"
+    for earlier in upstream_faults(fault, facts):
+        if guarantee := _guarantee(earlier, facts):
+            return f"{guarantee}, {until}"
+        # What people read deserves a test of its own. A step on the way may not.
+        for test in () if final else facts.strict(earlier.dataset):
+            if not test.settings.where.value and could_catch(test, earlier, facts) is Catch.YES:
+                return f"{facts.describe(test)} ({test.span}) stops it upstream, {until}"
     return ""
 
 

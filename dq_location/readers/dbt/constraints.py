@@ -7,10 +7,11 @@ from contextlib import suppress
 from dq_location.model.data_test import Basis, DataTest, Kind, Settings
 from dq_location.model.dataset import Dataset, Framework, Materialization
 from dq_location.model.rule import NotNull, Reference, RowRule, Rule, Unique
-from dq_location.model.span import Setting
-from dq_location.readers.dbt.config import listed
+from dq_location.model.span import Setting, Span
+from dq_location.readers.dbt.config import Config, listed
 from dq_location.readers.dbt.index import Definition
 from dq_location.readers.dbt.packages.arguments import columns_of
+from dq_location.readers.dbt.table_constraints import table_constraints
 from dq_location.readers.dbt.templates.relations import Relation
 from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.yaml_nodes import Map
@@ -27,19 +28,16 @@ _ENFORCED = {
     "spark": (),
     "glue": (),
 }
+_NO_CONTRACT = "constraints are ignored without `contract: {enforced: true}`"
 _PARENT = re.compile(r"""(?:(ref\(.+?\))\s*\}\}|(\w+)"?)\s*\(([^()]+)\)\s*$""")
 
 
-def constraints_of(dataset: Dataset, definition: Definition, renderer: Renderer) -> tuple[DataTest, ...]:
+def constraints_of(
+    dataset: Dataset, definition: Definition, config: Config, renderer: Renderer
+) -> tuple[DataTest, ...]:
     tests: dict[str, DataTest] = {}
-    for constraint, columns, on_model in _declared(definition):
-        kind = str(constraint.get("type"))
-        if kind not in _TYPES:
-            continue
-        # A foreign key's `ref()` orders the build; the model does not read that table.
-        with renderer.tracing():
-            rules = _rules(kind, constraint, columns, definition, renderer)
-        why_not = _unenforced(kind, on_model and "name" in constraint, dataset, renderer.warehouse.adapter)
+
+    def add(kind: str, columns: tuple[str, ...], span: Span, rules: tuple[Rule, ...], why_not: str) -> None:
         name = f"constraint.{dataset.id}.{'.'.join((kind, *columns))}"
         name += f".{len(tests)}" if name in tests else ""
         tests[name] = DataTest(
@@ -47,17 +45,32 @@ def constraints_of(dataset: Dataset, definition: Definition, renderer: Renderer)
             kind,
             Framework.DBT,
             Kind.CONSTRAINT,
-            constraint.span(),
+            span,
             dataset.id,
             columns,
             dataset.project,
             dataset.package,
             rules,
-            Settings(enabled=Setting(not why_not, constraint.span(), note=why_not)),
+            Settings(enabled=Setting(not why_not, span, note=why_not)),
             query=failing_rows(rules, dataset.id) if rules else None,
             basis=Basis.EQUIVALENT_SQL,
             unreadable="" if rules else "the constraint's columns or expression could not be read",
         )
+
+    adapter = renderer.warehouse.adapter
+    for constraint, columns, on_model in _declared(definition):
+        kind = str(constraint.get("type"))
+        if kind not in _TYPES:
+            continue
+        # A foreign key's `ref()` orders the build; the model does not read that table.
+        with renderer.tracing():
+            rules = _rules(kind, constraint, columns, definition, renderer)
+        why_not = _NO_CONTRACT if dataset.enabled and not dataset.contracted else ""
+        why_not = why_not or _unenforced(kind, on_model and "name" in constraint, dataset, adapter)
+        add(kind, columns, constraint.span(), rules, why_not)
+    for made in table_constraints(config, dataset.span):
+        why_not = _unenforced(made.kind, False, dataset, adapter)
+        add(made.kind, made.columns, made.span, _key_rules(made.kind, made.columns), why_not)
     return tuple(tests.values())
 
 
@@ -74,8 +87,6 @@ def _declared(definition: Definition) -> Iterator[tuple[Map, tuple[str, ...], bo
 def _unenforced(kind: str, named: bool, dataset: Dataset, adapter: str | None) -> str:
     if not dataset.enabled:
         return "the model is disabled"
-    if not dataset.contracted:
-        return "constraints are ignored without `contract: {enforced: true}`"
     if dataset.materialization.value in (Materialization.VIEW, Materialization.EPHEMERAL):
         return f"constraints are ignored on a model materialized as {dataset.materialization.value}"
     if kind not in _ENFORCED.get(adapter or "", ("not_null",)) or (adapter == "clickhouse" and not named):
@@ -93,6 +104,10 @@ def _rules(
     if kind == "foreign_key":
         parent, keys = _parent(constraint, definition, renderer)
         return (Reference(columns, parent, keys),) if parent and keys and len(keys) == len(columns) else ()
+    return _key_rules(kind, columns)
+
+
+def _key_rules(kind: str, columns: tuple[str, ...]) -> tuple[Rule, ...]:
     unique = (Unique(columns),) if columns and kind != "not_null" else ()
     return unique + (tuple(map(NotNull, columns)) if kind != "unique" else ())
 

@@ -102,7 +102,7 @@ def read_dataset(definition: Definition, renderer: Renderer, *, static: bool) ->
     if definition.source:
         dataset, tests = with_freshness(dataset, definition, config, renderer)
     else:
-        tests = constraints_of(dataset, definition, renderer)
+        tests = constraints_of(dataset, definition, config, renderer)
     waivers = waivers_of(config, renderer.trace.problems, dataset=dataset.name)
     return Reading(
         _node(definition, dataset, config, [test.id for test in tests]), dataset, tests, None, waivers

@@ -19,11 +19,13 @@ def shape_of(dataset: Dataset) -> Shape:
         return Shape(unreadable="the SQL is nested too deeply")
     columns, notes = rows.columns, tracer.notes
     names = _names(rows)
+    named = {name: value for value, name in names.items()} | columns
     return Shape(
         columns=tuple(columns),
         copies={name: value.origins[0] for name, value in columns.items() if len(value.origins) == 1},
         merges={name: value.origins for name, value in columns.items() if len(value.origins) > 1},
         passes=tuple(dict.fromkeys(star.table.dataset for star in rows.stars if star.table.dataset)),
+        has_unnamed_columns=bool(rows.stars),
         keys=_keys(rows, names),
         invented={name: value.invented for name, value in columns.items() if value.invented},
         numbered={
@@ -37,7 +39,7 @@ def shape_of(dataset: Dataset) -> Shape:
             if value.parts
         },
         never_null=frozenset(
-            n for n, v in columns.items() if (v.never_null or v in rows.matched) and not rows.is_outer(v)
+            n for n, v in named.items() if (v.never_null or v in rows.matched) and not rows.is_outer(v)
         ),
         optional=frozenset(n for n, v in columns.items() if v.optional or rows.is_outer(v)),
         closed=frozenset(name for name, value in columns.items() if value.closed),

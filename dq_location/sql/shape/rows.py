@@ -60,7 +60,7 @@ class Rows:
     keys: tuple[Guarantee, ...] = ()
     # What came from the optional side of an outer join.
     outer: frozenset[Value | Table] = frozenset()
-    # What an inner join has compared, and so is not NULL.
+    # What an inner join or a filter has compared, and so is not NULL.
     matched: frozenset[Value] = frozenset()
     drivers: tuple[str, ...] = ()
     needs: frozenset[str] = frozenset()

@@ -10,6 +10,7 @@ from sqlglot import exp
 from dq_location.model.query import GAP, RELATION
 from dq_location.model.shape import Join
 from dq_location.sql.parse import Untranslatable
+from dq_location.sql.shape.nulls import never_null_under
 from dq_location.sql.shape.rows import Notes, Rows, Scope, Star, Table, Value, line_of
 from dq_location.sql.shape.values import bare, conjuncts, limits, value_of
 
@@ -72,7 +73,10 @@ class Tracer:
         if select.args.get("laterals"):
             rows.keys, rows.multiplies = (), True
         self.notes.limited.update(limits(select.args.get("where"), scope))
+        rows.matched |= set(map(scope.find, never_null_under(select.args.get("where"))))
         projections = self._project(rows, select, scope)
+        if any(isinstance(bare(node), exp.Explode | exp.Unnest) for node, _ in projections):
+            rows.keys, rows.multiplies = (), True
         self._keep_first(rows, select.args.get("where"), scope)
         self._group(rows, select, projections, scope)
         self._keep_first(rows, select.args.get("qualify"), scope)

@@ -187,15 +187,24 @@ def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
             if len(origins) != 1 or not all(isinstance(constant, exp.Literal) for constant in constants):
                 return
             named[origins[0]] += [constant.name for constant in constants]
-    if len(named) != 1:
+    # A CASE that only sorts rows gives no result to a member.
+    if len(named) != 1 or isinstance(case.parent, exp.Ordered):
         return
     [(origin, values)] = named.items()
-    otherwise = _results(case)[-1]
+    *results, otherwise = _results(case)
     keeps = any(origin in scope.find(column).origins for column in otherwise.find_all(exp.Column))
     fallback = str(otherwise.this) if isinstance(otherwise, exp.Literal | exp.Boolean) else None
     if values:
-        members = tuple(dict.fromkeys(values))
-        yield Branching(origin, members, len(set(_results(case)[:-1])), fallback, keeps, line_of(case))
+        yield Branching(
+            origin,
+            values=tuple(dict.fromkeys(values)),
+            branches=len(set(results)),
+            gives_constants=not any(result.find(exp.Column) for result in results),
+            fallback=fallback,
+            computes_otherwise=otherwise.find(exp.Column) is not None,
+            keeps_unknown=keeps,
+            line=line_of(case),
+        )
 
 
 def limits(where: exp.Expr | None, scope: Scope) -> Iterator[tuple[Origin, tuple[str, ...]]]:

@@ -1,0 +1,141 @@
+"""What the descriptions of models and columns say about keys. Each reading errs towards saying nothing."""
+
+import re
+from dataclasses import dataclass
+
+_ONE_ROW_PER = re.compile(
+    r"\b(?:(?:one|1|a|a single) (?:row|record|entry|line) (?:per|for each|for every)"
+    r"|(?:each|every) (?:row|record)(?: in this \w+)? (?:is|represents)(?: exactly)? (?:an?|one)"
+    r"|(?:grain|granularity)(?: of this \w+)?(?: is|:)(?! (?:one|1|a) (?:row|record))|unique (?:on|by|per))"
+    r" \(?((?:[^.;:()\n]|\((?=per |and ))+)"
+)
+# Earlier in the sentence, these deny the phrase or say it of another table.
+_NOT_THIS_GRAIN = re.compile(
+    r"\b(?:not|no longer|than|least|instead of|unlike)\b[\w ]{0,20}$"
+    r"|\b(?:source|upstream|input|which)\b[\w ]{0,30}\b(?:has|have|holds?|contains?|is) $"
+)
+_AND = re.compile(r",? \(?(?:and per|per|and|for each|x) |\s*[,/+&]\s*")
+_CLAUSE = re.compile(
+    r",? (?:who|that|which|with|from|containing|including|showing|-|\N{EM DASH}) .*"
+    r"|, (?:keyed|built|used|read) .*"
+)
+_DISTRIBUTES = re.compile(r"\b(?:per|each|every)\b")
+_ADMITS_REPEATS = re.compile(
+    r"\b(?:may|can|might|will) (?:contain|have|hold|include|be) (?:\w+ )?(?:duplicate|repeated)"
+    r"|duplicates are (?:expected|possible|allowed|kept)|(?:not|n't) (?:yet )?(?:been )?(?:de-?dup|unique)"
+    r"|(?:multiple|several|many|more than one) (?:rows?|records?) (?:per|for)"
+)
+_SENTENCE_END = re.compile(r"[.;]\s|\n| - ")
+# A line break that neither ends a paragraph nor starts an item or a heading.
+_SOFT_BREAK = re.compile(r"(?<!\n)\n *(?=[a-z])")
+
+_BARE_PRIMARY_KEY = re.compile(
+    r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)"
+)
+_KEY_OF_ROWS = re.compile(
+    r"(?:\w+,? ){0,2}primary key"
+    r"|[^.]{0,20}\bunique\w* id\w* (?:for |of )?(?:an?|each|this|the) (?:row|record)\b"
+)
+_KEY_OF_A_THING = re.compile(r"[^.]{0,50}\bunique(?:ly)? (?:id|key)")
+_PART_OF_A_KEY = re.compile(r"\b(?:part of|composite|compound|together|within|combined with|foreign key)\b")
+
+_NEVER_MISSING = re.compile(
+    r"(?<!first )\b(?:never|not|non|cannot|can't)[ _-](?:ever |be |left )*"
+    r"(?:null(?:able)?|empty|blank|missing|optional)\b"
+)
+_OPTIONAL = re.compile(
+    r"\b(?:optional|nullable|nulls?|blank|empty|missing|only|if any|if there|not (?:always|every|required)"
+    r"|(?:if|when|where) (?:applicable|available|present|known))\b"
+)
+# "Must exist in customers" is about orphans, and says nothing of NULLs.
+_MANDATORY = re.compile(
+    r"\b(?:required|mandatory|always|every|exactly one|must(?! (?:exist|match|be valid|\w+ valid)))\b"
+)
+_CONDITION = re.compile(r"\b(?:if|when|unless|except|once|until|for (?!(?:every|each|all) \w+\W*$))")
+_FOREIGN = re.compile(r"\b(?:foreign key|fk|references?|refers to|points to|links? to|joins to)\b")
+_PLACEHOLDER = re.compile(r"(?<![\w.:-])(?:0|-1|zero|sentinel|placeholder)(?![\w:]|\.\d)")
+
+
+@dataclass(frozen=True, slots=True)
+class StatedGrain:
+    phrase: str
+    # What one row stands for, such as ("customer", "day").
+    things: tuple[str, ...]
+
+
+def stated_grain(description: str) -> StatedGrain | None:
+    """
+    >>> stated_grain("One row per customer\\nper day, with totals.").things
+    ('customer', 'day')
+    >>> stated_grain("Rolls the source up to one row per order (per store).").things
+    ('order', 'store')
+    >>> stated_grain("There can be more than one row per order.")
+    >>> stated_grain("One row per person with a visit in each month.")
+    """
+    text = re.sub(r"[`*]", "", _SOFT_BREAK.sub(" ", description).lower())
+    phrase = _ONE_ROW_PER.search(text)
+    if phrase is None or _NOT_THIS_GRAIN.search(_SENTENCE_END.split(text[: phrase.start()])[-1]):
+        return None
+    clause = _CLAUSE.search(phrase[1])
+    if clause and _DISTRIBUTES.search(clause[0]):
+        return None
+    things = _AND.split(_CLAUSE.sub("", phrase[1].strip()))
+    return StatedGrain(phrase[0], tuple(filter(None, things)))
+
+
+def admits_repeats(description: str) -> bool:
+    """
+    >>> admits_repeats("Events that haven't yet been deduplicated."), admits_repeats("Deduplicated events.")
+    (True, False)
+    """
+    return bool(_ADMITS_REPEATS.search(description.lower()))
+
+
+# The functions below take a column's description, in lower case.
+
+
+def is_just_primary_key(text: str) -> bool:
+    return bool(_BARE_PRIMARY_KEY.match(text))
+
+
+def identifies_rows(text: str) -> bool:
+    """
+    >>> [identifies_rows(text) for text in ("int, primary key of a fee", "part of the primary key")]
+    [True, False]
+    """
+    return bool(_KEY_OF_ROWS.match(text)) and not _PART_OF_A_KEY.search(text)
+
+
+def identifies_a_thing(text: str) -> bool:
+    """Such as "unique id of the order", which is as true in a table of the order's lines."""
+    return bool(_KEY_OF_A_THING.match(text)) and not _PART_OF_A_KEY.search(text)
+
+
+def says_optional(text: str) -> bool:
+    """
+    >>> says_optional("null for guests"), says_optional("must never be left empty")
+    (True, False)
+    """
+    return bool(_OPTIONAL.search(_NEVER_MISSING.sub("", text)))
+
+
+def says_mandatory(text: str) -> bool:
+    """
+    >>> says_mandatory("the buyer. required for every order."), says_mandatory("required for gift orders")
+    (True, False)
+    """
+    claims = (s for s in _SENTENCE_END.split(text) if _NEVER_MISSING.search(s) or _MANDATORY.search(s))
+    return any(not _CONDITION.search(claim) for claim in claims) and not says_optional(text)
+
+
+def says_foreign(text: str) -> bool:
+    return bool(_FOREIGN.search(text))
+
+
+def names_a_placeholder(text: str) -> bool:
+    """Whether some value stands for "none", and so points to no row on purpose.
+
+    >>> names_a_placeholder("0 = no clinic"), names_a_placeholder("such as 2020-01 or v1.0")
+    (True, False)
+    """
+    return bool(_PLACEHOLDER.search(text))
