@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from dq_location.facts.index import Facts
-from dq_location.facts.usage import Standing
+from dq_location.facts.usage import Standing, holds_fixtures
 from dq_location.model.data_test import Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Layer, Materialization
 from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
@@ -78,7 +78,7 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
 
     Fix: add a unit test that runs the model incrementally, with existing rows and a late one.
     """
-    groups = Groups(facts)
+    groups, rehearsed = Groups(facts), _under_integration_tests(facts)
     for dataset in facts.own(DatasetKind.MODEL):
         shape = facts.shape(dataset.id)
         line = shape.window_line or shape.case_line
@@ -103,10 +103,20 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
             remedies=(AddUnitTest(dataset.id),),
             severity=Severity.LOW,
         )
-        if dataset.increment.value:
-            yield candidate
-        else:
+        if not dataset.increment.value:
             yield at_most(Status.HARDENING, candidate, "a later run has the same SQL as a full build")
+        elif dataset.id in rehearsed:
+            yield at_most(Status.FLAGGED, candidate, "the package's integration tests may take that branch")
+        else:
+            yield candidate
+
+
+def _under_integration_tests(facts: Facts) -> set[str]:
+    """A package builds its models on fixtures, often twice, and compares the result with expected rows."""
+    read = {
+        name for test in facts.tests if test.enabled and holds_fixtures(test.project) for name in test.reads
+    }
+    return read | facts.repository.ancestors(read)
 
 
 def _is_plain_copy(dataset: Dataset, facts: Facts) -> bool:

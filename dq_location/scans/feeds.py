@@ -1,6 +1,7 @@
 """What the repository shows about whether a dataset should keep receiving rows, and who else watches it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -30,6 +31,15 @@ _AT_REST_DESCRIPTION = re.compile(
 )
 _WATCHES_LOADS = re.compile(r"fresh|volume|^anomaly|^change$")
 _NAMED_LIKE_A_MODEL = re.compile(r"^(?:stg|int|fct|dim)_")
+
+
+def in_use(facts: Facts, *kinds: DatasetKind) -> Iterator[Dataset]:
+    """Source files are often generated for a whole warehouse, and most of their tables are never read."""
+    for dataset in facts.own(*kinds):
+        name = dataset.id
+        unread = dataset.kind is DatasetKind.SOURCE and not facts.repository.children(name)
+        if not unread or facts.guarding(name) or facts.use(name).consumed:
+            yield dataset
 
 
 def is_static(dataset: Dataset, facts: Facts) -> bool:

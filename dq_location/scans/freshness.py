@@ -19,7 +19,7 @@ from dq_location.model.remedy import AddTest, RunTests
 from dq_location.model.rule import Recency
 from dq_location.model.span import Location, Setting
 from dq_location.scans.execution import Production
-from dq_location.scans.feeds import Watchers, is_static, new_rows_expected
+from dq_location.scans.feeds import Watchers, in_use, is_static, new_rows_expected
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 from dq_location.scans.runs import chain_of, declared_job, identity_of
@@ -53,7 +53,7 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: declare a load column and an error threshold, or mark the table as static.
     """
     groups, watchers = Groups(facts), Watchers(facts)
-    for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE):
+    for dataset in in_use(facts, DatasetKind.SOURCE, DatasetKind.TABLE):
         if any(map(_is_declared_check, facts.guarding(dataset.id))) and not dataset.static.value:
             continue
         cause, group = groups.feed(dataset)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from dq_location.facts.index import Facts
 from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.scans.feeds import in_use
 
 # A project with more sources or areas than this is one group, as nobody works through such a list.
 MAX_GROUPS = 50
@@ -38,7 +39,7 @@ class Groups:
 
     @cached_property
     def _with_many_sources(self) -> set[str]:
-        return _crowded(self._facts.own(DatasetKind.SOURCE), _source)
+        return _crowded(in_use(self._facts, DatasetKind.SOURCE), _source)
 
 
 def _crowded(datasets: Iterable[Dataset], group_of: Callable[[Dataset], str]) -> set[str]:

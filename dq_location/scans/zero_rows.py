@@ -15,9 +15,11 @@ from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subjec
 from dq_location.model.proof import Fault, FaultKind, Verdict, Weakness
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import Bounds, Recency, RowCount
-from dq_location.scans.feeds import Watchers, is_static, rows_expected
+from dq_location.scans.feeds import Watchers, in_use, is_static, rows_expected
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
+
+_KINDS = (DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL)
 
 
 def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -34,7 +36,7 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: add a test that demands at least one row.
     """
     groups, watchers = Groups(facts), Watchers(facts)
-    for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL):
+    for dataset in in_use(facts, *_KINDS):
         guards = [test for test in facts.guarding(dataset.id) if _is_meant_as_guard(test, facts)]
         if not (guards or _is_loaded(dataset, facts)) or _should_be_empty(dataset, facts):
             continue
@@ -132,7 +134,7 @@ def _only_watches_a_guarded_feed(dataset: Dataset, guards: list[DataTest], facts
 
 def _with_volume_guard(facts: Facts) -> Iterator[Dataset]:
     """Where an empty table passes, it goes without saying that a smaller loss does."""
-    for dataset in facts.own(DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL):
+    for dataset in in_use(facts, *_KINDS):
         if _is_loaded(dataset, facts) and not dataset.static.value:
             empty = Fault(FaultKind.EMPTY, dataset.id)
             guards = (t for t in facts.strict(dataset.id) if is_about_time(t) or is_about_volume(t))

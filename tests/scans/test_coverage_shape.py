@@ -104,3 +104,13 @@ def test_the_tests_of_a_mart_may_sit_on_a_view_of_it(mart):
     view = {"models/checks/recent.sql": "select * from {{ ref('visits') }} where id > 100"}
     report = mart(JOINED, TESTED + KEY.replace("visits", "recent"), files=view)
     assert report.only("untested-mart").status == "hardening"
+
+
+def test_the_integration_tests_of_a_package_may_take_the_incremental_branch(mart):
+    files = {
+        "integration_tests/dbt_project.yml": "name: trial",
+        "integration_tests/packages.yml": "packages: [{local: ../}]",
+        "integration_tests/models/actual.sql": "select * from {{ ref('visits') }}",
+        "integration_tests/tests/check.sql": "select * from {{ ref('actual') }} where step > 2",
+    }
+    assert mart(incremental(WINDOW), TESTED + KEY, files=files).only("DQ-8").status == "flagged"

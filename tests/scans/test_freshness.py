@@ -237,3 +237,10 @@ def test_very_many_sources_are_one_habit(write_repo, count, findings):
     sql = " union all ".join(COPY.replace("raw", name) for name in names)
     report = audited(write_repo(project({"marts/visits": sql}, files={SOURCES: sources})), static=True)
     assert len(report.of("no-freshness")) == findings
+
+
+def test_a_source_that_nothing_reads_is_no_candidate(write_repo):
+    report = audited(write_repo(project({"marts/visits": COPY})), static=True)
+    assert {name for rule in ("DQ-4", "DQ-7") for it in report.of(rule) for name in report.datasets(it)} == {
+        FEED
+    }

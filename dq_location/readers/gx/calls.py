@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN
@@ -24,6 +24,10 @@ from dq_location.readers.yaml_nodes import Map
 _STORES = frozenset({"suites", "validation_definitions", "checkpoints"})
 _CHECKPOINT = re.compile(r"(Simple)?Checkpoint|add_(or_update_)?checkpoint|CheckpointConfig")
 _NAMED_SUITE = re.compile(r"(get|add|add_or_update|create)_expectation_suite")
+_ADDS_ASSET = re.compile(r"add_\w+_asset")
+_NAMES_ASSET = re.compile(r"add_\w+_asset|get_asset|read_(csv|parquet|json)")
+_WHOLE_TABLE = re.compile(r"\s*select\s+\*\s+from\s+([\w.\"`]+)[\s;]*", re.IGNORECASE)
+_MAX_STEPS_TO_DATA = 50
 _ADDS = (
     "add_expectation",
     "add_expectations",
@@ -39,27 +43,21 @@ def gx_reply(reader: Interpreter, call: Term) -> Value:
     if store in _STORES and call.name in ("add", "add_or_update"):
         return _added(call)
     if store in _STORES and call.name == "get":
-        adds = [
-            term
-            for term in reader.trace
-            if term.owner and term.owner.name == store and term.name.startswith("add")
-        ]
-        added = [
-            leaf
-            for term in adds
-            for leaf in leaves([term.arguments, term.keywords])
-            if isinstance(leaf, Term)
-        ]
-        return next((term for term in reversed(added) if _name(term) == _name(call)), call)
+        adds = (t for t in reader.trace if t.owner and t.owner.name == store and t.name.startswith("add"))
+        return _latest_namesake(call, leaves([[term.arguments, term.keywords] for term in adds]))
     if call.name == "ExpectationSuite":
         call.attributes["expectations"] = reader.new_list([])
         _join(reader, call, call.given("expectations", at=1, default=[]))
     if call.name in _ADDS and call.owner and call.owner.name == "ExpectationSuite":
         _join(reader, call.owner, _added(call))
     if call.name == "get_asset":
-        adds = [term for term in reader.trace if re.fullmatch(r"add_\w+_asset", term.name)]
-        return next((term for term in reversed(adds) if _name(term) == _name(call)), call)
+        return _latest_namesake(call, (term for term in reader.trace if _ADDS_ASSET.fullmatch(term.name)))
     return NotImplemented
+
+
+def _latest_namesake(call: Term, earlier: Iterable[Value]) -> Term:
+    namesakes = [term for term in earlier if isinstance(term, Term) and _name(term) == _name(call)]
+    return namesakes[-1] if namesakes else call
 
 
 def _added(call: Term) -> Value:
@@ -88,7 +86,7 @@ def requests_of(call: Term) -> list[Request]:
         return _validations(call) or [Request(checkpoint=_name(call))]
     if call.name == "run":
         stored = _runnable(owner)
-        found = _validations(call) or stored if stored else []
+        found = (_validations(call) or stored) if stored else []
         return found or ([Request()] if stored is not None or "batch_parameters" in call.keywords else [])
     if call.name == "validate":
         given = call.given("expect", "expectation_suite", at=0)
@@ -101,10 +99,8 @@ def requests_of(call: Term) -> list[Request]:
 
 def is_repeated(call: Term) -> bool:
     """Whether this is an `expect_` call whose validator keeps the expectation for a later validation."""
-    later = (
-        call.owner.called("validate", "save_expectation_suite", "get_expectation_suite") if call.owner else []
-    )
-    return bool(METHOD.fullmatch(call.name) and later)
+    uses = ("validate", "save_expectation_suite", "get_expectation_suite")
+    return bool(METHOD.fullmatch(call.name) and call.owner and call.owner.called(*uses))
 
 
 def requests_of_operator(operator: Term) -> list[Request]:
@@ -131,9 +127,8 @@ def record(trace: Sequence[Term], store: Store) -> None:
             validators[term.owner] = None
         elif _CHECKPOINT.fullmatch(term.name) or term.name == "ValidationDefinition":
             found = _runnable(term) or []
-            (store.definitions if term.name == "ValidationDefinition" else store.checkpoints).setdefault(
-                _name(term), found
-            )
+            shelf = store.definitions if term.name == "ValidationDefinition" else store.checkpoints
+            shelf.setdefault(_name(term), found)
             store.suites += [request for request in found if request.suite]
         elif _is_suite(term) and not _is_validator(term.owner) and (suite := _suite(term, None)):
             store.suites.append(Request(suite=suite))
@@ -231,11 +226,8 @@ def _suite(value: Value, data: Value) -> Suite | None:
     if value.name != "ExpectationSuite":
         sources += [(_added(call), call.span) for call in value.called(*_ADDS)]
     expectations = tuple(one for given, span in sources for one in expectations_in(given, span))
-    name = (
-        _name(value)
-        if value.arguments or value.keywords.keys() - {"expectations"}
-        else _stand_in_name(data, value.span)
-    )
+    named = value.arguments or value.keywords.keys() - {"expectations"}
+    name = _name(value) if named else _stand_in_name(data, value.span)
     return Suite(name, value.span, expectations, fetched=value.name != "ExpectationSuite")
 
 
@@ -264,7 +256,7 @@ def _on(data: Value, suite: Suite | None) -> Request:
     pending = [data]
     for value in pending:
         term = Term(keywords=value) if isinstance(value, dict) else value
-        if not isinstance(term, Term) or len(pending) > 50:
+        if not isinstance(term, Term) or len(pending) > _MAX_STEPS_TO_DATA:
             continue
         pending += [
             term.owner,
@@ -274,11 +266,9 @@ def _on(data: Value, suite: Suite | None) -> Request:
         pending += term.arguments or () if re.search("Dataset$|from_pandas|read_dataframe", term.name) else ()
         if term.name in ("add_table_asset", "read_sql_table"):
             table = table or text(term.given("table_name", default=_name(term)))
-        if selected := re.fullmatch(
-            r"\s*select\s+\*\s+from\s+([\w.\"`]+)[\s;]*", text(term.given("query", "sql", at=0)), re.I
-        ):
+        if selected := _WHOLE_TABLE.fullmatch(text(term.given("query", "sql", at=0))):
             table = table or selected[1]
-        named = re.fullmatch(r"add_\w+_asset|get_asset|read_(csv|parquet|json)", term.name)
+        named = _NAMES_ASSET.fullmatch(term.name)
         asset = asset or term.given("data_asset_name") or (_name(term) if named else None)
     return Request(
         suite=suite,

@@ -17,19 +17,8 @@ from dq_location.sql.rules import failing_rows
 
 # Arguments that shape the report and never the verdict.
 COSMETIC = frozenset(
-    [
-        "meta",
-        "notes",
-        "description",
-        "id",
-        "batch_id",
-        "result_format",
-        "catch_exceptions",
-        "include_config",
-        "severity",
-        "rendered_content",
-        "windows",
-    ]
+    {"meta", "notes", "description", "id", "batch_id", "result_format", "catch_exceptions"}
+    | {"include_config", "severity", "rendered_content", "windows"}
 )
 
 

@@ -20,7 +20,7 @@ DISTRIBUTIONAL = re.compile(
 )
 _AGE = re.compile(r"now\(\) *- *timedelta\((weeks|days|hours|minutes) *= *(\d{1,6})\)")
 _TYPES = {
-    r"int|long|short": ("BIGINT", "INTEGER", "SMALLINT", "TINYINT", "HUGEINT"),
+    r"(?<!po)int(?!erval)|long|short": ("BIGINT", "INTEGER", "SMALLINT", "TINYINT", "HUGEINT"),
     r"float|double|real": ("DOUBLE", "FLOAT"),
     r"str|char|text|object|^o$": ("VARCHAR",),
     r"bool": ("BOOLEAN",),

@@ -1,6 +1,6 @@
 """Finds the suites and checkpoints that Python files build, whether or not any job runs those files."""
 
-import re
+from collections.abc import Iterable
 from functools import partial
 
 from dq_location.model.repository import Problem
@@ -14,20 +14,10 @@ from dq_location.readers.jobs.python.library import Libraries
 from dq_location.readers.jobs.python.scripts import pytest_entries
 from dq_location.readers.jobs.python.sources import Sources
 
-_BUILDS = re.compile(
-    r"\.expect_(?<!dbt_expectations\.expect_)(column|table|compound|multicolumn|select)_"
-    r"|Expectation(Suite|Configuration)\(|\bExpect(Col|Tab|Com|Mul)|Checkpoint\(|_checkpoint\("
-)
 
-
-def add_programs(sources: Sources, store: Store, problems: list[Problem]) -> None:
-    for file in sources.files:
-        text = sources.text(file)
-        if ".expect_" not in text and "great_expectations" not in text:
-            continue
-        # A plugin defines a kind of expectation, and its examples are no tests of the repository's data.
-        if not _BUILDS.search(text) or "print_diagnostic_checklist" in text:
-            continue
+def add_programs(sources: Sources, files: Iterable[str], store: Store) -> tuple[Problem, ...]:
+    problems = []
+    for file in files:
         reader = Interpreter(sources, Libraries({}))
         try:
             _read_everything(reader, file)
@@ -37,6 +27,7 @@ def add_programs(sources: Sources, store: Store, problems: list[Problem]) -> Non
         record(reader.trace, store)
     problems += sources.problems
     sources.problems.clear()
+    return tuple(problems)
 
 
 def _read_everything(reader: Interpreter, file: str) -> None:

@@ -18,6 +18,8 @@ _SUITE_TEXT = re.compile(
 _RUNNABLE_PATH = re.compile(r"(^|/)(checkpoints|validation_definitions)/.*\.(ya?ml|json)$")
 _RUNNABLE_TEXT = re.compile(rb'expectation_suite_name|"validation_definitions"|"batch_definition"')
 _OUTPUT = re.compile(r"(^|/)(uncommitted|validations|data_docs)/")
+# An inferred connector names a table `schema.table`, and a file by its name.
+_TABLE = re.compile(r"\w+\.(?!csv|json|parquet|xlsx?|tsv)\w+")
 _SNIFFED_BYTES = 100_000
 
 
@@ -51,9 +53,8 @@ def _document(tree: Tree, path: str) -> Map:
 def _stored_name(path: str) -> str:
     """A store finds an entry by its path, with dots for slashes."""
     inside = re.split(r"(?:^|/)(?:expectations|checkpoints|validation_definitions)/", path)
-    return posixpath.splitext(inside[-1] if len(inside) > 1 else posixpath.basename(path))[0].replace(
-        "/", "."
-    )
+    file = inside[-1] if len(inside) > 1 else posixpath.basename(path)
+    return posixpath.splitext(file)[0].replace("/", ".")
 
 
 def _tables(configuration: Map) -> Iterator[tuple[str, str]]:
@@ -91,24 +92,24 @@ def _add_runnable(document: Map, store: Store) -> None:
         named = document.seq("validation_definitions").maps()
         store.checkpoints[name] = [Request(definition=str(one.get("name"))) for one in named]
     else:
-        found = store.checkpoints[name] = []
-        for entry in document.seq("validations").maps() or ([] if "batches" in document else [document]):
-            batch = {**document.map("batch_request"), **entry.map("batch_request")}
-            holder = entry if entry.get("expectation_suite_name") else document
-            request = _request(holder, "expectation_suite_name", batch.get("data_asset_name"))
-            # An inferred connector names a table `schema.table`, and a file by its name.
-            table = (
-                request.asset
-                if re.fullmatch(r"\w+\.(?!csv|json|parquet|xlsx?|tsv)\w+", request.asset or "")
-                else None
-            )
-            found.append(replace(request, table=table))
-        for batch in document.seq("batches").maps():
-            names, table = batch.seq("expectation_suite_names"), batch.map("batch_kwargs").get("table")
-            found += [
-                Request(suite=Suite(str(one), batch.span(), fetched=True), table=table and str(table))
-                for one in names
-            ]
+        store.checkpoints[name] = [*_validations(document), *_batches(document)]
+
+
+def _validations(checkpoint: Map) -> Iterator[Request]:
+    """Those of a 0.x checkpoint, whose own keys are the defaults of each."""
+    for entry in checkpoint.seq("validations").maps() or ([] if "batches" in checkpoint else [checkpoint]):
+        batch = {**checkpoint.map("batch_request"), **entry.map("batch_request")}
+        holder = entry if entry.get("expectation_suite_name") else checkpoint
+        request = _request(holder, "expectation_suite_name", batch.get("data_asset_name"))
+        yield replace(request, table=request.asset) if _TABLE.fullmatch(request.asset or "") else request
+
+
+def _batches(checkpoint: Map) -> Iterator[Request]:
+    """What the oldest form of checkpoint validates."""
+    for batch in checkpoint.seq("batches").maps():
+        table = batch.map("batch_kwargs").get("table")
+        for name in batch.seq("expectation_suite_names"):
+            yield Request(suite=Suite(str(name), batch.span(), fetched=True), table=table and str(table))
 
 
 def _request(holder: Map, key: str, asset: object) -> Request:

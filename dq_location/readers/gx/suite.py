@@ -28,6 +28,10 @@ class Suite:
     # It is fetched by name, so it also holds whatever is stored under that name.
     fetched: bool = False
 
+    @property
+    def in_python(self) -> bool:
+        return self.span.file.endswith(".py")
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Request:

@@ -20,6 +20,7 @@ from dq_location.readers.jobs.python.values import (
 CLASS = re.compile(r"Expect(?!ation)[A-Z]\w+|UnexpectedRowsExpectation")
 METHOD = re.compile(r"expect_(column|table|compound|multicolumn|select)_\w+")
 _OPERATORS = {"Eq": "==", "NotEq": "!=", "Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">="}
+_MAX_NESTING = 8
 _FORMATTING = frozenset({"date", "isoformat", "strftime"})
 # The positional parameters of the 0.x methods, by the first pattern that fits.
 _POSITIONAL = {
@@ -52,26 +53,26 @@ def expectations_in(value: Value, span: Span) -> Iterator[Expectation]:
                 kind, _plain(given if isinstance(given, dict) else {UNKNOWN: UNKNOWN}), term.span
             )
         elif isinstance(term, Term) and (CLASS.fullmatch(term.name) or METHOD.fullmatch(term.name)):
-            kind = re.sub(r"(?<!^)(?=[A-Z])", "_", term.name).lower()
-            names = next(names for pattern, names in _POSITIONAL.items() if re.search(pattern, kind)).split()
-            ancestry = reversed(term.kind.ancestry()) if term.kind else ()
-            presets = {
-                k: v for one in ancestry if isinstance(one, Class) for k, v in one.members.items() if known(v)
-            }
-            given = (
-                presets
-                | dict(zip(names, term.arguments or (), strict=False))
-                | term.keywords
-                | term.attributes
-            )
-            yield Expectation(kind, _plain(given), term.span, term.lines)
+            yield _called(term)
         else:
             yield Expectation(UNKNOWN, {}, span)
 
 
+def _called(term: Term) -> Expectation:
+    kind = re.sub(r"(?<!^)(?=[A-Z])", "_", term.name).lower()
+    names = next(names for pattern, names in _POSITIONAL.items() if re.search(pattern, kind)).split()
+    positional = dict(zip(names, term.arguments or (), strict=False))
+    # A subclass of an expectation may fix some of its arguments.
+    classes = [one for one in reversed(term.kind.ancestry()) if isinstance(one, Class)] if term.kind else []
+    presets = {name: value for one in classes for name, value in one.members.items() if known(value)}
+    return Expectation(
+        kind, _plain(presets | positional | term.keywords | term.attributes), term.span, term.lines
+    )
+
+
 def _plain(value: Value, depth: int = 0) -> Value:
     """The value as a stored suite would hold it."""
-    if depth > 8:
+    if depth > _MAX_NESTING:
         return UNKNOWN
     if isinstance(value, dict):
         return {key: _plain(item, depth + 1) for key, item in value.items()}

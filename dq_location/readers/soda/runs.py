@@ -64,7 +64,7 @@ def _selected(
     """The files that the command names, and why that is in doubt if it is."""
     if contract and not line.has("-c", "--contract") and line.has("-d", "--dataset"):
         table = name_parts(line.values("-d", "--dataset")[0])[-1]
-        paths = [p for p, file in files.items() if any(table in (t.dataset or "") for t in file.tests)]
+        paths = [p for p, file in files.items() if any(_is_on(table, test) for test in file.tests)]
         return paths or list(files), "it verifies the copy of the contract that Soda Cloud holds"
     arguments = [*line.values("-c", "--contract"), *line.words[2:]] if contract else line.words[1:]
     found = [named_by(argument, directory, files, inside=True) for argument in arguments]
@@ -72,6 +72,10 @@ def _selected(
         return list(files), "it names no checks file that is in the repository"
     vague = any(map(is_vague, arguments))
     return sorted(set().union(*found)), "its files are only known at run time" if vague else ""
+
+
+def _is_on(table: str, test: DataTest) -> bool:
+    return name_parts(test.dataset or "")[-1] == table
 
 
 def _run(job: Job, call: Invocation, files: Sequence[CheckFile], doubt: str) -> Run:

@@ -83,7 +83,7 @@ class Section:
             check, inline = self._measured(match[1], match[2], keys, check), match[3]
         else:
             raise Unsupported(f"`{line}` is not a check")
-        return [alerted(self.scope, check, inline, keys)]
+        return [_alerted(self.scope, check, inline, keys)]
 
     def _measured(self, name: str, inside: str | None, keys: Map, check: Check) -> Check:
         arguments = [part.strip() for part in inside.split(",")] if inside else []
@@ -171,7 +171,7 @@ def check_line(item: object, span: Span) -> tuple[str, Map]:
     return " ".join(str(line).split()), keys
 
 
-def alerted(scope: Scope, check: Check, inline: str, keys: Map) -> Check:
+def _alerted(scope: Scope, check: Check, inline: str, keys: Map) -> Check:
     """The line states what passes; `warn` and `fail` state what does not."""
 
     def alert(level: str) -> Setting[Threshold] | None:

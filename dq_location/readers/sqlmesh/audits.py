@@ -110,7 +110,7 @@ class Audits:
         variables = ALL_TIME | _THIS | values
         query = query_of(audit, self.project, self.tables, variables, (model.id,))
         test = replace(test, query=query, definition=audit.span, columns=names, dialect=query.dialect)
-        windowed = audit.query is not None and "this_model" in audit.query.text.lower()
+        windowed = audit.reads_this_model
         if windowed and model.time_column.value and _spans_intervals(query, model.time_column.value):
             where = _interval(model, None, query.dialect)
             variables["this_model"] = sliced(where.value)
@@ -132,8 +132,7 @@ class Audits:
 
     def _unlisted(self, audit: Definition, dataset: str | None) -> DataTest:
         query, unreadable = None, ""
-        uses_this = audit.query is not None and "this_model" in audit.query.text.lower()
-        dataset = dataset if uses_this else None
+        dataset = dataset if audit.reads_this_model else None
         try:
             variables = ALL_TIME | (_THIS if dataset else {})
             query = query_of(audit, self.project, self.tables, variables, (dataset,) if dataset else ())

@@ -30,6 +30,10 @@ class Definition:
     def name(self) -> str:
         return re.sub(r"""["'`]""", "", self.properties["name"].text)
 
+    @property
+    def reads_this_model(self) -> bool:
+        return self.query is not None and "this_model" in self.query.text.lower()
+
     def flag(self, key: str, *, default: bool) -> bool:
         return self.properties[key].is_true if key in self.properties else default
 

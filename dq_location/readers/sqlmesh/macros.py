@@ -1,9 +1,10 @@
 """Expands the `@` macros that need no Python. Any other leaves a gap."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import count
 
 from sqlglot import exp
 
@@ -28,8 +29,8 @@ class Macros:
     functions: Mapping[str, Piece] = field(default_factory=dict)
     gaps: list[str] = field(default_factory=list)
     depth: int = 0
-    # One entry for each macro expanded, shared with every nested expansion.
-    expanded: list[None] = field(default_factory=list)
+    # Counts the macros expanded, here and in every nested expansion.
+    expansions: Iterator[int] = field(default_factory=lambda: count(1))
 
     def given(self, variables: Mapping[str, str]) -> "Macros":
         return replace(self, variables={**self.variables, **variables})
@@ -62,8 +63,7 @@ class Macros:
                 value = self.variables.get(name) or self._gap(name)
                 in_name = found[1] or re.match(r"[\w.]", text[-1:]) or source.mask.startswith(".", position)
                 text += value.strip("'") if in_name else value
-            self.expanded.append(None)
-            if len(text) > MAX_SQL_CHARACTERS or len(self.expanded) > MAX_EXPANSIONS:
+            if len(text) > MAX_SQL_CHARACTERS or next(self.expansions) > MAX_EXPANSIONS:
                 raise Untranslatable(f"macros expand past the limit of {MAX_EXPANSIONS:,} calls, or of size")
         return self._inside_quotes(text + source.text[position:])
 

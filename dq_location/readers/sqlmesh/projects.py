@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Consumer, ConsumerKind, Framework
@@ -91,9 +92,7 @@ def _metrics(project: Project, tables: Tables) -> Iterator[Consumer]:
 def _version(project: Project) -> str | None:
     paths = [join(folder, name) for folder in (project.folder, ".") for name in _PIN_FILES]
     for path in paths:
-        try:
+        with suppress(Unreadable):
             if found := _PINNED.search(project.tree.text(path)):
                 return found[1]
-        except Unreadable:
-            continue
     return None

@@ -27,6 +27,7 @@ _BOT = {
     "update-pr-environment": ("plan", "--auto-apply", "--skip-tests"),
     "deploy-production": ("plan", "--auto-apply", "--skip-tests"),
 }
+_NOT_FOLLOWED = (UNKNOWN, "git:", "resource_type:", *"&|^(")
 _LOADS_NOTHING = ("--skip-backfill", "--dry-run", "--empty-backfill", "--explain")
 
 
@@ -107,11 +108,7 @@ class Runner:
         selectors = line.values("--select-model", "--model") or line.values("--backfill-model")
         if not selectors:
             return None, ""
-        if any(
-            mark in selector
-            for selector in selectors
-            for mark in (UNKNOWN, "git:", "resource_type:", *"&|^(")
-        ):
+        if any(mark in selector for selector in selectors for mark in _NOT_FOLLOWED):
             return None, "its selection of models is not followed"
         upstream = (upstream and not line.has("--no-auto-upstream")) or line.has("--backfill-model")
         models: set[str] = set()

@@ -34,14 +34,15 @@ def unit_tests(project: Project, tables: Tables, models: Mapping[str, Model]) ->
             if model is None:
                 project.problems.append(Problem(span, f"the test {name} names no known model", blocks=False))
                 continue
+            test_id = f"{model.id}.unit.{name}"
             test = DataTest(
-                f"{model.id}.unit.{name}", str(name), Framework.SQLMESH, Kind.UNIT, span, model.id
+                test_id, str(name), Framework.SQLMESH, Kind.UNIT, span, model.id, project=project.folder
             )
             try:
-                yield replace(test, project=project.folder, unit=_case(body, model, tables))
+                yield replace(test, unit=_case(body, model, tables))
             except (Untranslatable, Unreadable) as error:
                 reason = error.problem.message if isinstance(error, Unreadable) else str(error)
-                yield replace(test, project=project.folder, unreadable=reason)
+                yield replace(test, unreadable=reason)
 
 
 def _case(body: Map, model: Model, tables: Tables) -> UnitCase:

@@ -194,3 +194,16 @@ def test_a_suite_validated_one_expectation_at_a_time(read):
     repository = read(nightly("python check.py") | {"check.py": code(GX, script)})
     assert summary(repository) == [("users", "id")] * 2
     assert {test for run in repository.runs for test in run.tests} == set(repository.tests)
+
+
+def test_a_suite_in_a_subfolder_may_be_the_one_that_a_checkpoint_names(read):
+    repository = read(
+        nightly("great_expectations checkpoint run nightly")
+        | {
+            "gx/expectations/core/orders.json": suite((UNIQUE, {"column": "order_id"})),
+            "gx/expectations/core/refunds.json": suite((UNIQUE, {"column": "refund_id"})),
+            "gx/checkpoints/nightly.yml": "expectation_suite_name: orders",
+        }
+    )
+    (possible,) = (run for run in repository.runs if run.uncertain)
+    assert summary(repository, possible.tests) == [("core.orders", "order_id")]
