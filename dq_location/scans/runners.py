@@ -65,7 +65,7 @@ def builds_without_tests(left_out: Iterable[tuple[Execution, Run]]) -> dict[Run,
     for execution, run in left_out:
         if not run.tests and not run.empty and could_run(run, execution.test):
             by_project[execution.test.framework, execution.test.project].add(run)
-    habits = {}
+    habits: dict[Run, set[str]] = {}
     for runs in by_project.values():
         if len(commands := set(map(identity_of, runs))) >= MIN_HABIT:
             habits |= dict.fromkeys(runs, commands)

@@ -148,7 +148,7 @@ def _with_sql(dataset: Dataset, model: Model, tables: Tables) -> Dataset:
     return replace(
         dataset,
         query=query,
-        written=definition.query and Written(definition.query.text, definition.query.span.line),
+        written=Written(source.text, source.span.line) if (source := definition.query) else None,
         increment=Setting(later, model.kind.span) if later != query else Setting(None),
         parents=tuple(p for p in dict.fromkeys([*query.datasets, *parents]) if p != model.id),
     )
