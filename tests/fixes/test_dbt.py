@@ -233,3 +233,23 @@ def test_a_column_keeps_the_quotes_that_its_warehouse_needs(write_repo, adapter,
 
     assert result.code == 0
     assert line in result.changes[SCHEMA]
+
+
+def test_each_version_of_a_model_gets_its_own_tests(write_repo):
+    [daily] = DAILY.values()
+    files = {
+        "profiles.yml": PROFILE,
+        "models/marts/daily_v1.sql": daily,
+        "models/marts/daily_v2.sql": daily.replace("'status'", "'state'").replace(
+            "status,", "status as state,"
+        ),
+        SCHEMA: "models:\n  - name: daily\n    versions:\n      - v: 1\n      - v: 2\n",
+    }
+    root = write_repo(ORDERS | files)
+
+    result = repaired(root)
+
+    assert result.code == 0, result.account
+    built = run_dbt(root, "build")
+    assert built.returncode == 0, built.stdout
+    assert "assert_daily_v2_matches_detail" in built.stdout

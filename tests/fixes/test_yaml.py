@@ -93,6 +93,11 @@ def test_a_bare_item_grows_into_a_mapping(edit):
     assert after == "- unique:  # key\n    severity: error\n"
 
 
+def test_a_single_value_is_not_lost_to_a_list(edit):
+    with pytest.raises(Declined, match="single value"):
+        edit("t: '{{ shared }}'\n", lambda root: root["t"].append("x"))
+
+
 def test_nothing_is_added_through_an_alias(edit):
     with pytest.raises(Declined, match="alias"):
         edit("u: &shared [a]\nt: *shared\n", lambda root: root["t"].append("x"))

@@ -6,10 +6,11 @@ from typing import Any
 
 from dq_location.facts.controls import is_about_volume
 from dq_location.fixes.dbt.columns import spelled
-from dq_location.fixes.dbt.project import Project, reference
+from dq_location.fixes.dbt.project import Project
 from dq_location.fixes.dbt.settings import overrides
 from dq_location.fixes.files import Declined
 from dq_location.fixes.workbench import Draft, new_file
+from dq_location.fixes.yaml.document import Place
 from dq_location.model import rule as rules
 from dq_location.model.data_test import Kind, Settings
 from dq_location.model.dataset import Dataset
@@ -49,16 +50,11 @@ class _Call:
 def add_generic_test(dataset: Dataset, rule: rules.Rule, project: Project) -> Draft:
     call = _call(rule, dataset, project)
     entry, header = project.entry(dataset)
-    tests, arguments = project.tests_of(entry), call.arguments
-    if call.column:
-        column, written = entry["columns"].named(call.column), spelled(call.column, dataset)
-        on_column = project.tests_of(column)
-        misspelled = written not in (call.column, column["name"].text) and "quote" not in column
-        # A contract must give every column a type, and a shared list would hand the test to other models.
-        if misspelled or on_column.shared or (dataset.contracted and column.node is None):
-            arguments = {"column_name": written, **arguments}
-        else:
-            tests = on_column
+    arguments = call.arguments
+    tests = _tests_of_column(call.column, entry, dataset, project) if call.column else None
+    if tests is None:
+        tests = _tests_of_dataset(entry, dataset, project)
+        arguments = {"column_name": spelled(call.column, dataset), **arguments} if call.column else arguments
     if tests.shared:
         raise Declined(f"the tests of {dataset.name} are shared with others through a YAML anchor")
     body: dict[str, Any] = _own_name(call, dataset, rule, project)
@@ -67,6 +63,24 @@ def add_generic_test(dataset: Dataset, rule: rules.Rule, project: Project) -> Dr
         body["config"] = config
     declaration = tests.append({call.name: body} if body else call.name)
     return Draft((*header, declaration, *_definition(call.name, project)), adds=call.name)
+
+
+def _tests_of_column(name: str, entry: Place, dataset: Dataset, project: Project) -> Place | None:
+    """None where the test must stand on the dataset, and name its column."""
+    column = entry["columns"].named(name)
+    tests = project.tests_of(column)
+    reaches_others = tests.shared or "versions" in entry
+    # A contract must give every column a type.
+    untyped = dataset.contracted and column.node is None
+    unquoted = spelled(name, dataset) not in (name, column["name"].text) and "quote" not in column
+    return None if reaches_others or untyped or unquoted else tests
+
+
+def _tests_of_dataset(entry: Place, dataset: Dataset, project: Project) -> Place:
+    tests = project.tests_of(project.version(dataset) or entry)
+    if tests.node is None and project.tests_of(entry).node:
+        raise Declined(f"a list of tests on {dataset.name} would replace the one that its versions share")
+    return tests
 
 
 def _own_name(call: _Call, dataset: Dataset, rule: rules.Rule, project: Project) -> dict[str, str]:
@@ -98,7 +112,9 @@ def _call(rule: rules.Rule, dataset: Dataset, project: Project) -> _Call:
             return _Call("accepted_values", column, _accepted(values, quoted=rule.quoted))
         case rules.Reference((column,), parent, (key,)):
             other = project.bench.repository.datasets[parent]
-            return _Call("relationships", column, {"to": reference(other), "field": spelled(key, other)})
+            return _Call(
+                "relationships", column, {"to": project.reference(other), "field": spelled(key, other)}
+            )
         case rules.RowCount():
             return _row_guard(project)
         case _:

@@ -75,6 +75,27 @@ class Project:
         root = self.bench.document(self._file_for(dataset)).root
         return root[f"{dataset.kind}s"].named(dataset.name), () if root.node else (root["version"].set(2),)
 
+    def version(self, dataset: Dataset) -> Place | None:
+        """The item of `versions` that a dataset stands for, where its model has any."""
+        if dataset.kind is not DatasetKind.MODEL or dataset.properties is None:
+            return None
+        model = self.bench.key_at(dataset.properties, "name").up
+        versions = {f"{model['name'].text}_v{it['v'].text}": it for it in model["versions"].children()}
+        if "versions" in model and dataset.name not in versions:
+            raise Declined(f"the versions at {dataset.properties} are not in a form that can be edited")
+        return versions.get(dataset.name)
+
+    def reference(self, dataset: Dataset) -> str:
+        """The call by which dbt knows a dataset."""
+        if dataset.framework is not Framework.DBT or dataset.kind is DatasetKind.TABLE:
+            raise Declined(f"{dataset.name} is not part of the dbt project")
+        if dataset.kind is DatasetKind.SOURCE:
+            source, _, table = dataset.name.partition(".")
+            return f"source('{source}', '{table}')"
+        if version := self.version(dataset):
+            return f"ref('{version.up.up['name'].text}', v='{version['v'].text}')"
+        return f"ref('{dataset.name}')"
+
     def inherited(self, file: str) -> Iterator[DataTest]:
         """Tests from which to learn what dbt_project.yml hands down to a new test in this file."""
         folder = posixpath.dirname(file)
@@ -129,13 +150,3 @@ class Project:
                 if file.endswith(".sql"):
                     names.update(_DEFINITION.findall(self.bench.files.text(file)))
         return names
-
-
-def reference(dataset: Dataset) -> str:
-    """The call by which dbt knows a dataset."""
-    if dataset.framework is not Framework.DBT or dataset.kind is DatasetKind.TABLE:
-        raise Declined(f"{dataset.name} is not part of the dbt project")
-    if dataset.kind is DatasetKind.SOURCE:
-        source, _, table = dataset.name.partition(".")
-        return f"source('{source}', '{table}')"
-    return f"ref('{dataset.name}')"

@@ -6,7 +6,7 @@ from textwrap import indent
 from sqlglot import exp
 
 from dq_location.fixes.dbt.columns import spelled
-from dq_location.fixes.dbt.project import Project, reference
+from dq_location.fixes.dbt.project import Project
 from dq_location.fixes.dbt.settings import config_call, overrides
 from dq_location.fixes.files import Declined
 from dq_location.fixes.workbench import DEFAULT_NOTE, Draft, new_file
@@ -64,7 +64,7 @@ def add_reconciliation(dataset: Dataset, project: Project) -> Draft:
         model=dataset.name,
         note=DEFAULT_NOTE,
         rebuilt=indent(_full_build(dataset, project), "    "),
-        reference=reference(dataset),
+        reference=project.reference(dataset),
         groups=", ".join(groups),
         totals=", ".join(totals),
         negated=", ".join(f"-{it}" for it in totals),

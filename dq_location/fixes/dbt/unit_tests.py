@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from dq_location.fixes.dbt.project import Project, reference
+from dq_location.fixes.dbt.project import Project
 from dq_location.fixes.files import Declined
 from dq_location.fixes.workbench import Draft
 from dq_location.fixes.yaml.emit import Inline
@@ -35,6 +35,8 @@ def add_unit_test(dataset: Dataset, mutant: str | None, project: Project) -> Dra
     if any(test.name == name for test in project.bench.repository.tests_reading(dataset.id)):
         raise Declined(f"the unit test {name} exists already")
     test: dict[str, Any] = {"name": name, "model": dataset.name}
+    if version := project.version(dataset):
+        test |= {"model": version.up.up["name"].text, "versions": {"include": (_value(version["v"].text),)}}
     if dataset.materialization.value is Materialization.INCREMENTAL:
         test["overrides"] = {"macros": {"is_incremental": case.incremental}}
     # dbt wants a fixture for every parent, even one that this branch does not read.
@@ -50,7 +52,7 @@ def _input(fixture: Fixture, model: Dataset, project: Project) -> dict[str, Any]
     dataset = project.bench.repository.datasets.get(fixture.dataset)
     if dataset is None:
         raise Declined(f"{model.name} reads a table that is not in the repository")
-    name = "this" if dataset is model else reference(dataset)
+    name = "this" if dataset is model else project.reference(dataset)
     # dbt types other rows by looking at the table, which is not there on a first build or if it is ephemeral.
     if dataset is model or dataset.materialization.value is Materialization.EPHEMERAL:
         return {"input": name, "format": "sql", "rows": _select(fixture, dataset)}

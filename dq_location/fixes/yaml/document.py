@@ -207,7 +207,7 @@ class Place:
         return next(found, None) or Place(self.document, None, self, NewItem(name.lower(), name))
 
     def set(self, value: Any) -> Change:
-        self._refuse_aliases()
+        self._check_path()
         return Change(self.document.file, self.path, value)
 
     def append(self, value: Any) -> Change:
@@ -222,10 +222,13 @@ class Place:
             return holder.set({})
         return holder.set(self.step) if isinstance(holder.step, int) else holder.remove()
 
-    def _refuse_aliases(self) -> None:
+    def _check_path(self) -> None:
         if holder := self.parent:
             if holder.node and holder.node.form is Form.ALIAS:
                 raise Declined(f"{self.document.file}:{holder.node.line} is an alias of a shared block")
             if holder.node and holder.node.keys and not isinstance(self.step, str):
                 raise Declined(f"{self.document.file}:{holder.node.line} is not a list")
-            holder._refuse_aliases()
+            # A bare name may become the key of its own settings. Any other value would be lost.
+            if holder.node and holder.text not in ("", self.step) and not holder.node.is_null:
+                raise Declined(f"{self.document.file}:{holder.node.line} holds a single value")
+            holder._check_path()
