@@ -97,19 +97,14 @@ def examine(
         tests = [test for test in repository.tests.values() if only is None or only.intersection(test.reads)]
         evidence = replace(evidence, trials=laboratory.try_tests(tests))
 
-    candidates, crashes = _scan_all(evidence)
+    facts = Facts(evidence)
+    candidates, crashes = _scan_all(facts)
     faults = dict(earlier.faults) if earlier else {}
     if laboratory:
-        # The scored faults are planted whatever the scans suspect, so that no edit to a test can hide one.
-        wanted = [
-            *(fault for candidate in candidates for fault in candidate.faults),
-            *scored_faults(repository),
-        ]
-        wanted += [Fault(FaultKind.LOGIC, model) for model in sorted(mutated)]
-        wanted = [fault for fault in dict.fromkeys(wanted) if only is None or fault.dataset in only]
+        wanted = [it for it in _faults(candidates, mutated, repository) if only is None or it.dataset in only]
         spared = beyond_budget(wanted, candidates, mutated, repository)
         faults |= spared | laboratory.plant([fault for fault in wanted if fault not in spared])
-    findings = findings_of(candidates, faults, evidence) + survivor_findings(mutated, faults, repository)
+    findings = findings_of(candidates, faults, facts) + survivor_findings(mutated, faults, repository)
     if options.confirm and laboratory:
         from dq_location.audit.replay import confirm
 
@@ -123,7 +118,7 @@ def examine(
         candidates=candidates,
         faults=faults,
         findings=findings,
-        coverage=coverage_of(evidence, candidates, findings, crashes),
+        coverage=coverage_of(facts, candidates, findings, crashes),
         mutants=_count(proofs, laboratory.executed if laboratory else 0),
         fail_on=options.policy.fail_on,
         excerpts=excerpts_of(tree, findings),
@@ -169,16 +164,23 @@ def models_to_mutate(repository: Repository, options: Options) -> frozenset[str]
     return frozenset(d.id for d in datasets if d.query and d.enabled and d.package is None)
 
 
-def _scan_all(evidence: Evidence) -> tuple[tuple[Candidate, ...], dict[DefectClass, str]]:
+def _scan_all(facts: Facts) -> tuple[tuple[Candidate, ...], dict[DefectClass, str]]:
     """A scan that crashes blocks its own class and no other."""
     candidates: list[Candidate] = []
-    facts, crashes = Facts(evidence), {}
+    crashes = {}
     for defect in DefectClass:
         try:
             candidates += scan(defect, facts)
         except Exception as error:
             crashes[defect] = f"internal error: {type(error).__name__}: {error}"
     return tuple(candidates), crashes
+
+
+def _faults(candidates: Iterable[Candidate], mutated: Iterable[str], repository: Repository) -> list[Fault]:
+    """The scored faults are planted whatever the scans suspect, so that no edit to a test can hide one."""
+    suspected = (fault for candidate in candidates for fault in candidate.faults)
+    mutants = (Fault(FaultKind.LOGIC, model) for model in sorted(mutated))
+    return list(dict.fromkeys((*suspected, *scored_faults(repository), *mutants)))
 
 
 def _count(proofs: Iterable[Proof], executed: int) -> Mutants:

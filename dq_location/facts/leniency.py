@@ -15,7 +15,7 @@ from dq_location.model.span import Setting
 from dq_location.sql.clock import reads_clock
 from dq_location.sql.parse import Untranslatable, parse
 from dq_location.sql.portable import rendered_from_clock
-from dq_location.sql.shape.values import conjuncts
+from dq_location.sql.terms import conjuncts
 
 _THRESHOLD = re.compile(r"\s*(>=|>)\s*(\d+)\s*")
 _COMPARISONS: dict[type[exp.Expr], Callable[[float, float], bool]] = {

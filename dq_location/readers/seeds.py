@@ -1,6 +1,5 @@
 """The first rows of a CSV seed, typed as the frameworks that load seeds would type them."""
 
-import codecs
 import csv
 import io
 import re
@@ -9,7 +8,7 @@ from itertools import islice
 
 from dq_location.model.span import Span
 from dq_location.model.table import Cell, Table
-from dq_location.readers.tree import Tree, Unreadable
+from dq_location.readers.tree import Tree, Unreadable, decoded
 
 MAX_ROWS = 300
 MAX_BYTES = 500_000
@@ -30,11 +29,7 @@ def read_seed(tree: Tree, path: str, types: Mapping[str, str], delimiter: str = 
     """`types` holds the DuckDB types that are declared, by lower-case column. Raises `Unreadable`."""
     content = tree.overlay[path].encode() if path in tree.overlay else tree.head(path, MAX_BYTES)
     cut = len(content) == MAX_BYTES
-    try:
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(content, final=not cut)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Unreadable(Span(path, line), "the file is not UTF-8; save it as UTF-8") from error
+    text = decoded(content, path, whole=not cut).removeprefix("\ufeff")
     columns, rows = csv_rows(text, Span(path), delimiter)
     if cut and len(rows) < MAX_ROWS:
         rows = rows[:-1]

@@ -1,5 +1,6 @@
 """The audited files. Every reader goes through here, so nothing outside the root is ever opened."""
 
+import codecs
 import os
 import posixpath
 from bisect import bisect_left
@@ -64,11 +65,7 @@ class Tree:
         content = self.head(path, MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise Unreadable(Span(path), f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        try:
-            return content.decode()
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise Unreadable(Span(path, line), "the file is not UTF-8; save it as UTF-8") from error
+        return decoded(content, path)
 
     def head(self, path: str, size: int) -> bytes:
         if path not in self:
@@ -89,6 +86,15 @@ class Tree:
         if self.exclude:
             found -= set(GitIgnoreSpec.from_lines(self.exclude).match_files(found))
         return sorted(found)
+
+
+def decoded(content: bytes, path: str, *, whole: bool = True) -> str:
+    """Content that is not `whole` may end in the middle of a character. Raises `Unreadable`."""
+    try:
+        return codecs.getincrementaldecoder("utf-8")().decode(content, final=whole)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Unreadable(Span(path, line), "the file is not UTF-8; save it as UTF-8") from error
 
 
 def join(folder: str, path: str) -> str:

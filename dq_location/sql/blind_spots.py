@@ -8,6 +8,7 @@ from sqlglot import exp
 from dq_location.sql import signatures
 from dq_location.sql.origins import Origins, Slot
 from dq_location.sql.parse import to_duckdb
+from dq_location.sql.terms import conjuncts
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +90,7 @@ def _filters(origins: Origins) -> list[str]:
 
 def _matched(select: exp.Select, where: exp.Expr) -> Iterator[exp.Expr]:
     """That a join's columns are not NULL, where it is inner or the filter drops its unmatched rows."""
-    compared = [term for term in _terms(where) if isinstance(term, signatures.COMPARISONS)]
+    compared = [term for term in conjuncts(where) if isinstance(term, signatures.COMPARISONS)]
     needed = {
         side.table for term in compared for side in term.iter_expressions() if isinstance(side, exp.Column)
     }
@@ -98,7 +99,7 @@ def _matched(select: exp.Select, where: exp.Expr) -> Iterator[exp.Expr]:
         inner = not join.side or join.this.alias_or_name in needed
         if inner and join.kind != "ANTI" and join.args.get("on"):
             sides = (
-                s for t in _terms(join.args["on"]) if isinstance(t, exp.EQ) for s in t.iter_expressions()
+                s for t in conjuncts(join.args["on"]) if isinstance(t, exp.EQ) for s in t.iter_expressions()
             )
             yield from (side.is_(exp.null()).not_() for side in sides if isinstance(side, exp.Column))
 
@@ -111,7 +112,7 @@ def decidable_part(whole: exp.Expr) -> str:
         count.replace(exp.column(count.sql(), quoted=True))
     for column in list(condition.find_all(exp.Column)):
         column.replace(exp.column("_".join(part.name for part in column.parts), quoted=True))
-    terms = _terms(condition)
+    terms = list(conjuncts(condition))
     # A column that must be NULL has one value, which settles any term about that column alone.
     nulls = [{t.this.sql()} for t in terms if isinstance(t, exp.Is) and t.sql().endswith("IS NULL")]
     kept = [
@@ -126,11 +127,6 @@ def decidable_part(whole: exp.Expr) -> str:
 
 def _columns(term: exp.Expr) -> set[str]:
     return {column.sql() for column in term.find_all(exp.Column)}
-
-
-def _terms(condition: exp.Expr) -> list[exp.Expr]:
-    inner = condition.unnest()
-    return _terms(inner.left) + _terms(inner.right) if isinstance(inner, exp.And) else [inner]
 
 
 def _nullable_list(node: exp.In, origins: Origins) -> list[Slot]:

@@ -11,7 +11,7 @@ from dq_location.model.query import GAP, RELATION, Query
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Rule, Unique
 from dq_location.sql.clock import reads_clock
 from dq_location.sql.parse import Untranslatable, parse
-from dq_location.sql.shape.values import bare, conjuncts
+from dq_location.sql.terms import bare, conjuncts
 
 # The forms below are short, and parsing every long test would slow a static audit.
 MAX_CHARACTERS = 2500

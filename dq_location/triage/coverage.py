@@ -7,7 +7,6 @@ from dq_location.facts.index import Facts
 from dq_location.model.audit import Coverage, State
 from dq_location.model.data_test import Kind
 from dq_location.model.dataset import DatasetKind
-from dq_location.model.evidence import Evidence
 from dq_location.model.finding import Candidate, DefectClass, Finding
 from dq_location.model.job import Runs
 from dq_location.model.proof import Verdict
@@ -24,12 +23,12 @@ _READ_SQL = (
 
 
 def coverage_of(
-    evidence: Evidence,
+    facts: Facts,
     candidates: Sequence[Candidate],
     findings: Sequence[Finding],
     crashes: Mapping[DefectClass, str],
 ) -> dict[DefectClass, Coverage]:
-    facts = Facts(evidence)
+    evidence = facts.evidence
     proposed = Counter(candidate.defect for candidate in candidates)
     shown = Counter(finding.defect for finding in findings if finding.shown)
     coverage = {}

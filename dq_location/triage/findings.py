@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from dq_location.facts.index import Facts
 from dq_location.facts.usage import Standing
-from dq_location.model.evidence import Evidence
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Finding, Status
 from dq_location.model.job import Run
 from dq_location.model.proof import Fault, Oracle, Outcome, Proof
@@ -27,9 +26,8 @@ Item = TypeVar("Item")
 
 
 def findings_of(
-    candidates: Iterable[Candidate], faults: Mapping[Fault, tuple[Proof, ...]], evidence: Evidence
+    candidates: Iterable[Candidate], faults: Mapping[Fault, tuple[Proof, ...]], facts: Facts
 ) -> tuple[Finding, ...]:
-    facts = Facts(evidence)
     causes: dict[tuple[str, str], dict[Status, list[Ruling]]] = defaultdict(lambda: defaultdict(list))
     for candidate in candidates:
         ruling = rule_on(candidate, faults, facts)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from dq_location.facts.index import Facts
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding, Subject
 from dq_location.model.proof import Oracle
@@ -33,7 +34,7 @@ def _retold(audit: Audit, parts: Mapping[str, Sequence[Subject]]) -> Audit:
         }
         subjects = {(rule, subject) for rule, part in wanted for subject in part}
         candidates = [it for it in audit.candidates if (it.rule, it.subject) in subjects]
-        for part in findings_of(candidates, audit.faults, audit.evidence) if candidates else ():
+        for part in findings_of(candidates, audit.faults, Facts(audit.evidence)) if candidates else ():
             if (index := wanted.pop((part.rule, frozenset(part.subjects)), None)) is not None:
                 findings[index] = _told_as(findings[index], part)
     return replace(audit, findings=tuple(findings))

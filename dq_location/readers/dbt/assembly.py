@@ -60,16 +60,16 @@ def read_project(project: Project, documents: Documents, context: Context) -> Re
     )
     selectors = join(root.folder, "selectors.yml")
     graph = Graph(
-        root.folder,
-        root.name,
-        {reading.node.id: reading.node for reading in readings if not _never_parsed(reading, evaluation)},
-        tests,
-        root.settings.map("flags"),
-        selectors if selectors in context.tree else None,
-        evaluation.under,
-        partial(_render, renderer),
-        tuple(name for name in project.pins if name not in project.packages),
-        index.incomplete,
+        folder=root.folder,
+        name=root.name,
+        nodes={it.node.id: it.node for it in readings if not _never_parsed(it, evaluation)},
+        tests=tests,
+        flags=root.settings.map("flags"),
+        selectors=selectors if selectors in context.tree else None,
+        under=evaluation.under,
+        render=partial(_render, renderer),
+        uninstalled=tuple(name for name in project.pins if name not in project.packages),
+        incomplete=index.incomplete,
     )
     return ReadProject(fragment, graph, dict(_switches(readings)))
 

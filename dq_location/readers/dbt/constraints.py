@@ -41,17 +41,17 @@ def constraints_of(
         name = f"constraint.{dataset.id}.{'.'.join((kind, *columns))}"
         name += f".{len(tests)}" if name in tests else ""
         tests[name] = DataTest(
-            name,
-            kind,
-            Framework.DBT,
-            Kind.CONSTRAINT,
-            span,
-            dataset.id,
-            columns,
-            dataset.project,
-            dataset.package,
-            rules,
-            Settings(enabled=Setting(not why_not, span, note=why_not)),
+            id=name,
+            name=kind,
+            framework=Framework.DBT,
+            kind=Kind.CONSTRAINT,
+            span=constraint.span(),
+            dataset=dataset.id,
+            columns=columns,
+            project=dataset.project,
+            package=dataset.package,
+            rules=rules,
+            settings=Settings(enabled=Setting(not why_not, constraint.span(), note=why_not)),
             query=failing_rows(rules, dataset.id) if rules else None,
             basis=Basis.EQUIVALENT_SQL,
             unreadable="" if rules else "the constraint's columns or expression could not be read",
@@ -81,7 +81,7 @@ def _declared(definition: Definition) -> Iterator[tuple[Map, tuple[str, ...], bo
     for column in definition.columns():
         if "constraints" in column.fields and not column.discard:
             for constraint in column.fields.seq("constraints").maps():
-                yield constraint, (str(column.fields.get("name")).strip('"`').lower(),), False
+                yield constraint, (column.column_name,), False
 
 
 def _unenforced(kind: str, named: bool, dataset: Dataset, adapter: str | None) -> str:

@@ -15,7 +15,7 @@ READS = {Resource.EXPOSURE: "depends_on", Resource.SEMANTIC_MODEL: "model", Reso
 def read_consumer(resource: Resource, entry: Entry, renderer: Renderer) -> Reading:
     fields, package = entry.fields, entry.package
     name, path = str(fields.get("name")), package.relative(fields.file)
-    fqn = (package.name, *path.split("/")[1:-1], name)
+    fqn = package.fqn(fields.file, name)
     section = f"{resource}s".replace("_", "-")
     config = renderer.config(package, section, fqn, layer_of(fields, "tags", "meta"))
     for call in listed(fields.get(READS[resource])):

@@ -28,6 +28,7 @@ _BESIDE_CONFIG = ("meta", "tags", "access", "group")
 # These strategies replace partitions or only add rows, so `unique_key` says nothing of the grain.
 _KEYLESS = ("append", "insert_overwrite", "microbatch")
 _MATERIALIZATIONS = frozenset(Materialization)
+_USUALLY_MATERIALIZED = {Resource.MODEL: "view", Resource.SOURCE: None}
 _ENABLED = Setting(True)
 _LITERAL_CALL = re.compile(r"""\b(?:ref|source)\(\s*(['"])[\w.]+\1\s*(?:,\s*(['"])[\w.]+\2\s*)?\)""")
 
@@ -104,17 +105,13 @@ def read_dataset(definition: Definition, renderer: Renderer, *, static: bool) ->
     else:
         tests = constraints_of(dataset, definition, config, renderer)
     waivers = waivers_of(config, renderer.trace.problems, dataset=dataset.name)
-    return Reading(
-        _node(definition, dataset, config, [test.id for test in tests]), dataset, tests, None, waivers
-    )
+    node = _node(definition, dataset, config, [test.id for test in tests])
+    return Reading(node, dataset, tests, waivers=waivers)
 
 
 def _built(definition: Definition, config: Config, renderer: Renderer) -> tuple[Config, dict[str, Any]]:
-    text, subject, dialect = (
-        source_text(definition),
-        subject_of(definition, config),
-        renderer.warehouse.dialect,
-    )
+    text, subject = source_text(definition), subject_of(definition, config)
+    dialect = renderer.warehouse.dialect
     full = renderer.render(text, subject)
     config, query = config.called(full.layer), full.query(dialect)
     if query is None:
@@ -182,24 +179,19 @@ def _person(owner: object) -> str | None:
 
 def _node(definition: Definition, dataset: Dataset, config: Config, tests: list[str]) -> Node:
     package = definition.package
-    usual = {Resource.MODEL: "view", Resource.SOURCE: None}.get(
-        definition.resource, definition.resource.value
-    )
+    materialized = _USUALLY_MATERIALIZED.get(definition.resource, definition.resource.value)
+    summary = config.summary("materialized", "group", "access")
     return Node(
-        dataset.id,
-        definition.resource,
-        definition.fqn[-1] if definition.source else definition.name,
-        definition.fqn,
-        package.relative(definition.span.file),
-        package.relative(definition.fields.file) if definition.entry else None,
-        dataset.tags,
-        {
-            "materialized": usual,
-            **config.summary("materialized", "group", "access"),
-            "meta": config.merged("meta"),
-        },
-        dataset.parents,
-        dataset.enabled,
+        id=dataset.id,
+        resource=definition.resource,
+        name=definition.fqn[-1] if definition.source else definition.name,
+        fqn=definition.fqn,
+        path=package.relative(definition.span.file),
+        yaml_path=package.relative(definition.fields.file) if definition.entry else None,
+        tags=dataset.tags,
+        config={"materialized": materialized, **summary, "meta": config.merged("meta")},
+        parents=dataset.parents,
+        enabled=dataset.enabled,
         freshness=next(iter(tests), None) if definition.source else None,
         constraints=() if definition.source else tuple(tests),
         version=str(definition.version.fields["v"]) if definition.version else None,

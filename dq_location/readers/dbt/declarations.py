@@ -1,6 +1,7 @@
 """Finds every generic test that is written down, whether or not dbt would load it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -60,11 +61,11 @@ class Declarations:
         kept = [
             declaration for declaration in found if not declaration.discard or declaration.id not in loaded
         ]
-        seen: dict[str, int] = {}
+        seen: Counter[str] = Counter()
         for at, declaration in enumerate(kept):
-            seen[declaration.id] = count = seen.get(declaration.id, 0) + 1
-            if count > 1:
-                kept[at] = replace(declaration, id=f"{declaration.id}.{count}")
+            seen[declaration.id] += 1
+            if seen[declaration.id] > 1:
+                kept[at] = replace(declaration, id=f"{declaration.id}.{seen[declaration.id]}")
         return kept
 
     def _unattached(self, entry: Entry, undescribed: list[str]) -> list[Declaration]:
@@ -85,21 +86,16 @@ class Declarations:
     def _of(
         self, guarded: Definition | Missing, entry: Entry, *, check: bool = True
     ) -> Iterator[Declaration]:
-        holder, columns, tags, quoted = (
-            entry,
-            list(entry.children("columns")),
-            [],
-            entry.fields.get("quote_columns"),
-        )
+        holder, columns = entry, list(entry.children("columns"))
+        tags, quoted = [], entry.fields.get("quote_columns")
         if isinstance(guarded, Definition):
             columns = guarded.columns(entry) if guarded.version else columns
             if guarded.version and any(key in guarded.version.fields for key in TEST_KEYS):
                 holder = guarded.version
             if guarded.source:
                 tags = [tag for owner in (guarded.source, entry) for tag in listed(owner.fields.get("tags"))]
-                quoted = entry.fields.map("quoting").get(
-                    "column", guarded.source.fields.map("quoting").get("column")
-                )
+                quoting = guarded.source.fields.map("quoting") | entry.fields.map("quoting")
+                quoted = quoting.get("column")
         for column in columns:
             for branch in self._branches(column, check):
                 name = str(column.name_at(branch.items.line))
@@ -212,4 +208,4 @@ def _synthetic_name(test: str, guarded: Definition | Missing, arguments: Mapping
         value = arguments[key]
         parts += value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
     flat = "__".join(_PUNCTUATION.sub("_", str(part)) for part in parts)
-    return f"{package}_" * bool(package) + f"{name}_{target}_{flat}"
+    return f"{package}_{name}_{target}_{flat}" if package else f"{name}_{target}_{flat}"

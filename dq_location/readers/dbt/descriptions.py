@@ -24,7 +24,7 @@ class Descriptions:
         columns = {}
         for entry in definition.columns():
             fields = entry.fields
-            name, kind = str(fields.get("name")).strip('"`').lower(), fields.get("data_type")
+            name, kind = entry.column_name, fields.get("data_type")
             declared = str(kind) if kind and "{" not in str(kind) else None
             columns[name] = Column(name, fields.span("name"), declared, self._text(fields.get("description")))
         description = self._text(definition.fields.get("description"))

@@ -11,7 +11,7 @@ from typing import Any
 from dq_location.model.data_test import Discard
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
-from dq_location.readers.dbt.project import Package, Paths
+from dq_location.readers.dbt.project import IGNORED, Package, Paths
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 from dq_location.readers.yaml_nodes import Map, Seq, load
 
@@ -40,16 +40,18 @@ class Entry:
     discard: Discard | None = None
     alias: Span | None = None
 
+    @property
+    def column_name(self) -> str:
+        return str(self.fields.get("name")).strip('"`').lower()
+
     def branches(self, *keys: str) -> Iterator[Branch]:
         """The lists under the keys, then those under a repeated or misspelled one."""
         fields = self.fields
         for key, value in fields.items():
             if isinstance(value, Seq) and (meant := key if key in keys else _key_meant(str(key), keys)):
-                typo = (
-                    None
-                    if meant == key
-                    else Discard(f"dbt reads no key `{key}`", fields.span(key), key, meant)
-                )
+                typo = None
+                if meant != key:
+                    typo = Discard(f"dbt reads no key `{key}`", fields.span(key), key, meant)
                 yield Branch(value, self.discard or typo, fields.alias(key) or self.alias)
         for key, line, value in fields.repeated:
             if key in keys and isinstance(value, Seq):
@@ -104,12 +106,11 @@ class Documents:
             try:
                 document = self._load(path)
             except Unreadable as error:
-                problems += [] if file.ignored else [error.problem]
+                if not file.ignored:
+                    problems.append(error.problem)
                 continue
             if isinstance(document, Map):
-                ignored = (
-                    Discard("the file is matched by .dbtignore", document.span()) if file.ignored else None
-                )
+                ignored = Discard(IGNORED, document.span()) if file.ignored else None
                 found.append(Entry(document, package, ignored))
             elif document and not file.ignored:
                 problems.append(Problem(Span(path), "a properties file must be a mapping", blocks=True))

@@ -77,21 +77,21 @@ def with_freshness(
     except Untranslatable as problem:
         query, unreadable = None, str(problem)
     test = DataTest(
-        f"freshness.{dataset.id}",
-        "freshness",
-        Framework.DBT,
-        Kind.FRESHNESS,
-        thresholds.span,
-        dataset.id,
-        (rule.column,) if rule.column else (),
-        dataset.project,
-        dataset.package,
-        (rule,),
-        Settings(enabled, severity, where=thresholds.filter),
-        renderer.warehouse.dialect,
-        query,
-        Basis.EQUIVALENT_SQL,
-        unreadable,
+        id=f"freshness.{dataset.id}",
+        name="freshness",
+        framework=Framework.DBT,
+        kind=Kind.FRESHNESS,
+        span=thresholds.span,
+        dataset=dataset.id,
+        columns=(rule.column,) if rule.column else (),
+        project=dataset.project,
+        package=dataset.package,
+        rules=(rule,),
+        settings=Settings(enabled, severity, where=thresholds.filter),
+        dialect=renderer.warehouse.dialect,
+        query=query,
+        basis=Basis.EQUIVALENT_SQL,
+        unreadable=unreadable,
         discard=discard,
     )
     return dataset, (test,)
@@ -150,7 +150,8 @@ def _merge(
 
 def _loaded_at(holders: list[Map], definition: Definition, renderer: Renderer) -> tuple[Setting[Any], bool]:
     """The field, or the query, that says when the table was loaded. dbt_project.yml hands down neither."""
-    for holder in (holders[2], holders[3], holders[0], holders[1]):
+    of_source, of_table = holders[:2], holders[2:]
+    for holder in (*of_table, *of_source):
         if text := holder.get("loaded_at_query"):
             subject = Subject(definition.package, holder.span("loaded_at_query"), this=definition.relation())
             return Setting(str(renderer.render(str(text), subject).value), subject.span), True
@@ -193,8 +194,7 @@ def _query(
     where = translate(thresholds.filter.value, dialect) if thresholds.filter.value and not is_query else None
     if rule.column and column_of(text):
         return failing_rows(rule, dataset, where=where)
-    times = f"select ({translate(text, dialect)}) as {_LOADED_AT}" + (
-        "" if is_query else f" from {sliced(where)}"
-    )
+    rows = "" if is_query else f" from {sliced(where)}"
+    times = f"select ({translate(text, dialect)}) as {_LOADED_AT}{rows}"
     check = failing_rows(Recency(_LOADED_AT, rule.seconds), dataset)
     return replace(check, text=check.text.replace(relation(0), f"({times})"))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from dq_location.model.data_test import ROW_COUNT, Basis, DataTest, Kind, Settings
@@ -20,7 +21,7 @@ from dq_location.readers.dbt.packages.arguments import column_of
 from dq_location.readers.dbt.packages.known_test import KnownTest
 from dq_location.readers.dbt.packages.registry import describe
 from dq_location.readers.dbt.reading import Reading
-from dq_location.readers.dbt.settings import settings_of
+from dq_location.readers.dbt.settings import settings_of, summary_of
 from dq_location.readers.dbt.templates.macros import DBT, Macro
 from dq_location.readers.dbt.templates.relations import Relation
 from dq_location.readers.dbt.templates.renderer import Rendered, Renderer
@@ -50,26 +51,27 @@ class _Table:
 
 def read_generic_test(declaration: Declaration, renderer: Renderer, *, static: bool) -> Reading:
     package, guarded, trace = declaration.package, declaration.guarded, renderer.trace
-    path = package.relative(declaration.alias.file if declaration.alias else declaration.span.file)
-    fqn = (package.name, *path.split("/")[1:-1], declaration.node_name)
+    file = (declaration.alias or declaration.span).file
+    path, fqn = package.relative(file), package.fqn(file, declaration.node_name)
     config = renderer.config(package, "data_tests", fqn, top=declaration.layer)
     trace.parents[guarded.id] = None
-    trace.missing += [guarded] if isinstance(guarded, Missing) else []
+    if isinstance(guarded, Missing):
+        trace.missing.append(guarded)
     use = _Use(declaration, renderer, config)
     test = use.test(static=static)
     node = Node(
-        test.id,
-        Resource.TEST,
-        declaration.node_name,
-        fqn,
-        path,
-        path,
-        use.config.tags(declaration.tags),
-        {**use.config.summary(), "materialized": "test", "severity": test.settings.severity.value},
-        tuple(trace.parents),
-        test.enabled,
-        use.name,
-        guarded.id,
+        id=test.id,
+        resource=Resource.TEST,
+        name=declaration.node_name,
+        fqn=fqn,
+        path=path,
+        yaml_path=path,
+        tags=use.config.tags(declaration.tags),
+        config=summary_of(use.config, test.settings),
+        parents=tuple(trace.parents),
+        enabled=test.enabled,
+        test_name=use.name,
+        attached=guarded.id,
     )
     return Reading(node, tests=(test,), waivers=waivers_of(use.config, trace.problems, test=test.id))
 
@@ -87,6 +89,9 @@ class _Use:
         self.dispatches = bool(self.macro and self.macro.span is None and self.built_in)
         if self.dispatches:
             self.macro = library.dispatch(wanted, DBT, home)
+        # The project's own way to apply `where`, if it has one.
+        slicers = (library.find(_SLICER, home), library.dispatch(_SLICER, DBT))
+        self.slicer = next((macro for macro in slicers if macro and macro.span), None)
         with guesses() as self.guessed:
             self.arguments = {
                 key: value if key == "column_name" else self._rendered(value)
@@ -107,33 +112,31 @@ class _Use:
                     rendered = self._render(self.macro, table := self._table(settings))
         known = None if self.built_in else describe(self._call(table, rendered))
         rules = known.rules if known else built_in_rules(self.name, self.arguments) if self.built_in else ()
-        column = column_of(self.arguments.get("column_name"))
+        named = [column_of(self.arguments.get("column_name")), *chain(*map(rule_columns, rules))]
         query, basis, unreadable = self._query(rendered, known, table, static)
-        slicer = self._slicer()
+        stands_in = basis is Basis.EQUIVALENT_SQL or (static and not rendered)
         return DataTest(
-            declaration.id,
-            declaration.name,
-            Framework.DBT,
-            Kind.GENERIC,
-            declaration.span,
-            declaration.guarded.id,
-            tuple(
-                dict.fromkeys([*filter(None, [column]), *(name for r in rules for name in rule_columns(r))])
+            id=declaration.id,
+            name=declaration.name,
+            framework=Framework.DBT,
+            kind=Kind.GENERIC,
+            span=declaration.span,
+            dataset=declaration.guarded.id,
+            columns=tuple(dict.fromkeys(filter(None, named))),
+            project=declaration.package.project,
+            package=declaration.package.foreign,
+            rules=rules,
+            settings=self._completed(settings, table, known, stands_in=stands_in),
+            dialect=renderer.warehouse.dialect,
+            query=query,
+            basis=basis,
+            unreadable=unreadable,
+            definition=next(
+                (macro.span for macro in (self.macro, self.slicer) if macro and macro.span), None
             ),
-            declaration.package.project,
-            declaration.package.foreign,
-            rules,
-            self._completed(
-                settings, table, known, basis if not static or rendered else Basis.EQUIVALENT_SQL
-            ),
-            renderer.warehouse.dialect,
-            query,
-            basis,
-            unreadable,
-            next((macro.span for macro in (self.macro, slicer) if macro and macro.span), None),
-            declaration.alias,
-            bool(known and known.advisory),
-            declaration.discard,
+            alias=declaration.alias,
+            advisory=bool(known and known.advisory),
+            discard=declaration.discard,
             myth=myth_of(rules, self.config, declaration.span),
         )
 
@@ -151,12 +154,6 @@ class _Use:
         facts = {"name": declaration.node_name, "resource_type": "test", "test_metadata": {"name": self.name}}
         return Subject(declaration.package, declaration.span, self.config, facts=facts)
 
-    def _slicer(self) -> Macro | None:
-        """The project's own way to apply `where`, if it has one."""
-        library, home = self.renderer.library, self.declaration.package.name
-        macros = (library.find(_SLICER, home), library.dispatch(_SLICER, DBT))
-        return next((macro for macro in macros if macro and macro.span), None)
-
     def _table(self, settings: Settings) -> _Table:
         guarded, where = self.declaration.guarded, settings.where
         relation = (
@@ -164,7 +161,7 @@ class _Use:
         )
         doubt: tuple[str, ...] = () if where.known else (where.note,)
         usual = f"(select * from {relation} where {where.value}\n) dbt_subquery" if where.value else relation
-        if not (slicer := self._slicer()):
+        if not (slicer := self.slicer):
             return _Table(usual, where, doubt)
         sliced = self.renderer.call(lambda scope: attempt(scope.bound(slicer), relation), self._subject())
         absent = f".{_SLICER} is not defined" in (reason := reason_of(sliced.value) or "")
@@ -207,15 +204,15 @@ class _Use:
             package, name = wrapped.package, wrapped.name
         column = self.arguments.get("column_name")
         return TestCall(
-            package,
-            name,
-            {key: _neutral(value) for key, value in self.arguments.items()},
-            None if column is None else str(column),
-            self.declaration.guarded.id,
-            table.where.value,
-            warehouse.dialect,
-            project.version_of(package),
-            warehouse.adapter,
+            package=package,
+            name=name,
+            arguments={key: _neutral(value) for key, value in self.arguments.items()},
+            column=None if column is None else str(column),
+            dataset=self.declaration.guarded.id,
+            where=table.where.value,
+            dialect=warehouse.dialect,
+            version=project.version_of(package),
+            adapter=warehouse.adapter,
         )
 
     def _query(
@@ -234,7 +231,7 @@ class _Use:
         return None, basis, reason or f"the test {self.declaration.name} is not defined in the repository"
 
     def _completed(
-        self, settings: Settings, table: _Table, known: KnownTest | None, basis: Basis
+        self, settings: Settings, table: _Table, known: KnownTest | None, *, stands_in: bool
     ) -> Settings:
         """With what the test's arguments and its package's macro add."""
         changes: dict[str, Any] = {} if table.where is settings.where else {"where": table.where}
@@ -247,8 +244,8 @@ class _Use:
         if known and known.tolerated_share:
             changes["tolerated_share"] = Setting(known.tolerated_share, span)
         # What an installed macro sets is about its own SQL's columns, which the equivalent need not have.
-        stands_in = basis is Basis.EQUIVALENT_SQL and "fail_calc" not in self.declaration.layer
-        if known and stands_in and (known.fail_calc or self.macro):
+        chosen = "fail_calc" in self.declaration.layer
+        if known and stands_in and not chosen and (known.fail_calc or self.macro):
             changes["fail_calc"] = Setting(known.fail_calc or ROW_COUNT)
         return replace(settings, **changes) if changes else settings
 

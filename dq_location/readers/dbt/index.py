@@ -177,10 +177,8 @@ class Index:
         for file in package.files(Paths.SNAPSHOTS, ".sql"):
             try:
                 for block in () if file.ignored else blocks(package.tree.text(file.path), file.path):
-                    fqn, sql = (
-                        (package.name, *file.folders, file.stem, block.name),
-                        block.text.partition("%}")[2],
-                    )
+                    fqn = (package.name, *file.folders, file.stem, block.name)
+                    sql = block.text.partition("%}")[2]
                     yield Definition(
                         Resource.SNAPSHOT, block.name, package, fqn, Span(file.path, block.line), text=sql
                     )
@@ -196,7 +194,7 @@ class Index:
         elif fields.seq("versions"):
             self._attach_versions(entry, name)
         elif "relation" in fields and not self.named(name):
-            fqn = (entry.package.name, *entry.package.relative(fields.file).split("/")[1:-1], name)
+            fqn = entry.package.fqn(fields.file, name)
             sql = f"select * from {{{{ {fields['relation']} }}}}"
             snapshot = Definition(Resource.SNAPSHOT, name, entry.package, fqn, fields.span(), entry, text=sql)
             self._by_name[name].append(snapshot)
@@ -219,26 +217,27 @@ class Index:
         )
         found = []
         for version, number in zip(versions, numbers, strict=True):
-            stems = [
-                str(version.fields.get("defined_in") or f"{name}_v{number}"),
-                *([name] * (number == latest)),
-            ]
+            stems = [str(version.fields.get("defined_in") or f"{name}_v{number}")]
+            stems += [name] if number == latest else []
             if stem := next((stem for stem in stems if self.named(stem)), None):
                 file = self._by_name[stem].pop()
                 fqn = (*file.fqn[:-1], name, f"v{number}")
                 found.append(replace(file, name=name, fqn=fqn, entry=entry, version=version, latest=latest))
         self._by_name[name] += found
-        self.unattached += [] if found else [entry]
+        if not found:
+            self.unattached.append(entry)
 
     def _add_tables(self, source: Entry, text_of: Callable[[object, Package], str]) -> None:
         package = source.package
         if source.fields.get("overrides") in list(self.project.packages):
             return
         source_name = text_of(source.fields.get("name"), package)
-        folders = package.relative(source.fields.file).split("/")[1:-1]
         for table in source.children("tables"):
             table_name = text_of(table.fields.get("name"), package)
-            name, fqn = f"{source_name}.{table_name}", (package.name, *folders, source_name, table_name)
+            name, fqn = (
+                f"{source_name}.{table_name}",
+                package.fqn(source.fields.file, source_name, table_name),
+            )
             definition = Definition(
                 Resource.SOURCE, name, package, fqn, table.fields.span("name"), table, source
             )

@@ -13,6 +13,7 @@ from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 from dq_location.readers.yaml_nodes import Map, load
 
 PROJECT_FILE = "dbt_project.yml"
+IGNORED = "the file is matched by .dbtignore"
 # Packages that bring macros only, so they cannot explain a `ref()` to a model that is not there.
 _WITHOUT_MODELS = re.compile(
     r"\w+_(utils|macros)|codegen|audit_helper|dbt_(audit_helper|expectations|date|constraints|external_tables|\w*query_tags)"
@@ -84,6 +85,10 @@ class Package:
                     if not name.startswith((".", "#", "~")):
                         ignored = bool(self.ignore and self.ignore.match_file(self.relative(path)))
                         yield File(path, tuple(folders), name.rpartition(".")[0], ignored)
+
+    def fqn(self, path: str, *names: str) -> tuple[str, ...]:
+        """Of a node in a properties file. dbt leaves out the path's first folder, whatever is configured."""
+        return (self.name, *self.relative(path).split("/")[1:-1], *names)
 
     def relative(self, path: str) -> str:
         if self.folder == "." or path.startswith(self.folder + "/"):

@@ -1,6 +1,7 @@
 """Joins the projects of a repository, and the jobs that run them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from dq_location.model.data_test import DataTest, Discard
 from dq_location.model.dataset import Dataset
@@ -11,8 +12,11 @@ from dq_location.readers.dbt.assembly import ReadProject, read_project
 from dq_location.readers.dbt.entries import Documents
 from dq_location.readers.dbt.loading import discarded
 from dq_location.readers.dbt.project import Package, find_packages, project_of
+from dq_location.readers.dbt.runs.command import parse_command
 from dq_location.readers.dbt.runs.reader import dbt_runs
 from dq_location.readers.tree import join
+
+Node = TypeVar("Node", Dataset, DataTest)
 
 _ON_OWN_SERVERS = ("Airflow", "Dagster", "Prefect", "Docker", "dbt Cloud", "declared")
 
@@ -34,42 +38,40 @@ def read_projects(context: Context) -> Repository:
         or _run_by_itself(project.root, context)
     ]
     running = dbt_runs(context, [project.graph for project in read])
-    datasets: dict[str, Dataset] = {}
-    tests: dict[str, DataTest] = {}
-    for project in read:
-        # Where several projects include one package, the first that enables a node speaks for it.
-        datasets |= {
-            k: d
-            for k, d in project.fragment.datasets.items()
-            if k not in datasets or d.enabled > datasets[k].enabled
-        }
-        tests |= {
-            k: t for k, t in project.fragment.tests.items() if k not in tests or t.enabled > tests[k].enabled
-        }
+    fragments = [project.fragment for project in read]
+    datasets = _first_enabled(fragment.datasets for fragment in fragments)
+    tests = _first_enabled(fragment.tests for fragment in fragments)
     for project in read:
         tests |= {test.id: test for test in _never_switched_on(project, tests, running.runs, context)}
-    fragments = [project.fragment for project in read]
     return Repository(
-        tuple({lane.project: lane for fragment in fragments for lane in fragment.lanes}.values()),
-        datasets,
-        tests,
-        tuple(dict.fromkeys(consumer for fragment in fragments for consumer in fragment.consumers)),
-        running.jobs,
-        running.runs,
-        tuple(dict.fromkeys(waiver for fragment in fragments for waiver in fragment.waivers)),
-        tuple(dict.fromkeys(wanted for fragment in fragments for wanted in fragment.imports)),
-        (*problems, *(problem for fragment in fragments for problem in fragment.problems), *running.problems),
+        lanes=tuple({lane.project: lane for fragment in fragments for lane in fragment.lanes}.values()),
+        datasets=datasets,
+        tests=tests,
+        consumers=tuple(dict.fromkeys(consumer for fragment in fragments for consumer in fragment.consumers)),
+        jobs=running.jobs,
+        runs=running.runs,
+        waivers=tuple(dict.fromkeys(waiver for fragment in fragments for waiver in fragment.waivers)),
+        imports=tuple(dict.fromkeys(wanted for fragment in fragments for wanted in fragment.imports)),
+        problems=(*problems, *(it for fragment in fragments for it in fragment.problems), *running.problems),
     )
 
 
+def _first_enabled(by_project: Iterable[Mapping[str, Node]]) -> dict[str, Node]:
+    """Where several projects include one package, the first that enables a node speaks for it."""
+    chosen: dict[str, Node] = {}
+    for nodes in by_project:
+        for name, node in nodes.items():
+            if name not in chosen or (node.enabled and not chosen[name].enabled):
+                chosen[name] = node
+    return chosen
+
+
 def _run_by_itself(package: Package, context: Context) -> bool:
-    for _, call in context.invocations(Tool.DBT):
-        words = [word for argument in call.arguments for word in argument.split("=", 1)]
-        chosen = words[words.index("--project-dir") + 1 :][:1] if "--project-dir" in words else []
-        folder = chosen[0] if chosen else call.environment.get("DBT_PROJECT_DIR", ".")
-        if words[:1] != ["deps"] and call.directory and join(call.directory, folder) == package.folder:
-            return True
-    return False
+    return any(
+        join(call.directory, command.value("--project-dir") or ".") == package.folder
+        for _, call in context.invocations(Tool.DBT)
+        if call.directory and (command := parse_command(call.arguments, call.environment))
+    )
 
 
 def _out_of_sight(context: Context, runs: Sequence[Run], *, in_environment: bool) -> str:

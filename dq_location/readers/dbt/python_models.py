@@ -24,9 +24,9 @@ def as_template(text: str, path: str) -> str:
         match node:
             case ast.Call(
                 func=ast.Attribute(value=ast.Name(id="dbt"), attr="ref" | "source" | "config" as name)
-            ):
+            ) if _literal(node):
                 arguments = ", ".join(ast.unparse(part) for part in (*node.args, *node.keywords))
-                lines[min(node.lineno, len(lines)) - 1] += f"{{{{ {name}({arguments}) }}}}" * _literal(node)
+                lines[min(node.lineno, len(lines)) - 1] += f"{{{{ {name}({arguments}) }}}}"
     return "\n".join(lines)
 
 

@@ -50,6 +50,11 @@ def settings_of(config: Config, renderer: Renderer) -> Settings:
     )
 
 
+def summary_of(config: Config, settings: Settings) -> dict[str, object]:
+    """A data test's config, as selectors see it."""
+    return {**config.summary(), "materialized": "test", "severity": settings.severity.value}
+
+
 def _text(config: Config, key: str, default: Setting[str]) -> Setting[str]:
     setting = config.setting(key)
     if setting.value is None:

@@ -9,9 +9,9 @@ from dq_location.model.span import Span
 from dq_location.readers.dbt.built_in import myth_of
 from dq_location.readers.dbt.config import Layer
 from dq_location.readers.dbt.graph import Node, Resource
-from dq_location.readers.dbt.project import File, Package, Paths
+from dq_location.readers.dbt.project import IGNORED, File, Package, Paths
 from dq_location.readers.dbt.reading import Reading
-from dq_location.readers.dbt.settings import settings_of
+from dq_location.readers.dbt.settings import settings_of, summary_of
 from dq_location.readers.dbt.templates.macros import blocks
 from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.dbt.templates.scope import Subject
@@ -28,10 +28,7 @@ def singular_files(package: Package) -> Iterator[tuple[File, Discard | None]]:
                 if ("ref(" in text or "source(" in text) and not any(blocks(text, file.path)):
                     yield file, Discard("dbt reads only `{% test %}` blocks in this folder", Span(file.path))
         elif file.folders[:1] != ("fixtures",):
-            yield (
-                file,
-                Discard("the file is matched by .dbtignore", Span(file.path)) if file.ignored else None,
-            )
+            yield file, Discard(IGNORED, Span(file.path)) if file.ignored else None
 
 
 def read_singular_test(
@@ -67,9 +64,15 @@ def read_singular_test(
         discard=discard,
         myth=myth_of((), config, span),
     )
-    summary = {**config.summary(), "materialized": "test", "severity": settings.severity.value}
-    path, parents = package.relative(file.path), tuple(trace.parents)
     node = Node(
-        test.id, Resource.TEST, file.stem, fqn, path, None, config.tags(), summary, parents, test.enabled
+        id=test.id,
+        resource=Resource.TEST,
+        name=file.stem,
+        fqn=fqn,
+        path=package.relative(file.path),
+        tags=config.tags(),
+        config=summary_of(config, settings),
+        parents=tuple(trace.parents),
+        enabled=test.enabled,
     )
     return Reading(node, tests=(test,), waivers=waivers_of(config, trace.problems, test=test.id))

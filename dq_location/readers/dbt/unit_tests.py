@@ -47,7 +47,7 @@ def read_unit_test(
     """`fixtures` holds the paths of the fixture files by file name."""
     fields, package, trace = entry.fields, entry.package, renderer.trace
     name, path = str(fields.get("name")), package.relative(fields.file)
-    fqn = (package.name, *path.split("/")[1:-1], str(fields.get("model")), name)
+    fqn = package.fqn(fields.file, str(fields.get("model")), name)
     config = renderer.config(package, "unit_tests", fqn, layer_of(fields))
     trace.parents[model.id] = None
     case, unreadable = None, f"no model is named {fields.get('model')}"
@@ -76,12 +76,21 @@ def read_unit_test(
         discard=entry.discard,
         unit=case,
     )
-    tags, parents = config.tags(), (model.id,)
     node = Node(
-        test.id, Resource.UNIT_TEST, name, fqn, path, path, tags, config.summary(), parents, test.enabled
+        id=test.id,
+        resource=Resource.UNIT_TEST,
+        name=name,
+        fqn=fqn,
+        path=path,
+        yaml_path=path,
+        tags=config.tags(),
+        config=config.summary(),
+        parents=(model.id,),
+        enabled=test.enabled,
+        attached=model.id,
     )
     waivers = waivers_of(config, trace.problems, test=test.id)
-    return Reading(replace(node, attached=model.id), tests=(test,), waivers=waivers)
+    return Reading(node, tests=(test,), waivers=waivers)
 
 
 def _case(

@@ -12,16 +12,12 @@ from dq_location.readers.dbt.project import Package, Paths
 from dq_location.readers.tree import Tree, Unreadable
 from dq_location.readers.yaml_nodes import Map, load
 
+_AS_IN_SQLGLOT = (
+    "athena bigquery clickhouse databricks doris dremio duckdb exasol fabric materialize mysql oracle "
+    "postgres redshift risingwave snowflake spark sqlite starrocks teradata trino"
+)
 _DIALECTS = {
-    **{
-        name: name for name in ("snowflake", "bigquery", "redshift", "databricks", "spark", "trino", "athena")
-    },
-    **{
-        name: name for name in ("postgres", "duckdb", "clickhouse", "dremio", "starrocks", "fabric", "oracle")
-    },
-    **{
-        name: name for name in ("mysql", "sqlite", "teradata", "materialize", "risingwave", "exasol", "doris")
-    },
+    **{name: name for name in _AS_IN_SQLGLOT.split()},
     "sqlserver": "tsql",
     "synapse": "tsql",
     "glue": "spark",

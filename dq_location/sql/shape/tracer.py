@@ -12,7 +12,8 @@ from dq_location.model.shape import Join
 from dq_location.sql.parse import Untranslatable
 from dq_location.sql.shape.nulls import never_null_under
 from dq_location.sql.shape.rows import Notes, Rows, Scope, Star, Table, Value, line_of
-from dq_location.sql.shape.values import bare, conjuncts, limits, value_of
+from dq_location.sql.shape.values import limits, value_of
+from dq_location.sql.terms import bare, conjuncts
 
 Ctes = Mapping[str, Rows]
 # Each output expression with its value, in order.

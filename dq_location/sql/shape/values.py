@@ -9,9 +9,9 @@ from sqlglot import exp
 from dq_location.model.shape import Branching, Origin
 from dq_location.sql.clock import is_clock
 from dq_location.sql.shape.rows import Notes, Scope, Value, line_of
+from dq_location.sql.terms import WRAPPERS, bare, conjuncts
 
-_WRAPPERS = (exp.Alias, exp.Paren, exp.Cast)
-_TIDIERS = (*_WRAPPERS, exp.Lower, exp.Upper, exp.Trim)
+_TIDIERS = (*WRAPPERS, exp.Lower, exp.Upper, exp.Trim)
 _CONSTANTS = (exp.Literal, exp.Boolean, exp.Null)
 _COMPOSERS = (
     exp.MD5,
@@ -43,22 +43,6 @@ _PICKERS = (
     exp.LogicalOr,
     exp.LogicalAnd,
 )
-
-
-def bare(node: exp.Expr, wrappers: tuple[type[exp.Expr], ...] = _WRAPPERS) -> exp.Expr:
-    while isinstance(node, wrappers):
-        node = node.this
-    return node
-
-
-def conjuncts(node: exp.Expr | None, connector: type[exp.Expr] = exp.And) -> Iterator[exp.Expr]:
-    pending = [node] if node else []
-    while pending:
-        part = bare(pending.pop(), (exp.Paren, exp.Where, exp.Qualify))
-        if isinstance(part, connector):
-            pending += [part.expression, part.this]
-        else:
-            yield part
 
 
 def value_of(expression: exp.Expr, scope: Scope, notes: Notes) -> Value:

@@ -91,6 +91,8 @@ def test_tag_by_tag_renders_as_jinja_does(write_repo):
         " {% for x in [] %} {% else -%} none {%- endfor -%} ",
         "{% if not x -%} {% set x = 3 %} {%- elif x == 'a' %}{% if y %}b{% endif %} {%- else %} c{% endif %}",
         "\n{{ config(\nmaterialized='table' | lower) }}",
+        """{{ config(materialized='table', post_hook="{{ a('b') }} \\" %}") }}{% set x = "%}'" %}""",
+        "{{ {'a': {'b': 1}} }} it's",
         "{% if x %}",
         "{% endif %}",
     ]

@@ -19,7 +19,13 @@ from dq_location.readers.dbt.templates.sandbox import SANDBOX, compiled, new_con
 _Piece = Callable[[Context], str]
 
 _OPENING = re.compile(r"\{[{#%]")
-_CLOSING = {"{{": "}}", "{#": "#}", "{%": "%}"}
+_STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+# What stands in a tag. A closing mark in a string, as a hook has, does not end it.
+_INSIDE = {
+    "{{": re.compile(rf"""(?:[^'"}}]++|{_STRING}|}}(?!}}))*+(?=}}}})""", re.DOTALL),
+    "{%": re.compile(rf"""(?:[^'"%]++|{_STRING}|%(?!}}))*+(?=%}})""", re.DOTALL),
+    "{#": re.compile(r".*?(?=#})", re.DOTALL),
+}
 _STATEMENT = re.compile(r"\s*(if|elif|else|endif|set|endset|for|endfor|do|break|continue)\b(.*)", re.DOTALL)
 _ASSIGNMENT = re.compile(r"\s*([a-z_]\w*)\s*=(.*)", re.DOTALL | re.IGNORECASE)
 
@@ -152,16 +158,17 @@ def _end_of_block(tags: Iterator[_Tag]) -> int:
 
 
 def _tags(source: str) -> Iterator[_Tag]:
-    """A closing mark inside a string cuts its tag short, which then fails to compile."""
+    """The end of a nested dictionary cuts its tag short, which then fails to compile."""
     position, line, trims = 0, 1, False
     while opening := _OPENING.search(source, position):
         kind, start = opening[0], opening.start()
-        close = source.find(_CLOSING[kind], opening.end())
-        text, inner = source[position:start], source[opening.end() : close]
+        if not (inside := _INSIDE[kind].match(source, opening.end())):
+            raise _Indivisible
+        text, inner, close = source[position:start], inside[0], inside.end()
         content = inner.removeprefix("-").removesuffix("-")
         if kind == "{%" and (statement := _STATEMENT.fullmatch(content)):
             kind, content = statement.groups()
-        if close < 0 or kind == "{%":
+        if kind == "{%":
             raise _Indivisible
         line += text.count("\n")
         text = text.lstrip() if trims else text
