@@ -1,5 +1,6 @@
 """Reads a test that is one SQL file."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -18,6 +19,8 @@ from dq_location.readers.dbt.templates.scope import Subject
 from dq_location.readers.dbt.templates.unknown import reason_of
 from dq_location.readers.dbt.waivers import waivers_of
 from dq_location.readers.tree import Unreadable
+
+_COMPUTED_REF = re.compile(r"\{\{-?\s*ref\(\s*[a-z_]")
 
 
 def singular_files(package: Package) -> Iterator[tuple[File, Discard | None]]:
@@ -38,9 +41,12 @@ def read_singular_test(
     config = renderer.config(package, "data_tests", fqn, properties)
     try:
         facts = {"name": file.stem, "resource_type": "test"}
-        rendered = renderer.render(package.tree.text(file.path), Subject(package, span, config, facts=facts))
+        text = package.tree.text(file.path)
+        rendered = renderer.render(text, Subject(package, span, config, facts=facts))
         config, query = config.called(rendered.layer), rendered.query(renderer.warehouse.dialect)
         unreadable = "" if query else reason_of(rendered.value) or ""
+        if query and not trace.parents and _COMPUTED_REF.search(text):
+            query, unreadable = None, "it tests only models that a variable names, and none is named"
     except Unreadable as error:
         trace.problems.append(error.problem)
         query, unreadable = None, error.problem.message
