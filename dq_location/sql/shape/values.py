@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 
 from sqlglot import exp
 
@@ -13,6 +12,8 @@ from dq_location.sql.terms import WRAPPERS, bare, conjuncts
 
 _TIDIERS = (*WRAPPERS, exp.Lower, exp.Upper, exp.Trim)
 _CONSTANTS = (exp.Literal, exp.Boolean, exp.Null)
+_TELLING = (exp.Column, exp.Func, exp.Window, exp.DPipe)
+_FUNCTION_NAMES: dict[type, str] = {kind: kind.sql_name().lower() for kind in exp.ALL_FUNCTIONS}
 _COMPOSERS = (
     exp.MD5,
     exp.MD5Digest,
@@ -88,21 +89,11 @@ def value_of(expression: exp.Expr, scope: Scope, notes: Notes) -> Value:
 def _parts(node: exp.Expr) -> list[exp.Expr]:
     """The columns, functions and windows of an expression, outside its subqueries."""
     outside = node.dfs(prune=lambda inner: isinstance(inner, exp.Query))
-    return [part for part in outside if _tells(type(part))]
-
-
-@cache
-def _tells(kind: type) -> bool:
-    return issubclass(kind, (exp.Column, exp.Window, exp.Func, exp.DPipe))
+    return [part for part in outside if isinstance(part, _TELLING)]
 
 
 def _function_name(node: exp.Expr) -> str:
-    return node.name.lower() if isinstance(node, exp.Anonymous) else _built_in_name(type(node))
-
-
-@cache
-def _built_in_name(kind: type) -> str:
-    return kind.sql_name().lower() if issubclass(kind, exp.Func) else ""
+    return node.name.lower() if isinstance(node, exp.Anonymous) else _FUNCTION_NAMES.get(type(node), "")
 
 
 def _measures(node: exp.Expr) -> bool:
