@@ -115,6 +115,12 @@ def merged(shared: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, 
     return result
 
 
+def unknown_key(key: str, known: Sequence[str]) -> str:
+    close = get_close_matches(key.lower(), known, n=1)
+    hint = f"did you mean `{close[0]}`?" if close else f"the keys here are {', '.join(known)}"
+    return f"unknown key `{key}`; {hint}"
+
+
 _KEY_PART = r"""(?:[\w-]+|"(?:[^"\\]|\\.)*"|'[^']*')"""
 _DOTTED_KEY = rf"{_KEY_PART}(?:\s*\.\s*{_KEY_PART})*"
 _HEADER = re.compile(rf"\s*(\[\[?)\s*({_DOTTED_KEY})\s*\]\]?\s*(?:#.*)?$")
@@ -277,9 +283,7 @@ def _section(raw: Any, shape: type[Section], path: KeyPath, source: _Source) -> 
     known = shape.__struct_fields__
     for key in raw if isinstance(raw, Mapping) else ():
         if key not in known:
-            close = get_close_matches(str(key).lower(), known, n=1)
-            hint = f"did you mean `{close[0]}`?" if close else f"the keys here are {', '.join(known)}"
-            raise SettingsError(source.span((*path, key)), f"unknown key `{key}`; {hint}")
+            raise SettingsError(source.span((*path, key)), unknown_key(str(key), known))
     try:
         return msgspec.convert(raw, shape)
     except msgspec.ValidationError as error:

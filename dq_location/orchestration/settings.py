@@ -4,7 +4,6 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -12,7 +11,7 @@ from zoneinfo import ZoneInfo
 import dagster as dg
 import msgspec
 
-from dq_location.config import SettingsError, merged, policy_from
+from dq_location.config import SettingsError, merged, policy_from, unknown_key
 from dq_location.model.span import Span
 from dq_location.orchestration.addresses import is_remote
 
@@ -150,8 +149,7 @@ def _converted(
     known = [it.name for it in fields(shape) if it.name not in fixed]  # type: ignore[arg-type]
     for key in table:
         if key not in known:
-            close = get_close_matches(key.lower(), [*known, *also_known], n=1)
-            raise ValueError(f"unknown key `{key}`" + (f"; did you mean `{close[0]}`?" if close else ""))
+            raise ValueError(unknown_key(key, [*known, *also_known]))
     return msgspec.convert({**table, **fixed}, shape)
 
 

@@ -1,5 +1,6 @@
 """The baseline file: the subjects that were already reported when a team took up the gate."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import asdict
 
@@ -33,20 +34,17 @@ class _Baseline(_Header):
 def baseline_text(debts: Iterable[Debt]) -> str:
     """Sorted, with one subject on each line and no line numbers, so that a diff shows only real changes."""
     entries = (_Entry(**asdict(debt)) for debt in sorted(debts))
-    lines = ",\n".join(
-        f"    {msgspec.json.format(msgspec.json.encode(it), indent=0).decode()}" for it in entries
-    )
+    lines = ",\n".join(f"    {json.dumps(msgspec.to_builtins(it), ensure_ascii=False)}" for it in entries)
     return f'{{\n  "version": {_VERSION},\n  "known": [\n{lines}\n  ]\n}}\n'
 
 
 def read_baseline(text: str) -> list[Debt]:
     """Raises ValueError."""
     try:
-        version = msgspec.json.decode(text, type=_Header).version
+        document = json.loads(text)
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
+    version = msgspec.convert(document, _Header).version
     if version != _VERSION:
         raise ValueError(f"it is of version {version}, and this dq-scan reads version {_VERSION}")
-    return [
-        Debt(**msgspec.structs.asdict(entry)) for entry in msgspec.json.decode(text, type=_Baseline).known
-    ]
+    return [Debt(**msgspec.structs.asdict(entry)) for entry in msgspec.convert(document, _Baseline).known]

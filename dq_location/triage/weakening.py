@@ -17,8 +17,7 @@ _STRENGTH = {Verdict.INERT: 0, Verdict.WEAKENED: 1, Verdict.EFFECTIVE: 2}
 class Weakening:
     # Such as "severity went from error to warn".
     what: str
-    # The field of `Settings`, where one is to blame, and the line that now sets it.
-    setting: str | None
+    # The line that is to blame.
     origin: Span | None
     # Why it may be no weakening after all; empty when it is one.
     doubt: str = ""
@@ -34,8 +33,8 @@ def weakening(old: DataTest, new: DataTest, old_trial: Trial, new_trial: Trial) 
     signs = list(_lenient_settings(old.settings, new.settings, new))
     if _STRENGTH.get(new_trial.verdict, 2) < _STRENGTH.get(old_trial.verdict, 0):
         what = f"it was {old_trial.verdict} and is now {new_trial.verdict}"
-        proven = [Weakening(sign.what, sign.setting, sign.origin) for sign in signs]
-        signs = proven or [Weakening(what, None, new.definition or new.span)]
+        proven = [Weakening(sign.what, sign.origin) for sign in signs]
+        signs = proven or [Weakening(what, new.definition or new.span)]
     return min(signs, key=lambda sign: bool(sign.doubt), default=None)
 
 
@@ -45,10 +44,10 @@ def _lenient_settings(old: Settings, new: Settings, test: DataTest) -> Iterator[
         after: Setting[Any] = getattr(new, name)
         doubt = doubt if after.known else "the new value is only known at run time"
         what = f"{name} went from {_shown(before.value)} to {_shown(after.value)}"
-        return Weakening(what, name, after.origin, doubt)
+        return Weakening(what, after.origin, doubt)
 
     if test.discard:
-        yield Weakening(f"the declaration is now dropped: {test.discard.reason}", None, test.discard.span)
+        yield Weakening(f"the declaration is now dropped: {test.discard.reason}", test.discard.span)
     elif not test.enabled:
         yield sign("enabled")
     elif not can_block(test):

@@ -24,8 +24,8 @@ class Trap:
     def run(self, *arguments):
         """From inside the repository, where Python and the shell would find its files first."""
         before = snapshot(self.outside)
-        # Bash and dbt would leave marks of their own if they were handed the auditor's variables.
-        marks = {"BASH_ENV": f"{self.outside}/startup.sh", "DBT_LOG_PATH": f"{self.outside}/logs"}
+        # Handed the auditor's variables, bash would leave a mark and dbt would refuse to start.
+        marks = {"BASH_ENV": f"{self.outside}/startup.sh", "DBT_FAIL_FAST": SECRET}
         done = capped(*arguments, cwd=self.root, TMPDIR=str(self.scratch), DQ_SECRET=SECRET, **marks)
         assert snapshot(self.outside) == before
         assert not any(self.scratch.iterdir())

@@ -1,12 +1,14 @@
 """Files as other people, editors and systems write them give the findings of the clean ones."""
 
+import os
 import re
+import sys
 from textwrap import dedent
 
 import pytest
 
 from tests.history import change
-from tests.shop import SCHEMA, SHOP, WORKFLOW, audit
+from tests.shop import SCHEMA, SHOP, WORKFLOW, audit, dq_scan
 
 GX = "gx/expectations/payments.json"
 SUITE = """{"expectation_suite_name": "payments", "meta": {"notes": "Money"}, "expectations": [
@@ -121,3 +123,10 @@ def test_a_variation_changes_nothing(write_repo, clean, name):
     assert VARIATIONS[name] != CLEAN
     assert clean[0] == 1
     assert essence(write_repo({path: text.encode() for path, text in VARIATIONS[name].items()})) == clean
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_baseline_remembers_a_model_whose_name_is_not_utf8(write_repo):
+    root = write_repo(SHOP | {os.fsdecode(b"models/marts/caf\xe9.sql"): SHOP["models/marts/refunds.sql"]})
+    assert dq_scan("baseline", root, "-o", root / "dq-scan-baseline.json").exit_code == 0
+    assert (audit(root).code, audit(root, "--no-baseline").code) == (0, 1)
