@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dq_location.facts.leniency import tolerated_count
+from dq_location.facts.usage import holds_fixtures
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import DatasetKind, Framework
 from dq_location.model.job import Execution, Job, Run, Runs, Tool, Trigger
@@ -21,6 +22,13 @@ def closeness(job: Job) -> int:
     return max(map(_TRIGGERS.index, job.triggers), default=0)
 
 
+def is_production(run: Run) -> bool:
+    """A package tries itself on fixtures after each merge, and that deploys nothing."""
+    call = run.invocation
+    rehearsal = any(map(holds_fixtures, (call.directory or "", *call.arguments)))
+    return run.job.in_production and not run.uncertain and not rehearsal
+
+
 class Production:
     """Which scheduled or deploying run handles each dataset."""
 
@@ -28,7 +36,7 @@ class Production:
         self._repository = repository
         self._by_dataset: dict[str, Run] = {}
         self._by_project: dict[tuple[Framework, str], Run] = {}
-        runs = [run for run in repository.runs if run.job.in_production and not run.uncertain]
+        runs = [run for run in repository.runs if is_production(run)]
         runs.sort(
             key=lambda run: (run.invocation.tool not in _BUILDERS, -closeness(run.job), -len(run.builds))
         )

@@ -19,9 +19,9 @@ from dq_location.scans.rule import at_most
 
 # Tables that never grow, are drained after each use, are best left empty, or are the warehouse's own.
 _NO_FEED = re.compile(
-    r"(?<![a-z])(?:seeds?|static|lookups?|te?mp|delta|quarantined?|rejects|dead_?letters?|dlq)(?![a-z])"
+    r"(?<![a-z])(?:seeds?|static|lookups?|te?mp|delta|quarantined?|invalid[a-z]*|rejects|dead_?letters?|dlq)(?![a-z])"
     r"|_(?:archived?|legacy|historical|backfill|old|errors|failures|retry|retries)$"
-    r"|^(?:information_schema|pg_catalog|(?:account|organization)_usage)\."
+    r"|(?:information_schema|pg_catalog|(?:snowflake_|^)(?:account|organization)_usage)\."
 )
 _AT_REST_TAGS = frozenset({"static", "stale", "frozen", "legacy", "archived", "retired", "inactive"})
 _AT_REST_DESCRIPTION = re.compile(

@@ -1,7 +1,8 @@
 """A feed can stop and every run stays green.
 
 Missing freshness is confirmed only where the repository shows that rows are expected: a load column, a
-freshness or recency declaration, or an incremental model that the feed drives.
+freshness or recency declaration, or an incremental model that the feed drives. It is flagged where a tag or
+a description says that the table is at rest, or where a statistical monitor may notice.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from dq_location.facts.controls import is_about_time
 from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
 from dq_location.model.data_test import DataTest, Kind
-from dq_location.model.dataset import CURRENT_TIME, DatasetKind
+from dq_location.model.dataset import CURRENT_TIME, DatasetKind, Framework
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Weakness
@@ -206,12 +207,15 @@ def no_freshness_step(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: add the freshness command along with the first threshold.
     """
     production = Production(facts.repository)
-    declaring = {(test.framework, test.project) for test in facts.tests if test.kind is Kind.FRESHNESS}
+    settled = {t.project for t in facts.tests if t.kind is Kind.FRESHNESS and t.framework is Framework.DBT}
     for dataset in facts.own(DatasetKind.SOURCE):
-        project, run = (dataset.framework, dataset.project), production.of_dataset(dataset.id)
-        if project in declaring or not run or dataset.static.value or not facts.use(dataset.id).consumed:
+        run = production.of_dataset(dataset.id)
+        # Only dbt checks freshness with a command of its own.
+        if not run or dataset.framework is not Framework.DBT or dataset.project in settled:
             continue
-        declaring.add(project)
+        if dataset.static.value or not facts.use(dataset.id).consumed:
+            continue
+        settled.add(dataset.project)
         if not any("freshness" in call.arguments for call in run.job.invocations):
             title = f"The job {run.job.name} has no freshness step"
             candidate = suspect(Subject(None), identity_of(run), title, *chain_of(run))

@@ -11,7 +11,6 @@ from dataclasses import replace
 from dq_location.facts.controls import violation_of
 from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
-from dq_location.facts.usage import holds_fixtures
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
 from dq_location.model.job import Run, Runs, Trigger
@@ -46,6 +45,7 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
 
     Fix: correct the declaration.
     """
+    production = Production(facts.repository)
     for test in facts.tests:
         if not (discard := test.discard) or not is_discarded(test):
             continue
@@ -71,8 +71,8 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
             candidate = at_most(Status.HARDENING, candidate, "it names no dataset that exists")
         elif discard.doubt:
             candidate = at_most(Status.FLAGGED, candidate, discard.doubt, declared_job(test))
-        elif discard.by_variable and holds_fixtures(test.project):
-            why = "a package's integration tests are often switched on by hand"
+        elif discard.by_variable and not production.of_test(test):
+            why = "no production job here handles its dataset, so one elsewhere may set the variable"
             candidate = at_most(Status.FLAGGED, candidate, why, declared_job(test))
         yield candidate
 

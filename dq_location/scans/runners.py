@@ -8,7 +8,7 @@ from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Framework
 from dq_location.model.job import Execution, Run, Runs
 from dq_location.model.proof import Outcome
-from dq_location.scans.execution import closeness, exercises
+from dq_location.scans.execution import closeness, exercises, is_production
 from dq_location.scans.runs import could_run, identity_of
 
 # So many commands that lack the same thing have one cause.
@@ -84,7 +84,7 @@ def _test_step(handler: Run, test: DataTest, facts: Facts) -> Run:
     if could_run(handler, test) and not testing:
         return handler
     # The command that is meant to run everything is the one whose selection needs mending.
-    others = (run for run in facts.repository.runs if run.job.in_production and not run.uncertain)
+    others = filter(is_production, facts.repository.runs)
     alike = (run for run in others if not run.on_change and _runs_tests_like(run, test, facts))
     return max([*testing[:1], *alike], key=lambda run: (not run.on_change, len(run.tests)), default=handler)
 

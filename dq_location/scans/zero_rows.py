@@ -1,7 +1,7 @@
 """An empty load passes everything.
 
 Column tests look for bad rows, and an empty table has none. A missing guard is confirmed only where the
-repository shows that rows are expected.
+repository shows that rows are expected, and no statistical monitor watches their volume.
 """
 
 from collections.abc import Iterable, Iterator

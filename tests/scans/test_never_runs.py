@@ -152,9 +152,18 @@ def test_the_tests_of_one_removed_model_are_one_finding(report):
     assert len(report("dbt build", files, static=True).only("discarded-declaration").subjects) == 2
 
 
-@pytest.mark.parametrize(("folder", "status"), [("shop", "confirmed"), ("integration_tests", "flagged")])
-def test_a_package_may_switch_its_integration_tests_on_by_hand(write_repo, folder, status):
-    check = "{{ config(enabled=var('validate', false)) }} select 1 where 1 = {{ var('rows', 0) }}"
-    files = project(MODELS, job=None, files={"tests/check.sql": check})
-    found = audited(write_repo({f"{folder}/{path}": text for path, text in files.items()}), static=True)
+@pytest.mark.parametrize(("event", "status"), [("schedule", "confirmed"), ("pull_request", "flagged")])
+def test_a_production_job_elsewhere_may_set_the_variable_that_enables_a_test(report, event, status):
+    check = "{{ config(enabled=var('validate', false)) }} select 1 from {{ ref('orders') }} where amount < 0"
+    workflow = nightly("dbt build") if event == "schedule" else on(event, "dbt build")
+    found = report(None, {"tests/check.sql": check, WORKFLOW: workflow}, static=True)
     assert found.only("discarded-declaration").status == status
+
+
+def test_the_integration_job_of_a_package_is_not_its_production(report):
+    files = {
+        "integration_tests/dbt_project.yml": "name: trial",
+        "integration_tests/packages.yml": "packages: [{local: ../}]",
+    }
+    found = report("cd integration_tests && dbt build --empty", files, static=True)
+    assert [it.status for it in found.shown("DQ-3")] == ["flagged"]

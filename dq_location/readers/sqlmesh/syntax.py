@@ -19,6 +19,8 @@ _OPAQUE = {
 _BACKSLASH_DIALECTS = {"bigquery", "clickhouse", "databricks", "mysql", "redshift", "snowflake", "spark"}
 _PUNCTUATION = re.compile(r"[()\[\]{},;]")
 _WORD = re.compile(r"@?\w*")
+# `sqlmesh format` quotes an argument that is named like a keyword: `"column" := status`.
+_QUOTED_KEY = re.compile(r"""("\w+"|`\w+`)(?=\s*:?=)""")
 _ASSIGNMENT = re.compile(r"\s*(?::=|=)?")
 
 
@@ -70,13 +72,17 @@ class Piece:
 
     @property
     def word(self) -> str:
-        found = _WORD.match(self.mask)
-        return found[0].lower() if found else ""
+        return self._first.strip('"`').lower()
+
+    @property
+    def _first(self) -> str:
+        found = _QUOTED_KEY.match(self.text) or _WORD.match(self.mask)
+        return found[0] if found else ""
 
     @property
     def rest(self) -> "Piece":
         """What follows the first word, and any `:=` or `=` after it."""
-        found = _ASSIGNMENT.match(self.mask, len(self.word))
+        found = _ASSIGNMENT.match(self.mask, len(self._first))
         return self.cut(found.end() if found else 0)
 
     def properties(self) -> dict[str, "Piece"]:

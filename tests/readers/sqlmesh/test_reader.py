@@ -229,3 +229,10 @@ def test_a_command_runs_only_its_own_project(write_repo):
     }
     repository = read_sqlmesh(context_for(write_repo(files), "sqlmesh run", directory="b"))
     assert [repository.tests[test].project for test in repository.runs[0].tests] == ["b"]
+
+
+@pytest.mark.parametrize("argument", ['"column" := x', '"column" = x', "`column` := x"])
+def test_an_argument_may_be_quoted_as_the_formatter_leaves_it(read, argument):
+    model = f"MODEL (name shop.t, audits (accepted_values({argument}, is_in := (1, 2))));\nSELECT 1 AS x"
+    (test,) = read({"models/t.sql": model}).tests.values()
+    assert (fails(test, column(1)), fails(test, column(3))) == (False, True)
