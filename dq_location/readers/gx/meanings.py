@@ -44,7 +44,8 @@ class Meaning:
 
 def meaning_of(kind: str, given: Arguments) -> Meaning:
     """Raises `Untranslatable` for a kind or an argument that has no equivalent here."""
-    short = kind.removeprefix("expect_")
+    # Older suites write `values_A_to_be_greater_than_B`.
+    short = kind.lower().removeprefix("expect_")
     if short not in _MEANINGS:
         raise Untranslatable(f"{kind} has no equivalent SQL")
     try:

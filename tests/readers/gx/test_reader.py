@@ -207,3 +207,9 @@ def test_a_suite_in_a_subfolder_may_be_the_one_that_a_checkpoint_names(read):
     )
     (possible,) = (run for run in repository.runs if run.uncertain)
     assert summary(repository, possible.tests) == [("core.orders", "order_id")]
+
+
+def test_an_older_suite_may_spell_a_kind_with_capitals(read):
+    pair = ("expect_column_pair_values_A_to_be_greater_than_B", {"column_A": "gross", "column_B": "net"})
+    (test,) = read({"gx/expectations/orders.json": suite(pair)}).tests.values()
+    assert test.rules == (rules.RowRule('coalesce("gross" > "net", false)'),)
