@@ -44,7 +44,7 @@ class Skeleton:
     passing: tuple[int, ...] = ()
     # The construct that looks as if it hides the failure.
     suspect: Location | None = None
-    # Nothing in it can fail but the test command, so a suspect is sure to hide that.
+    # Nothing after the test command can fail, so a suspect is sure to hide the failure.
     plain: bool = False
 
 

@@ -11,6 +11,7 @@ from dq_location.model.span import Span
 from dq_location.readers.jobs.containers import follow_docker
 from dq_location.readers.jobs.launchers import unwrapped
 from dq_location.readers.jobs.make import follow_make
+from dq_location.readers.jobs.python.reader import follow_python
 from dq_location.readers.jobs.record import RESULT_FILES
 from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope, Shell, shebang_flags, shell_flags
 from dq_location.readers.jobs.task_runners import RUNNERS
@@ -113,7 +114,7 @@ def _python(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocati
     if RESULT_FILES.search(text) and _CAN_FAIL.search(text):
         scope.job.observe(span, "this reads the results file and may act on it")
     scope, words = scope.respelled(words)
-    return scope.reading.python(words, span, scope)
+    return follow_python(words, span, scope)
 
 
 def _other_language(file: str | None, span: Span, scope: Scope) -> list[Invocation]:

@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     r"|(?P<function>[A-Za-z]\w*)\s*\(|(?P<name>[$A-Za-z_](?:[\w.*{}-]|\[[^\]]*\])*)|[=!][=~]|&&|\|\||!"
 )
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
+WHOLE_EXPRESSION = re.compile(r"\s*\$\{\{((?:(?!\}\}).)*)\}\}\s*", re.DOTALL)
 _OPERATORS = {"&&": " and ", "||": " or ", "!": "~", "=~": " in ", "!~": " not in "}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -130,7 +131,8 @@ def matches_pattern(text: str, pattern: str) -> bool | None:
     if not plain:
         return None
     options = plain[2].replace("\\", "").replace(".*", "*").split("|")
-    return any(fnmatchcase(text, "*" * (not plain[1]) + option + "*" * (not plain[3])) for option in options)
+    before, after = ("" if anchor else "*" for anchor in (plain[1], plain[3]))
+    return any(fnmatchcase(text, before + option + after) for option in options)
 
 
 def _lower(value: Any) -> str:

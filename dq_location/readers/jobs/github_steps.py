@@ -1,24 +1,23 @@
 """The steps of a GitHub Actions job: scripts, composite actions, and the published actions that run tests."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.readers.jobs.containers import build_image
-from dq_location.readers.jobs.expressions import evaluate, interpolated, member, truth
+from dq_location.readers.jobs.expressions import WHOLE_EXPRESSION, evaluate, interpolated, member, truth
+from dq_location.readers.jobs.github_reactions import is_rethrown, may_fail, with_later_exits
 from dq_location.readers.jobs.record import RESULT
 from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, Scope, Shell, shell_flags
-from dq_location.readers.jobs.steps import ERREXIT, NOTIFIES, PIPEFAIL, as_text, document, start_of
+from dq_location.readers.jobs.steps import ERREXIT, PIPEFAIL, as_text, document, start_of
 from dq_location.readers.tree import join
 from dq_location.readers.yaml_nodes import Map
 
 _ENV, _OUTPUT = "/github/env", "/github/output"
 _SETS_VARIABLE = re.compile(r"echo \W?(\w+)=.*GITHUB_ENV")
-_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
-_WHOLE_EXPRESSION = re.compile(r"\s*\$\{\{((?:(?!\}\}).)*)\}\}\s*", re.DOTALL)
 _COMMAND_INPUT = re.compile(r"(dbt[_-])?(command|cmd|run|script|args)s?|inlineScript", re.IGNORECASE)
 _FOLDER_INPUT = re.compile(r"(dbt[_-])?(project|working)[_-](dir|folder|directory|path)")
 _RUNS_NO_TESTS = re.compile(r"setup|install|checkpoint|docs|lint|cache|profile|coverage|bouncer|score")
@@ -54,7 +53,7 @@ class Contexts:
     def value(self, written: Any, scope: Scope) -> Any:
         if not isinstance(written, str):
             return written
-        whole = _WHOLE_EXPRESSION.fullmatch(written)
+        whole = WHOLE_EXPRESSION.fullmatch(written)
         return evaluate(whole[1].strip(), partial(self.lookup, scope)) if whole else self.text(written, scope)
 
     def condition(self, written: Any, scope: Scope) -> bool | None:
@@ -96,14 +95,15 @@ def follow_steps(
         inner = scope.exporting(channels[_ENV])
         inner = inner.exporting(contexts.filled(step.map("env"), inner))
         taken = contexts.condition(step.get("if", True), inner)
-        if RESULT in _mentioned(step, contexts, inner) and _may_fail(step):
+        if RESULT in _mentioned(step, contexts, inner) and may_fail(step):
             scope.job.observe(step.span(), "this step looks at the result")
         before, outputs = dict(channels[_ENV]), dict[str, str]()
         channels[_OUTPUT] = outputs
         if taken is not False:
-            if not any(_rethrows(later, step) for later in steps[place + 1 :]):
+            later = steps[place + 1 :]
+            if not is_rethrown(step, later):
                 inner = contexts.tolerance(step, inner)
-            yield (calls := _step(step, contexts, inner, defaults))
+            yield (calls := _step(step, later, contexts, inner, defaults))
             ending = RESULT if calls else UNKNOWN
             result = {"outputs": outputs | {UNKNOWN: UNKNOWN}, "outcome": ending, "conclusion": UNKNOWN}
             contexts.known["steps"][str(step.get("id"))] = result
@@ -117,25 +117,9 @@ def _mentioned(step: Map, contexts: Contexts, scope: Scope) -> str:
     return "".join(as_text(contexts.lookup(scope, name)) for name in names)
 
 
-def _may_fail(step: Map) -> bool:
-    if "run" in step:
-        return bool(re.search(r"\b(exit|false|test)\b|\[|\.(sh|py)\b", _QUOTED.sub("", str(step["run"]))))
-    return "setFailed" in str(step) or not NOTIFIES.search(f"{step.get('uses')} {step.get('name')}")
-
-
-def _rethrows(later: Map, step: Map) -> bool:
-    """Whether a later step fails the job exactly when this one has failed."""
-    failed = rf"steps\.{re.escape(str(step.get('id')))}\.outcome *(== *'failure'|!= *'success')"
-    condition = str(later.get("if"))
-    only_that = re.search(failed, condition) and "&&" not in re.sub(
-        r"(always|cancelled)\(\) *&&", "", condition
-    )
-    ends_red = re.search(r"(^|[;&] *)exit [1-9]\d*\s*\Z", str(later.get("run")), re.MULTILINE)
-    sets_failed = re.match(r"\s*core\.setFailed", str(later.map("with").get("script")))
-    return bool(only_that and (ends_red or sets_failed) and not later.get("continue-on-error"))
-
-
-def _step(step: Map, contexts: Contexts, scope: Scope, defaults: Mapping[str, Any]) -> list[Invocation]:
+def _step(
+    step: Map, later: Sequence[Map], contexts: Contexts, scope: Scope, defaults: Mapping[str, Any]
+) -> list[Invocation]:
     if "run" not in step:
         return _action(step, contexts, scope) if "uses" in step else []
     settings = {**defaults, **step}
@@ -146,9 +130,8 @@ def _step(step: Map, contexts: Contexts, scope: Scope, defaults: Mapping[str, An
         scope = scope.doubting(span, "this shell's way of checking a status is not read")
     if program.startswith("python"):
         return scope.command(["python", "-c", script], span)
-    return scope.shell(
-        script, span, Shell(shell_flags(options)[0]) if options else _SHELLS.get(program, ERREXIT)
-    )
+    shell = Shell(shell_flags(options)[0]) if options else _SHELLS.get(program, ERREXIT)
+    return scope.shell(with_later_exits(script, step, later), span, shell)
 
 
 def _action(step: Map, contexts: Contexts, scope: Scope) -> list[Invocation]:

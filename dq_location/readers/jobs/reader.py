@@ -19,7 +19,7 @@ from dq_location.readers.jobs.github import github_jobs
 from dq_location.readers.jobs.gitlab import gitlab_jobs
 from dq_location.readers.jobs.jenkins import jenkins_jobs
 from dq_location.readers.jobs.manifests import manifest_jobs
-from dq_location.readers.jobs.python.reader import follow_python, orchestrated_jobs
+from dq_location.readers.jobs.python.reader import orchestrated_jobs
 from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.readers.jobs.scope import Reading, Scope, TooMuch
 from dq_location.readers.jobs.shell.flow import follow_script
@@ -44,7 +44,7 @@ SYSTEMS: tuple[System, ...] = (
 
 
 def root_scope(tree: Tree) -> Scope:
-    return Scope(tree, Reading(follow_script, follow_command, follow_python, Tails(tree.files)))
+    return Scope(tree, Reading(follow_script, follow_command, Tails(tree.files)))
 
 
 def read_jobs(context: Context) -> Repository:

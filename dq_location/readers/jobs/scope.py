@@ -85,7 +85,6 @@ class Reading:
 
     script: Callable[[Sequence[tuple[str, Span]], Shell, "Scope"], list[Invocation]]
     command: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
-    python: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
     files: Tails
     problems: list[Problem] = field(default_factory=list)
     commands: int = 0

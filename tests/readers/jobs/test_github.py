@@ -27,6 +27,17 @@ def workflow(job, on=NIGHTLY, top=""):
         ("""steps: [{run: dbt test, continue-on-error: "${{ github.event_name == 'push' }}"}]""", GATES),
         ("steps: [run: dbt test || true, run: python check.py]", UNKNOWN),
         ("steps: [run: dbt test || echo bad=1 >> $GITHUB_ENV, {if: env.bad, run: exit 1}]", UNKNOWN),
+        *(
+            (f"steps:\n  - id: t\n    run: {run}\n  - if: {condition}\n    run: exit 1", expected)
+            for run, condition, expected in [
+                ('dbt test || echo "bad=1" >> $GITHUB_ENV', "env.bad == '1'", GATES),
+                ("set +e; dbt test; echo rc=$? >> $GITHUB_OUTPUT", "steps.t.outputs.rc != '0'", GATES),
+                ("dbt test | cat; echo rc=$? >> $GITHUB_OUTPUT", "steps.t.outputs.rc != '0'", UNKNOWN),
+                ("dbt test || echo bad=1 >> $GITHUB_ENV", "env.bad == 'true'", UNKNOWN),
+                ("dbt test || echo bad=1 >> $GITHUB_ENV", "env.bad == '1' && vars.STRICT", UNKNOWN),
+                ("dbt test || echo a=1 >> $GITHUB_ENV; echo a=0 >> $GITHUB_ENV", "env.a == '1'", HIDDEN),
+            ]
+        ),
         ("steps: [run: dbt test | tee log, run: '! grep ERROR log']", UNKNOWN),
         ("steps: [run: dbt test | tee log, {uses: actions/upload-artifact@v4, with: {path: log}}]", HIDDEN),
         *(

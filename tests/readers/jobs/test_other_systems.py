@@ -49,6 +49,9 @@ def circleci(step, more=""):
         (jenkins("sh 'dbt test | tee log'"), HIDDEN),
         (jenkins("sh(script: 'dbt test', returnStatus: true)"), HIDDEN),
         (jenkins("def rc = sh returnStatus: true, script: 'dbt test'\nif (rc) { error('no') }"), GATES),
+        (jenkins("sh 'dbt test ' +\n '|| echo ' + tag.trim()"), HIDDEN),
+        (jenkins("def command = 'dbt ' + 'test'\nsh(script: command + ' && ls')"), GATES),
+        (jenkins("pwsh 'dbt test'"), GATES),
         (jenkins("catchError { sh 'dbt test' }"), GATES),
         (jenkins("catchError(buildResult: 'SUCCESS') { sh 'dbt test' }"), HIDDEN),
         (jenkins("try { sh 'dbt test' } catch (e) { echo 'failed' }"), HIDDEN),
@@ -159,6 +162,31 @@ def test_triggers(write_repo, files, expected):
 )
 def test_what_cannot_be_read_is_opaque(write_repo, files):
     assert commands(calls(write_repo(files))) == ["opaque"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ("- ${{ each tag in parameters.tags }}:\n  - script: dbt test -s ${{ tag }}", ["-s a", "-s b"]),
+        ("- ${{ if eq(1, 1) }}: [script: dbt test -s a]\n- ${{ else }}: [script: dbt test -s b]", ["-s a"]),
+        ("- ${{ if eq(1, 2) }}: [script: dbt test -s a]\n- ${{ else }}: [script: dbt test -s b]", ["-s b"]),
+        ("- ${{ parameters.more }}", ["-s c"]),
+        ("- ${{ each step in parameters.more }}:\n  - ${{ step }}", ["-s c"]),
+    ],
+)
+def test_azure_template_directives(write_repo, steps, expected):
+    files = azure("{template: t.yml, parameters: {tags: [a, b], more: [script: dbt test -s c]}}")
+    found = calls(write_repo(files | {"t.yml": f"steps:\n{steps}"}))
+    assert [" ".join(call.arguments[1:]) for call in found] == expected
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["vault exec prod -- ./run.sh", "flock /lock -c 'dbt test'", "ssh host dbt test"],
+)
+def test_wrappers_are_seen_through(write_repo, command):
+    found = calls(write_repo({"run.sh": "dbt test"} | jenkins(f'sh "{command}"')))
+    assert (commands(found), fate(found)) == (["dbt test"], GATES)
 
 
 def test_a_declared_job_is_in_production(tmp_path):

@@ -37,6 +37,8 @@ UNDER_ERREXIT = [
     ("bash -c 'dbt test; echo done'", HIDDEN),
     ("bash -ec 'dbt test; echo done'", GATES),
     ("bash <<EOF\ndbt test\necho done\nEOF", HIDDEN),
+    ("dbt build || dbt build -s result:fail+ --state target", GATES),
+    ('set -u\nname=HOME\nif [ -z "${!name}" ]; then exit 1; fi\ndbt test', GATES),
     ("dbt test; echo done", GATES),
     ("echo start && dbt test", GATES),
     ("trap 'exit 0' EXIT\ndbt test", HIDDEN),

@@ -67,6 +67,9 @@ class Index:
         method, value = criterion.method, criterion.value.replace(UNKNOWN, "*")
         if method is Method.SOURCE_STATUS:
             return self.keys(Method.RESOURCE_TYPE).get(Resource.SOURCE, ())
+        if method is Method.RESULT and value in ("error", "skipped"):
+            # A test that finds bad rows ends as `fail`, so neither of these selects it again.
+            return ()
         # A bare run-time value may hold a method of its own.
         if criterion.stateful or (method is Method.FQN and criterion.value.startswith(UNKNOWN)):
             return self.nodes

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from dq_location.model.job import UNKNOWN
-from dq_location.readers.jobs.python.values import Perhaps, Term, Value, known
+from dq_location.readers.jobs.python.values import Perhaps, Term, Value, known, text
 
 _ACTIONS = frozenset({"store", "store_true", "store_false", "store_const", "append", "extend", "count"})
 
@@ -14,6 +14,17 @@ _ACTIONS = frozenset({"store", "store_true", "store_false", "store_const", "appe
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> Any:
         raise ValueError(message)
+
+
+def namespace_of(trace: Sequence[Term], argv: Sequence[str]) -> Term:
+    """What `parse_args` returns, after the calls that have set the parser up."""
+    commands = [text(term.given(at=0)) for term in trace if term.name == "add_parser"]
+    declarations = [term for term in trace if term.name == "add_argument"]
+    values = parsed(declarations, [word for word in argv if word not in commands])
+    for term in trace:
+        if term.name == "set_defaults" and term.owner and term.owner.given(at=0) in [None, *argv]:
+            values |= term.keywords
+    return Term(attributes=values)
 
 
 def parsed(declarations: Sequence[Term], argv: Sequence[str]) -> dict[str, Value]:

@@ -68,21 +68,10 @@ def command_of(reader: Interpreter, call: Term) -> Command | None:
     if call.name == "execute" and owner.name == "Scan":
         return Command(lambda scope: _soda_scan(scope, owner, call), lambda result: _scanned(owner, result))
     if call.name.startswith("verify_contract") and call.package.startswith("soda"):
-        paths = items(
-            call.given("contract_file_paths", default=[call.given("contract_file_path", default=UNKNOWN)])
-        )
-        return Command(
-            lambda scope: [run_soda(scope, ("contract", "verify", "--contract"), p, call) for p in paths]
-        )
-    if (
-        call.name in ("plan", "run", "audit", "test")
-        and owner.name == "Context"
-        and call.package == "sqlmesh"
-    ):
+        return _contracts(call)
+    if call.name in ("plan", "run", "audit", "test") and (call.package, owner.name) == ("sqlmesh", "Context"):
         return _sqlmesh(reader, owner, call)
-    if call.name in ("post", "Request") and _DBT_CLOUD.search(
-        text(next(leaves(call.given("url", at=0)), None))
-    ):
+    if call.name in ("post", "Request") and any(map(_DBT_CLOUD.search, texts(call.given("url", at=0)))):
         return opaque(call, "it starts a dbt Cloud job")
     if _is_dynamic(call) and _TEST_VERBS.search(reader.sources.text(call.span.file)):
         return opaque(call, "what this calls is chosen at run time")
@@ -106,7 +95,8 @@ def _handed_over(reader: Interpreter, call: Term) -> Command | None:
                 return None
 
             def answer(result: Result) -> Value:
-                reader.escapes += [call.span] * result.traced
+                if result.traced:
+                    reader.escapes.append(call.span)
                 return Term()
 
             keywords = {"args": value, "shell": isinstance(value, str)}
@@ -115,8 +105,13 @@ def _handed_over(reader: Interpreter, call: Term) -> Command | None:
 
 
 def _is_dynamic(call: Term) -> bool:
-    origins = {term.dotted for term in call.lineage()}
-    return call.dotted in _EVALUATES or (not call.name and not origins.isdisjoint(_LOOKS_UP))
+    # As in `pool.submit(subprocess.run, command)`.
+    given = (one for one in (*(call.arguments or ()), *call.keywords.values()) if isinstance(one, Term))
+    if call.name != "partial" and any(one.dotted in _PROCESSES and one.arguments is None for one in given):
+        return True
+    return call.dotted in _EVALUATES or (
+        not call.name and any(term.dotted in _LOOKS_UP for term in call.lineage())
+    )
 
 
 def words(value: Value) -> list[str]:
@@ -195,10 +190,19 @@ def _scanned(scan: Term, result: Result) -> Value:
 def _soda_scan(scope: Scope, scan: Term, call: Term) -> list[Invocation]:
     paths = [added.given("path", "file_path", at=0) for added in scan.called(*_SODA_FILES)]
     for added in scan.called("add_sodacl_yaml_str"):
-        source = added.given("sodacl_yaml_str", at=0)
         # Checks written in the string itself are no file's checks.
-        paths += [] if isinstance(source, str) else [UNKNOWN]
+        if not isinstance(added.given("sodacl_yaml_str", at=0), str):
+            paths.append(UNKNOWN)
     return [run_soda(scope, ("scan",), path, call) for path in paths]
+
+
+def _contracts(call: Term) -> Command:
+    one = call.given("contract_file_path", default=UNKNOWN)
+    paths, verb = (
+        items(call.given("contract_file_paths", default=[one])),
+        ("contract", "verify", "--contract"),
+    )
+    return Command(lambda scope: [run_soda(scope, verb, path, call) for path in paths])
 
 
 def run_soda(scope: Scope, verb: tuple[str, ...], path: Value, call: Term) -> Invocation:

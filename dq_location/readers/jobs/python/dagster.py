@@ -10,7 +10,7 @@ from dq_location.model.job import UNKNOWN, Invocation, Job, Tool, Trigger
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.python.commands import moved, run_tool
-from dq_location.readers.jobs.python.dagster_dbt import project_folder, selection_of
+from dq_location.readers.jobs.python.dagster_dbt import declared_project, project_folder, selection_of
 from dq_location.readers.jobs.python.definitions import explore, explore_file, unread_functions
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import Libraries, call_wrapped, function_of
@@ -92,7 +92,8 @@ def _distinct(trace: list[Term]) -> list[Term]:
     steps: dict[object, Term] = {}
     for term in trace:
         if term.package.startswith("dagster") and (term.wrapped or term.arguments is not None):
-            given = repr([leaf for leaf in leaves(term.keywords) if known(leaf)])
+            project = project_folder(declared_project(term))
+            given = repr([leaf for leaf in leaves([term.keywords, project]) if known(leaf)])
             steps.setdefault((term.span, term.name, bool(term.wrapped), given, _captured(term)), term)
     return list(steps.values())
 

@@ -5,7 +5,19 @@ from dq_location.readers.jobs.python.commands import Command, moved, run_tool
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.operators import join_path
 from dq_location.readers.jobs.python.results import reading
-from dq_location.readers.jobs.python.values import Level, Result, Term, Value, items, options, text, truth
+from dq_location.readers.jobs.python.values import (
+    Level,
+    Result,
+    Term,
+    Value,
+    either,
+    items,
+    leaves,
+    options,
+    text,
+    texts,
+    truth,
+)
 from dq_location.readers.jobs.scope import Scope
 
 _DBT_VERBS = frozenset(
@@ -37,16 +49,10 @@ def dbt_command(reader: Interpreter, call: Term) -> Command | None:
     assets = next((term for term in reversed(call.within) if term.name == "dbt_assets"), Term())
 
     def reach(scope: Scope) -> list[Invocation]:
-        selection = selection_of(assets) if call.given("context") else []
-        resources = [term for term in reader.trace if term.name == "DbtCliResource"]
-        resource = call.owner if call.owner and call.owner.keywords else resources[0] if resources else Term()
-        project = assets.given("project") or resource.given("project_dir", at=0) or _project_of(assets)
-        target = resource.given("target") or (project.given("target") if isinstance(project, Term) else None)
-        flags = [
-            *selection,
-            *(["--target", target] if target else []),
-            *items(resource.given("global_config_flags", default=[])),
-        ]
+        declared = [term for term in reader.trace if term.name == "DbtCliResource"]
+        resources = [call.owner] if call.owner and call.owner.keywords else declared
+        project = declared_project(assets) or _shared_project(resources) or _beside_manifest(assets)
+        flags = [*(selection_of(assets) if call.given("context") else []), *_flags(project, resources)]
         argv = [[*items(option), *flags] for option in options(arguments)]
         scope = moved(scope, project_folder(project))
         return [found for one in argv for found in run_tool(scope, Tool.DBT, one, call)]
@@ -75,11 +81,44 @@ def project_folder(project: Value) -> Value:
     return projects[0].given("project_dir", at=0) if projects else Term() if project is None else project
 
 
-def _project_of(assets: Term) -> Value:
+def declared_project(assets: Term) -> Value:
+    """The project that the assets name, or the `DbtProject` from which their manifest was read."""
+    origins = [leaf for leaf in leaves(assets.given("manifest")) if isinstance(leaf, Term)]
+    # As in `json.loads(project.manifest_path.read_text())`.
+    given = leaves([[term.arguments, term.keywords] for term in origins])
+    origins += [leaf for leaf in given if isinstance(leaf, Term)]
+    projects = (term for origin in origins for term in origin.lineage() if term.name == "DbtProject")
+    return assets.given("project") or next(projects, None)
+
+
+def _shared_project(resources: list[Term]) -> Value:
+    """Which resource a step is given is not followed, so they must all agree."""
+    projects = {_folder(_project_of(resource)): _project_of(resource) for resource in resources}
+    return next(iter(projects.values())) if len(projects) == 1 else None
+
+
+def _beside_manifest(assets: Term) -> Value:
     manifest = assets.given("manifest")
-    if isinstance(manifest, Term):
-        return manifest.owner
     return join_path([manifest, "../.."]) if manifest else None
+
+
+def _project_of(resource: Term) -> Value:
+    return resource.given("project_dir", at=0)
+
+
+def _folder(project: Value) -> tuple[str, ...]:
+    return tuple(texts(project_folder(project)))
+
+
+def _flags(project: Value, resources: list[Term]) -> list[Value]:
+    """The flags that the project's resources add. Several may stand for as many deployments."""
+    own = [one for one in resources if _folder(_project_of(one)) == _folder(project)] or resources or [Term()]
+    fallback = project.given("target") if isinstance(project, Term) else None
+    target = either(resource.given("target") or fallback for resource in own)
+    return [
+        *(["--target", target] if target else []),
+        *items(own[0].given("global_config_flags", default=[])),
+    ]
 
 
 def dbt_reply(reader: Interpreter, call: Term) -> Value:

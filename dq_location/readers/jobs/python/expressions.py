@@ -1,6 +1,7 @@
 """Evaluates expressions as far as the files decide them."""
 
 import ast
+import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,6 +12,7 @@ from dq_location.readers.jobs.python.flow import Flow
 from dq_location.readers.jobs.python.operators import calculate, compare, concatenate, subscript
 from dq_location.readers.jobs.python.results import reading
 from dq_location.readers.jobs.python.values import (
+    Class,
     Default,
     Entries,
     Frame,
@@ -33,6 +35,8 @@ from dq_location.readers.jobs.python.values import (
 
 BUILTINS = "builtins"
 OPERATOR = "operator"
+# The variable that holds the library of which a module has imported every name.
+STAR = "*"
 
 
 class Expressions(Flow, ABC):
@@ -68,6 +72,7 @@ class Expressions(Flow, ABC):
         return self.fork(then, otherwise)
 
     def assign(self, target: ast.expr, value: Value) -> None:
+        self.store(value)
         match target:
             case ast.Name(name):
                 holder = self._holder(name, self.frame.parent) if name in self.frame.shared else None
@@ -80,12 +85,19 @@ class Expressions(Flow, ABC):
                 self.assign(inner, value)
             case ast.Attribute(owner, name):
                 for option in options(self.evaluate(owner)):
-                    if isinstance(option, Term):
-                        option.attributes[name] = value
+                    self._set_attribute(option, name, value)
             case ast.Subscript(container, index):
-                self._store(self.evaluate(container), self.evaluate(index), value)
+                self._set_item(self.evaluate(container), self.evaluate(index), value)
 
-    def _store(self, container: Value, key: Value, value: Value) -> None:
+    def _set_attribute(self, owner: Value, name: str, value: Value) -> None:
+        if isinstance(owner, Term):
+            owner.attributes[name] = value
+        elif isinstance(owner, Class):
+            self.put(owner.members, name, value)
+        elif self.committed:
+            self.escapes.append(self.here)
+
+    def _set_item(self, container: Value, key: Value, value: Value) -> None:
         if isinstance(container, dict):
             self.put(container, _key(key), value)
         elif isinstance(container, list) and isinstance(key, int) and -len(container) <= key < len(container):
@@ -126,8 +138,11 @@ class Expressions(Flow, ABC):
         return term
 
     def _name(self, node: ast.Name) -> Value:
-        holder = self._holder(node.id, self.frame)
-        return self.settle(holder.variables[node.id]) if holder else Term(node.id, Term(BUILTINS))
+        if holder := self._holder(node.id, self.frame):
+            return self.settle(holder.variables[node.id])
+        if not hasattr(builtins, node.id) and (holder := self._holder(STAR, self.frame)):
+            return self.attribute(holder.variables[STAR], node.id)
+        return Term(node.id, Term(BUILTINS))
 
     def _call(self, node: ast.Call) -> Value:
         callee = self.evaluate(node.func)
@@ -147,18 +162,20 @@ class Expressions(Flow, ABC):
     def _elements(self, nodes: Sequence[ast.expr]) -> list[Value]:
         values = []
         for node in nodes:
-            values += (
-                items(self.evaluate(node.value)) if isinstance(node, ast.Starred) else [self.evaluate(node)]
-            )
+            if isinstance(node, ast.Starred):
+                values += items(self.evaluate(node.value))
+            else:
+                values.append(self.evaluate(node))
         return self.new_list(values)
 
     def _dict(self, node: ast.Dict) -> Value:
         entries = Entries()
         entries.guesses = self.guesses
         for key, value in zip(node.keys, node.values, strict=True):
-            entries |= (
-                {_key(self.evaluate(key)): self.evaluate(value)} if key else _entries(self.evaluate(value))
-            )
+            if key:
+                entries.update({_key(self.evaluate(key)): self.evaluate(value)})
+            else:
+                entries.update(_entries(self.evaluate(value)))
         return entries
 
     def _subscript(self, node: ast.Subscript) -> Value:
@@ -254,9 +271,9 @@ class Expressions(Flow, ABC):
             produce(node.generators, sure=True)
         finally:
             self.frame = outer
-        return (
-            {_key(key): value for key, value in map(surely, made)} if isinstance(node, ast.DictComp) else made
-        )
+        if isinstance(node, ast.DictComp):
+            return {_key(key): value for key, value in map(surely, made)}
+        return made
 
 
 def _key(value: Value) -> Value:

@@ -7,7 +7,18 @@ from typing import NoReturn
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
-from dq_location.readers.jobs.python.values import Entries, Frame, Items, Perhaps, Term, Value, either, surely
+from dq_location.readers.jobs.python.values import (
+    Entries,
+    Frame,
+    Items,
+    Perhaps,
+    Result,
+    Term,
+    Value,
+    either,
+    fingerprint,
+    surely,
+)
 
 # Statements and expressions evaluated in one reading of one script or task.
 MAX_STEPS = 300_000
@@ -29,7 +40,7 @@ class Jump(Enum):
     CONTINUE = auto()
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Exit:
     jump: Jump
     value: Value
@@ -45,6 +56,8 @@ class Flow:
         self.line = 1
         self.exits: list[Exit] = []
         self.committed = False
+        # What the program has stored since then, by line.
+        self.stored: set[tuple[Span, str]] = set()
         self.steps = 0
         # How many undecided conditions lie around this point, and how many of them have since been settled.
         self.guesses = 0
@@ -60,12 +73,17 @@ class Flow:
             raise TooLong(f"it takes more than the limit of {MAX_STEPS:,} steps to read")
 
     def forget(self) -> None:
-        self.frame, self.exits, self.committed = Frame(""), [], False
+        self.frame, self.exits, self.committed, self.stored = Frame(""), [], False, set()
         self.steps = self.guesses = self._settled = 0
 
     def commit(self) -> None:
         """From now on, only the paths that lead through this point count."""
         self.committed, self._settled = True, self.guesses
+
+    def store(self, value: Value) -> None:
+        # A result object stays traced wherever it goes.
+        if self.committed and not isinstance(value, Result):
+            self.stored.add((self.here, fingerprint(value)))
 
     def state(self, jump: Jump = Jump.NEXT, value: Value = None) -> Exit:
         return Exit(jump, value, dict(self.frame.variables), self.committed, self.here)
@@ -123,6 +141,7 @@ class Flow:
         """The values as they join a list, which may be older than a condition around this point."""
         values = list(values)
         self.step(len(values))
+        self.store(values)
         return [Perhaps(surely(value)) for value in values] if self._only_sometimes(target) else values
 
     def put(self, target: dict[Value, Value], key: Value, value: Value) -> None:

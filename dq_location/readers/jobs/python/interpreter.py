@@ -7,8 +7,8 @@ from functools import partial
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
-from dq_location.readers.jobs.python.expressions import BUILTINS
-from dq_location.readers.jobs.python.flow import Halt, Jump
+from dq_location.readers.jobs.python.expressions import BUILTINS, STAR
+from dq_location.readers.jobs.python.flow import Jump
 from dq_location.readers.jobs.python.methods import call_method, path_attribute
 from dq_location.readers.jobs.python.results import raises, reading
 from dq_location.readers.jobs.python.sources import TOOLS, Sources
@@ -33,6 +33,17 @@ from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.tree import join
 
 MAX_CALL_DEPTH = 24
+# A name that nothing defines is taken to come from one of these, if they were imported with `*`.
+_WORTH_A_STAR = (
+    "airflow",
+    "cosmos",
+    "dagster",
+    "great_expectations",
+    "prefect",
+    "soda",
+    "sqlmesh",
+    "subprocess",
+)
 
 Library = Callable[["Interpreter", Term], Value]
 
@@ -56,17 +67,16 @@ class Interpreter(Statements):
     def run_file(self, file: str, name: str, syntax: ast.Module | None = None) -> Frame:
         """Reads a module's top level. An exception that leaves it stays in `exits`."""
         outer, line = self.frame, self.line
-        self.frame = self._modules[file] = frame = Frame(
-            file, {"__name__": name, "__file__": f"{ROOT}/{file}"}
-        )
+        frame = Frame(file, {"__name__": name, "__file__": f"{ROOT}/{file}"})
+        self.frame = self._modules[file] = frame
         try:
             syntax = syntax or self.sources.syntax(file)
             for statement in syntax.body if syntax else ():
                 if name == "__main__":
                     self.block([statement])
-                    continue
-                # A module that seems to raise on import has been misread; its definitions still count.
-                self.attempt(partial(self.block, [statement]))
+                else:
+                    # A module that seems to raise on import has been misread; its definitions still count.
+                    self.attempt(partial(self.block, [statement]))
         finally:
             self.frame, self.line = outer, line
         return frame
@@ -95,6 +105,8 @@ class Interpreter(Statements):
             elif isinstance(source, Module) and (file := self.sources.file(source.path)):
                 public = self.module(file).variables.items()
                 self.frame.variables |= {name: value for name, value in public if name[0] != "_"}
+            elif isinstance(source, Term) and source.package.startswith(_WORTH_A_STAR):
+                self.frame.variables[STAR] = source
 
     def imported(self, name: str) -> Value:
         path = self.sources.module(name, self.frame.file)
@@ -132,6 +144,9 @@ class Interpreter(Statements):
                 return Method(owner, name) if name.startswith(("assert_", "check_")) else reading(owner, name)
             case str():
                 return path_attribute(owner, name)
+            case int() if name == "value":
+                # A member of an enum is read as its value.
+                return owner
             case list() | tuple() | dict():
                 return Method(owner, name)
         return Term()
@@ -203,6 +218,9 @@ class Interpreter(Statements):
         owner = callee.owner
         if callee.kind:
             return self.call(self.attribute(callee, "__call__"), arguments, keywords, lines)
+        if callee.dotted == "functools.partial" and callee.arguments:
+            function, *first = callee.arguments
+            return self.call(function, first + arguments, callee.keywords | keywords, callee.lines | lines)
         if callee.name == "super" and owner and owner.name == BUILTINS:
             return Term("super", None, list(self.frame.method or ()))
         if callee.name == "__init__" and owner and owner.kind:
@@ -220,14 +238,16 @@ class Interpreter(Statements):
     def _instantiate(
         self, kind: Class, arguments: list[Value], keywords: dict[str, Value], lines: dict[str, Span]
     ) -> Value:
-        # To a library, an instance looks like one of the library's class that it extends.
-        base = next((base for base in kind.ancestry() if isinstance(base, Term)), Term(kind.name))
+        base = kind.library_base()
         instance = Term(base.name, base.owner, arguments, {}, self.here, within=self.contexts, kind=kind)
         self.trace.append(instance)
         initializer = self.attribute(instance, "__init__")
         if not isinstance(initializer, Function):
             instance.attributes = dict(zip(kind.fields, arguments, strict=False)) | keywords
+            self.store(instance.attributes)
         self.call(initializer, arguments, keywords, lines)
+        if kind.member("__post_init__"):
+            self.call(self.attribute(instance, "__post_init__"), [], {}, {})
         return instance
 
     def _enter(self, function: Function, arguments: list[Value], keywords: dict[str, Value]) -> Value:
@@ -245,15 +265,12 @@ class Interpreter(Statements):
             else:
                 ends = self.attempt(partial(self.block, node.body))
             value = self.merge(ends + self.take(since, Jump.RETURN))
-        except Halt:
-            value = Halt
         finally:
             self.frame, self.line = outer, line
             self.stack.pop()
-        for path in self.exits[since:]:
-            path.variables = dict(outer.variables)
-        if value is Halt:
-            raise Halt
+            # An exception is caught among the caller's variables.
+            for path in self.exits[since:]:
+                path.variables = dict(outer.variables)
         return frame.yielded or value
 
     def _bind(self, function: Function, arguments: list[Value], keywords: dict[str, Value]) -> None:
@@ -271,9 +288,8 @@ class Interpreter(Statements):
             if name in keywords:
                 variables[name] = keywords.pop(name)
             elif name not in variables:
-                variables[name] = (
-                    function.defaults[name] if name in function.defaults else self._any(parameter)
-                )
+                defaults = function.defaults
+                variables[name] = defaults[name] if name in defaults else self._any(parameter)
         if spec.kwarg:
             variables[spec.kwarg.arg] = keywords
         if function.owner and positional:
@@ -281,14 +297,11 @@ class Interpreter(Statements):
 
     def _any(self, parameter: ast.arg) -> Value:
         """What a framework passes for a parameter: some value of the annotated type."""
-        kind = (
-            self.evaluate(parameter.annotation)
-            if isinstance(parameter.annotation, ast.Name | ast.Attribute)
-            else None
-        )
+        annotation = parameter.annotation
+        kind = self.evaluate(annotation) if isinstance(annotation, ast.Name | ast.Attribute) else None
         if isinstance(kind, Class):
-            base = next((base for base in kind.ancestry() if isinstance(base, Term)), Term(kind.name))
+            base = kind.library_base()
             return Term(base.name, base.owner, [], {UNKNOWN: Term()}, kind=kind)
-        return (
-            Term(kind.name, kind.owner, []) if isinstance(kind, Term) and kind.package != BUILTINS else Term()
-        )
+        if isinstance(kind, Term) and kind.package != BUILTINS:
+            return Term(kind.name, kind.owner, [])
+        return Term()

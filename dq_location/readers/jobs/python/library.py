@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
 from dq_location.readers.gx.calls import gx_reply
-from dq_location.readers.jobs.python.arguments import parsed
+from dq_location.readers.jobs.python.arguments import namespace_of, parsed
 from dq_location.readers.jobs.python.commands import Command, command_of
 from dq_location.readers.jobs.python.dagster_dbt import dbt_command, dbt_reply
 from dq_location.readers.jobs.python.great_expectations import gx_command
 from dq_location.readers.jobs.python.interpreter import Interpreter
+from dq_location.readers.jobs.python.managers import GENERATED
 from dq_location.readers.jobs.python.prefect_commands import prefect_command
 from dq_location.readers.jobs.python.sources import TOOLS
 from dq_location.readers.jobs.python.standard import standard, variable
@@ -20,10 +22,12 @@ from dq_location.readers.jobs.python.values import (
     Result,
     Term,
     Value,
+    either,
+    fingerprint,
+    items,
     known,
     leaves,
     text,
-    traced,
 )
 
 # These keep the functions that they are given for later; their own readers decide when each one runs.
@@ -78,17 +82,13 @@ class Libraries:
                 return self._visit(reader, term, command)
         self._call_back(reader, term)
         if reader.committed:
-            given = [term.arguments, term.keywords]
-            self.effects.append((term, repr([leaf for leaf in leaves(given) if known(leaf) or traced(leaf)])))
+            self.effects.append((term, fingerprint([term.arguments, term.keywords])))
         return term
 
     def _attribute(self, reader: Interpreter, term: Term) -> Value:
         owner = term.owner or Term()
-        if (
-            owner.name == "Scan"
-            and "result" in owner.attributes
-            and term.name.startswith(("assert_", "has_", "get_"))
-        ):
+        scanned = owner.name == "Scan" and "result" in owner.attributes
+        if scanned and term.name.startswith(("assert_", "has_", "get_")):
             return reader.attribute(owner.attributes["result"], term.name)
         if term.name == "DBT_DEFAULT_SELECT":
             return "fqn:*"
@@ -103,10 +103,8 @@ class Libraries:
         given = _describe(call)
         if given not in seen:
             seen.append(given)
-            site = Site(
-                (place, len(seen) - 1), command, call, tuple(reader.stack), reader.directory, self._handed_to
-            )
-            self.sites.append(site)
+            key, stack = (place, len(seen) - 1), tuple(reader.stack)
+            self.sites.append(Site(key, command, call, stack, reader.directory, self._handed_to))
         if (place, seen.index(given)) != self.target:
             return command.answer(Result(Level.PASS, traced=False))
         reader.commit()
@@ -118,14 +116,10 @@ class Libraries:
         if call.dotted.endswith("Variable.get"):
             return variable({}, call)
         if call.name in ("parse_args", "parse_known_args") and call.owner and call.package == "argparse":
-            declared = [term for term in reader.trace if term.name == "add_argument"]
-            argv = call.given("args", at=0)
-            argv = [text(word) for word in argv] if isinstance(argv, list) else list(self.argv)
-            commands = [text(term.given(at=0)) for term in reader.trace if term.name == "add_parser"]
-            namespace = Term(attributes=parsed(declared, [word for word in argv if word not in commands]))
-            for term in reader.trace:
-                if term.name == "set_defaults" and term.owner and term.owner.given(at=0) in [None, *argv]:
-                    namespace.attributes |= term.keywords
+            given = call.given("args", at=0)
+            namespace = namespace_of(
+                reader.trace, list(map(text, given)) if isinstance(given, list) else self.argv
+            )
             return namespace if call.name == "parse_args" else (namespace, Term())
         return NotImplemented
 
@@ -137,7 +131,7 @@ class Libraries:
         commands = [term for term in decorated.calls if term.wrapped and term.name in ("command", "default")]
         if not call.name and commands:
             named = [term for term in commands if _command_name(term) in self.argv]
-            chosen = [lambda term=term: self._run_command(reader, term) for term in named or commands]
+            chosen = [partial(self._run_command, reader, term) for term in named or commands]
             return reader.fork(*chosen)
         if not decorated.wrapped:
             return NotImplemented
@@ -151,7 +145,10 @@ class Libraries:
             return self._run_command(reader, decorated)
         if is_airflow_task(decorated) or (decorated.package == "dagster" and decorated.name == "op"):
             return call
-        return call_wrapped(reader, decorated, arguments, call.keywords)
+        value = call_wrapped(reader, decorated, arguments, call.keywords)
+        if decorated.name.endswith("contextmanager"):
+            return Term(GENERATED, arguments=[function_of(decorated), either(items(value))])
+        return value
 
     def _run_command(self, reader: Interpreter, command: Term) -> Value:
         layers = _layers(command)
@@ -168,11 +165,9 @@ class Libraries:
         return {name: Term() for name in names if name in flags or UNKNOWN in flags}
 
     def _call_back(self, reader: Interpreter, call: Term) -> None:
-        if (
-            call.package.startswith(_ORCHESTRATORS)
-            or call.name in ("set_defaults", "")
-            or "task_id" in call.keywords
-        ):
+        if call.package.startswith(_ORCHESTRATORS) or call.name in ("set_defaults", ""):
+            return
+        if "task_id" in call.keywords:
             return
         arguments = call.arguments or []
         for index, value in enumerate([*arguments, *call.keywords.values()]):
@@ -180,7 +175,7 @@ class Libraries:
                 outer, self._handed_to = self._handed_to, self._handed_to or call.span
                 since = len(reader.exits)
                 passed = arguments[index + 1 :] if call.name == "submit" else []
-                reader.attempt(lambda: reader.call(value, passed, {}, {}))  # noqa: B023
+                reader.attempt(partial(reader.call, value, passed, {}, {}))
                 del reader.exits[since:]
                 self._handed_to = outer
 

@@ -64,7 +64,9 @@ def concatenate(parts: list[Value]) -> Value:
         return derived(parts)
     joined: Value = ""
     for part in parts:
-        joined = either(start + after(start, end) for start in options(joined) for end in options(part))
+        # A value that may be None is only put into a text once a condition has ruled that out.
+        ends = [end for end in options(part) if end is not None] or [None]
+        joined = either(start + after(start, end) for start in options(joined) for end in ends)
         if not isinstance(joined, str | Either) or any(len(one) > MAX_LENGTH for one in options(joined)):
             return UNKNOWN
     return joined

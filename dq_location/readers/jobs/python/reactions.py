@@ -5,7 +5,7 @@ to a normal end, the command gates the job. If the two readings differ only in w
 failure is hidden. Anything in between is in doubt.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from dq_location.model.job import Invocation, Tool
@@ -15,11 +15,15 @@ from dq_location.readers.jobs.python.flow import Exit, Jump, TooLong, why_stoppe
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import Libraries, Site
 from dq_location.readers.jobs.python.statements import REPORTING, exception_names
-from dq_location.readers.jobs.python.values import Level, Term, Value, known, leaves, options, traced
+from dq_location.readers.jobs.python.values import Level, Term, Value, fingerprint, known, options
 from dq_location.readers.jobs.scope import Scope
 
 # Steps spent on the failures of one script or task; the commands that remain are in doubt.
 MAX_TRACING_STEPS = 2_000_000
+# What becomes of their failure bears on no test.
+_DBT_CHORES = frozenset(
+    {"clean", "compile", "debug", "deps", "docs", "ls", "list", "parse", "run-operation", "show"}
+)
 _SKIPS = frozenset({"AirflowSkipException", "Skipped"})
 _EXITS = frozenset({"SystemExit", "Exit"})
 
@@ -44,12 +48,17 @@ class Entry:
 
 @dataclass(frozen=True)
 class _Reading:
-    reader: Interpreter
     libraries: Libraries
     returned: list[Value]
     # The lines at which it fails, and whether it can also end well.
     failures: set[Span]
     survives: bool
+    # A task's reader goes on to its next reading, so what it noted in this one is kept here.
+    committed: bool
+    caught: list[tuple[Exit, Location]]
+    escapes: list[Span]
+    stored: set[tuple[Span, str]]
+    steps: int
 
 
 def invocations_of(entry: Entry, scope: Scope, argv: Sequence[str] = ()) -> list[Invocation]:
@@ -61,32 +70,35 @@ def invocations_of(entry: Entry, scope: Scope, argv: Sequence[str] = ()) -> list
         scope.report(entry.span, f"this Python was not followed: {why}")
         return [scope.opaque(entry.span, why)]
     if not first.survives and not libraries.sites and entry.must_start:
-        return [
-            scope.opaque(
-                min(first.failures), "as far as can be told it stops here, so what follows was not read"
-            )
-        ]
+        why = "as far as can be told it stops here, so what follows was not read"
+        return [scope.opaque(min(first.failures), why)]
     found: list[Invocation] = []
     budget = MAX_TRACING_STEPS
     for site in first.libraries.sites:
         reached = site.command.reach(_scope_at(site, scope))
-        if any(invocation.tool is not Tool.OPAQUE for invocation in reached):
-            budget -= 2 * first.reader.steps
+        if any(map(_may_test, reached)):
+            budget -= 2 * first.steps
             tolerated, doubt = _reaction(entry, libraries, site) if budget > 0 else _unfollowed(site)
             if tolerated and site.command.repeated():
                 continue
-            if (
-                not tolerated
-                and site.call.package.startswith("soda")
-                and _survives_warning(entry, libraries, site)
-            ):
-                reached = [replace(one, arguments=(*one.arguments, IGNORE_WARNINGS)) for one in reached]
+            heeds_only_failures = not tolerated and _survives_warning(entry, libraries, site)
+            flags = (IGNORE_WARNINGS,) if heeds_only_failures else ()
             reached = [
-                replace(one, tolerated=one.tolerated or tolerated, doubt=one.doubt or doubt)
+                replace(
+                    one,
+                    arguments=one.arguments + flags,
+                    tolerated=one.tolerated or tolerated,
+                    doubt=one.doubt or doubt,
+                )
                 for one in reached
             ]
         found += reached
     return found
+
+
+def _may_test(call: Invocation) -> bool:
+    chore = call.tool is Tool.DBT and not _DBT_CHORES.isdisjoint(call.arguments[:1])
+    return call.tool is not Tool.OPAQUE and not chore
 
 
 def _scope_at(site: Site, scope: Scope) -> Scope:
@@ -105,7 +117,8 @@ def _read(entry: Entry, libraries: Libraries) -> _Reading:
     endings += [(path.span, _fails(path)) for path in reader.take(0, Jump.RAISE)]
     failures = {span for span, fails in endings if fails is not False}
     survives = not endings or not all(fails for _, fails in endings)
-    return _Reading(reader, libraries, [end.value for end in ends], failures, survives)
+    noted = reader.committed, reader.caught, reader.escapes, reader.stored, reader.steps
+    return _Reading(libraries, [end.value for end in ends], failures, survives, *noted)
 
 
 def _fails(path: Exit) -> bool | None:
@@ -125,17 +138,16 @@ def _reaction(entry: Entry, libraries: Libraries, site: Site) -> tuple[Location 
         return _unfollowed(site)[0], Location(site.handed_to, "a library runs this function and sees it fail")
     try:
         failing = _read(entry, libraries.aimed(site.key, Level.FAIL))
-        if failing.reader.committed and not failing.survives:
+        if failing.committed and not failing.survives:
             return None, None
         passing = _read(entry, libraries.aimed(site.key, Level.PASS))
     except (TooLong, RecursionError):
         return _unfollowed(site)
-    if not failing.reader.committed:
+    if not failing.committed:
         return _unfollowed(site)
     swallowed = _swallowed(failing, passing)
-    return swallowed or _hidden(entry, site, failing, passing), _doubt(
-        entry, failing, passing, bool(swallowed)
-    )
+    hider = swallowed or _hidden(entry, site, failing, passing)
+    return hider, _doubt(entry, failing, passing, swallowed=bool(swallowed))
 
 
 def _unfollowed(site: Site) -> tuple[Location, Location]:
@@ -144,6 +156,9 @@ def _unfollowed(site: Site) -> tuple[Location, Location]:
 
 
 def _survives_warning(entry: Entry, libraries: Libraries, site: Site) -> bool:
+    """Only Soda's library tells its caller of warnings."""
+    if not site.call.package.startswith("soda"):
+        return False
     try:
         return _read(entry, libraries.aimed(site.key, Level.WARN)).survives
     except (TooLong, RecursionError):
@@ -151,8 +166,8 @@ def _survives_warning(entry: Entry, libraries: Libraries, site: Site) -> bool:
 
 
 def _swallowed(failing: _Reading, passing: _Reading) -> Location | None:
-    usual = {path.span for path, _ in passing.reader.caught}
-    return next((where for path, where in reversed(failing.reader.caught) if path.span not in usual), None)
+    usual = {path.span for path, _ in passing.caught}
+    return next((where for path, where in reversed(failing.caught) if path.span not in usual), None)
 
 
 def _changed(one: _Reading, other: _Reading) -> list[Term]:
@@ -177,20 +192,18 @@ def _hidden(entry: Entry, site: Site, failing: _Reading, passing: _Reading) -> L
     return Location(site.call.span, "this call does not raise when tests fail, and nothing checks its result")
 
 
-def _doubt(entry: Entry, failing: _Reading, passing: _Reading, swallowed: bool) -> Location | None:
+def _doubt(entry: Entry, failing: _Reading, passing: _Reading, *, swallowed: bool) -> Location | None:
     if sometimes := failing.failures - passing.failures:
         return Location(min(sometimes), "this stops the job under a condition that is only known at run time")
-    if failing.reader.escapes:
-        return Location(failing.reader.escapes[0], "this reads the result in a way that cannot be followed")
+    if failing.escapes:
+        return Location(failing.escapes[0], "this reads the result in a way that cannot be followed")
+    if failing.failures and not swallowed and (kept := failing.stored - passing.stored):
+        return Location(min(kept)[0], "this keeps the result, and a later condition may depend on it")
     # An exception skips whatever comes after it, which is no reaction to the result.
     calls = _changed(failing, passing) + ([] if swallowed else _changed(passing, failing))
     reporting = {call.span for call in calls if _reports(call)}
     if call := next((call for call in calls if call.span not in reporting), None):
         return Location(call.span, "this call depends on the result and cannot be followed")
-    if entry.consumer and _plain(failing.returned) != _plain(passing.returned):
+    if entry.consumer and fingerprint(failing.returned) != fingerprint(passing.returned):
         return Location(entry.consumer, "the result is returned, and a later task may act on it")
     return None
-
-
-def _plain(values: Iterable[Value]) -> list[Value]:
-    return [leaf for leaf in leaves(list(values)) if known(leaf) or traced(leaf)]

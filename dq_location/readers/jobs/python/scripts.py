@@ -13,7 +13,16 @@ from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import function_of
 from dq_location.readers.jobs.python.reactions import Entry, invocations_of
 from dq_location.readers.jobs.python.sources import TOOLS, Sources, sources_of
-from dq_location.readers.jobs.python.values import Class, Function, Term, Value, either, items, leaves, text
+from dq_location.readers.jobs.python.values import (
+    Class,
+    Function,
+    Term,
+    Value,
+    either,
+    items,
+    leaves,
+    text,
+)
 from dq_location.readers.jobs.scope import MAX_DEPTH, TOOL_WORDS, Scope
 from dq_location.readers.tree import folder_of, join
 

@@ -92,7 +92,9 @@ class Sources:
             return None
         matches = self._modules.ending_in(tail)
         beside = [path for path in matches if self._importable(path[: -len(tail) - 1], importer)]
-        return max(beside, key=lambda path: (_shared(path, importer), -len(path)), default=None)
+        # A stray `src/__init__.py` hides nothing from a dotted name.
+        matches = matches if not beside and name != tail else beside
+        return max(matches, key=lambda path: (_shared(path, importer), -len(path)), default=None)
 
     def exists(self, module: str) -> bool:
         return module == "." or module in self._modules.ending_in(module)

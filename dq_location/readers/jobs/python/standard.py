@@ -107,13 +107,8 @@ def _split(command: Value) -> Value:
 
 def dumps(value: Value) -> Value:
     if isinstance(value, dict) and UNKNOWN not in value and not traced(value):
-        return json.dumps(
-            {
-                key: item if known(item) and not isinstance(item, Default) else UNKNOWN
-                for key, item in value.items()
-            },
-            ensure_ascii=False,
-        )
+        settled = {key: item for key, item in value.items() if known(item) and not isinstance(item, Default)}
+        return json.dumps(dict.fromkeys(value, UNKNOWN) | settled, ensure_ascii=False)
     return json.dumps(value) if known(value) else derived(value)
 
 
@@ -121,9 +116,9 @@ def _numbers(combine: Callable[[list[int]], int]) -> Callable[[Interpreter, Term
     def answer(_: Interpreter, call: Term) -> Value:
         arguments = call.arguments or []
         values = items(arguments[0]) if len(arguments) == 1 else arguments
-        return (
-            combine(values) if values and all(isinstance(value, int) for value in values) else derived(values)
-        )
+        if values and all(isinstance(value, int) for value in values):
+            return combine(values)
+        return derived(values)
 
     return answer
 
@@ -167,9 +162,14 @@ def _partial(_: Interpreter, call: Term) -> Value:
 
 def _getattr(reader: Interpreter, call: Term) -> Value:
     name = call.given(at=1)
-    return (
-        reader.attribute(call.given(at=0), name) if isinstance(name, str) and known(name) else NotImplemented
-    )
+    if isinstance(name, str) and known(name):
+        return reader.attribute(call.given(at=0), name)
+    return NotImplemented
+
+
+def _import(reader: Interpreter, call: Term) -> Value:
+    name = call.given(at=0)
+    return reader.imported(name) if isinstance(name, str) and known(name) else call
 
 
 def _isinstance(_: Interpreter, call: Term) -> Value:
@@ -223,16 +223,13 @@ _OTHERS: dict[str, Callable[[Interpreter, Term], Value]] = {
     "builtins.getattr": _getattr,
     "builtins.isinstance": _isinstance,
     "builtins.max": _numbers(max),
+    "builtins.min": _numbers(min),
     "builtins.range": _range,
     "builtins.sum": _numbers(sum),
     "builtins.zip": _zip,
     "dagster.file_relative_path": lambda _, call: join_path([call.given(at=0), "..", call.given(at=1)]),
     "functools.partial": _partial,
-    "importlib.import_module": lambda reader, call: (
-        reader.imported(call.given(at=0))
-        if isinstance(call.given(at=0), str) and known(call.given(at=0))
-        else call
-    ),
+    "importlib.import_module": _import,
     "json.load": _load,
     "yaml.safe_load": _load,
     "os.chdir": _chdir,

@@ -10,6 +10,7 @@ from functools import partial
 from dq_location.model.span import Location
 from dq_location.readers.jobs.python.expressions import BUILTINS, Expressions
 from dq_location.readers.jobs.python.flow import Exit, Halt, Jump
+from dq_location.readers.jobs.python.managers import bound_by, may_fail, may_swallow
 from dq_location.readers.jobs.python.operators import compare
 from dq_location.readers.jobs.python.values import (
     Class,
@@ -99,6 +100,9 @@ class Statements(Expressions):
                 return compare(ast.Eq(), subject, self.evaluate(value))
             case ast.MatchSingleton(constant):
                 return compare(ast.Eq(), subject, constant)
+            case ast.MatchOr(patterns):
+                answers = [self._matches(subject, one) for one in patterns]
+                return True in answers or (None if None in answers else False)
             case ast.MatchAs(None, None):
                 return True
         return None
@@ -153,7 +157,7 @@ class Statements(Expressions):
         for handler in node.handlers:
             kinds = self.evaluate(handler.type) if handler.type else Term("BaseException")
             caught = self._catch(raised, kinds, handler.lineno, "this `except` swallows the failure")
-            raised = [path for path in raised if not any(path is other for other in caught)]
+            raised = [path for path in raised if path not in caught]
             if caught:
                 ends += self.attempt(partial(self._handle, handler, caught))
         self.exits += raised
@@ -190,7 +194,7 @@ class Statements(Expressions):
         for item in node.items:
             managers.append(self.evaluate(item.context_expr))
             if item.optional_vars:
-                self.assign(item.optional_vars, managers[-1])
+                self.assign(item.optional_vars, bound_by(managers[-1]))
         terms = [manager for manager in managers if isinstance(manager, Term)]
         self.contexts = (*outer, *terms)
         ends = self.attempt(partial(self.block, node.body))
@@ -198,8 +202,11 @@ class Statements(Expressions):
         raised = self.take(since, Jump.RAISE)
         kinds = [term.arguments for term in terms if term.name in ("suppress", "raises")]
         caught = self._catch(raised, kinds, node.lineno, "this `with` suppresses the failure")
-        self.exits += [path for path in raised if not any(path is other for other in caught)]
-        self.merge(ends + caught)
+        self.exits += [path for path in raised if path not in caught]
+        if self.committed and any(map(may_fail, terms)):
+            self.escapes.append(replace(self.here, line=node.lineno))
+        # Where it cannot be told, the exception both goes on and ends here.
+        self.merge(ends + (raised if any(map(may_swallow, terms)) else caught))
 
     def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
         value: Value = self._class(node) if isinstance(node, ast.ClassDef) else self.function(node)
@@ -218,6 +225,7 @@ class Statements(Expressions):
         self.attempt(partial(self.block, node.body))
         self.frame = outer
         for name, member in body.variables.items():
+            member = name.lower() if isinstance(member, Term) and member.dotted == "enum.auto" else member
             holder = member
             while isinstance(holder, Term) and isinstance(holder.wrapped, Term):
                 holder = holder.wrapped

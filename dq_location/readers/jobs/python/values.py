@@ -70,9 +70,8 @@ class Term:
         for name in names:
             if name in self.keywords:
                 return self.keywords[name]
-        return (
-            self.arguments[at] if at is not None and self.arguments and at < len(self.arguments) else default
-        )
+        arguments = self.arguments or ()
+        return arguments[at] if at is not None and at < len(arguments) else default
 
     def line_of(self, keyword: str) -> Span:
         return self.lines.get(keyword, self.span)
@@ -181,6 +180,14 @@ class Class:
                 found += [base for base in ancestor.bases if not any(base is seen for seen in found)]
         return found
 
+    def member(self, name: str) -> Value:
+        classes = (kind for kind in self.ancestry() if isinstance(kind, Class))
+        return next((kind.members[name] for kind in classes if name in kind.members), None)
+
+    def library_base(self) -> Term:
+        """To a library, an instance looks like one of the library's class that it extends."""
+        return next((base for base in self.ancestry() if isinstance(base, Term)), Term(self.name))
+
 
 @dataclass(frozen=True, slots=True)
 class Module:
@@ -276,6 +283,11 @@ def known(value: Value, depth: int = 0) -> bool:
     return UNKNOWN not in value if isinstance(value, str) else isinstance(value, int | float | None)
 
 
+def fingerprint(value: Value) -> str:
+    """As much of a value as can tell a reading in which a test fails from one in which it passes."""
+    return repr([leaf for leaf in leaves(value) if known(leaf) or traced(leaf)])
+
+
 def truth(value: Value) -> bool | None:
     """None where only a run could tell."""
     match value:
@@ -293,7 +305,8 @@ def truth(value: Value) -> bool | None:
         case Result():
             return value.whole or None
         case Term():
-            return True if value.kind else None
+            kind = value.kind
+            return True if kind and not kind.member("__bool__") and not kind.member("__len__") else None
     return bool(value)
 
 

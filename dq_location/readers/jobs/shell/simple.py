@@ -254,7 +254,9 @@ class Commands:
             call = self._called(span, f"calls {name}", spellings, lambda: self.block([body]))
         modelled -= statuses
         modelled |= outer
-        return Piece(" ".join([call.script, *(f'"{word}"' for word in sketches)])) if statuses else call
+        if not statuses or call == SUCCESS:
+            return call
+        return Piece(" ".join([call.script, *(f'"{word}"' for word in sketches)]))
 
     def _called(self, span: Span, note: str, spellings: Sequence[Value], body: Callable[[], Piece]) -> Piece:
         """Inlines one call as a function of the skeleton, where `return` and `set -e` mean the same."""

@@ -28,13 +28,14 @@ FALSE = Piece("false", False)
 
 
 def is_plain(script: str) -> bool:
-    """Whether nothing in a finished skeleton can fail but its one test command.
+    """Whether a finished skeleton runs straight through, and nothing after its test command can fail.
 
     >>> is_plain("set -e\\nfail | :"), is_plain("fail || exit 1")
     (True, False)
     """
     commands = [command.strip() for command in re.split(r"&&|\|\|?|[;\n]", script)]
-    return [command for command in commands if not _SUCCEEDS.fullmatch(command)] == ["fail"]
+    fallible = (command for command in commands if not _SUCCEEDS.fullmatch(command))
+    return bool(re.fullmatch(r"(coin \d+ )*fail", " ".join(fallible)))
 
 
 def alias(name: str) -> str:
@@ -111,8 +112,11 @@ def _parameter(node: Node, variables: Variables) -> str | None:
     if not (parts := PARAMETER.fullmatch(source(node).strip())):
         return None
     length, name, index, operator, default = parts.groups()
-    if name in ("?", "!") or (name.isdigit() and name in variables.modelled):
-        return f"${{{name}}}" if name.isdigit() else f"${name}"
+    if name in ("?", "!"):
+        # `${!name}` is no process id.
+        return None if operator else f"${name}"
+    if name.isdigit() and name in variables.modelled:
+        return f"${{{name}}}"
     if name != "PIPESTATUS" and name not in variables.modelled:
         return None
     if not re.fullmatch(r"[0-9]*|[@*]", index or "") or operator not in (None, ":-", "-"):

@@ -222,6 +222,7 @@ def test_a_match_may_be_in_a_package_that_is_not_installed(read, package, claime
         ("-s state:modified+", ALL),
         ("--exclude state:unmodified", ALL),
         ("-s result:fail,stg", "flows unique"),
+        ("-s result:error+", ""),
         ("-s source_status:fresher+", "flows not_null relationships sums unique"),
     ],
 )

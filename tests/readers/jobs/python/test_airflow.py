@@ -25,6 +25,16 @@ def dag(*lines, options='schedule="@daily"'):
     return {"dags/daily.py": code(HEAD, f'with DAG("daily", {options}):\n{body}'), "shop/dbt_project.yml": ""}
 
 
+def test_a_task_that_hands_the_result_to_a_module_is_in_doubt(write_repo):
+    check = """
+        def check():
+            if subprocess.run(["dbt", "test"]).returncode and b"ERROR" in vendor.log: report.flag = True
+        PythonOperator(task_id="t", python_callable=check)
+    """
+    files = dag("import report", check) | {"dags/report.py": ""}
+    assert list(map(fate, invocations(write_repo(files)))) == ["in doubt"]
+
+
 @pytest.mark.parametrize(
     ("script", "expected"),
     [

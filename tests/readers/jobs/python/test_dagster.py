@@ -35,6 +35,33 @@ def test_what_becomes_of_a_dbt_failure(write_repo, body, expected):
     assert (fate(found), found.directory) == (expected, "shop")
 
 
+def test_names_imported_with_a_star(write_repo):
+    source = """
+        from dagster import *
+        import subprocess
+        @asset
+        def checked(): subprocess.check_call(["dbt", "test"])
+    """
+    assert commands(invocations(write_repo({"defs.py": code(source)}))) == ["dbt test"]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "expected"),
+    [("json.loads(project.manifest_path.read_text())", ["shop", "bank"]), ("load()", [None])],
+)
+def test_each_factory_call_runs_in_its_own_project(write_repo, manifest, expected):
+    source = f"""
+        def define(project):
+            DbtCliResource(project_dir=project)
+            @dbt_assets(manifest={manifest})
+            def models(context, dbt): yield from dbt.cli(["build"], context=context).stream()
+        define(project)
+        define(DbtProject(project_dir="bank"))
+    """
+    files = {"defs.py": code(HEAD, source), "shop/dbt_project.yml": "", "bank/dbt_project.yml": ""}
+    assert [found.directory for found in invocations(write_repo(files))] == expected
+
+
 def test_the_selection_of_the_assets_applies(write_repo):
     files = assets(
         'yield from dbt.cli(["run"], context=context).stream()', 'select="marts", exclude="tag:slow"'

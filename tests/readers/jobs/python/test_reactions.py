@@ -14,6 +14,7 @@ CONTRACT = (
     "from soda_core.contracts import verify_contract_locally\n"
     'result = verify_contract_locally(contract_file_path="checks.yml")'
 )
+MANAGER = "@contextlib.contextmanager\ndef managed():"
 SQLMESH = 'from sqlmesh import Context\ncontext = Context(paths=".")'
 
 
@@ -86,6 +87,30 @@ def test_what_becomes_of_a_failure(write_repo, start, rest, expected):
 )
 def test_whether_soda_warnings_stop_the_job(write_repo, check, expected):
     assert commands(run(write_repo({"job.py": code(SODA, check), "checks.yml": ""}))) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("functools.partial(subprocess.run, check=True)(TEST)", "gates"),
+        ("class Tally: bad = 0\nTally.bad += test()\nsys.exit(Tally.bad)", "gates"),
+        ("class Is(enum.IntEnum): OK = 0; BAD = 1\nexit((Is.BAD if test() else Is.OK).value)", "gates"),
+        ("class Is(enum.Enum): BAD = enum.auto()\nassert (Is.BAD if test() else 0) is not Is.BAD", "gates"),
+        ("class Ran:\n  code: int\n  def __post_init__(self): assert not self.code\nRan(test())", "gates"),
+        ("match test():\n  case 1 | 2: sys.exit(1)", "gates"),
+        ("class Ran:\n  ok: bool\n  def __bool__(self): return self.ok\nassert Ran(not test())", "in doubt"),
+        ("codes = [test()]\nsys.exit(codes.count(1))", "in doubt"),
+        ("if test(): os.environ['BAD'] = '1'\nassert not os.getenv('BAD')", "in doubt"),
+        ("class Calm:\n  def __exit__(*_): return True\nwith Calm(): assert not test()", "in doubt"),
+        (f"{MANAGER}\n  try: yield\n  except: pass\nwith managed(): assert not test()", "in doubt"),
+        (f"{MANAGER}\n  try: yield\n  finally: print()\nwith managed(): assert not test()", "gates"),
+        (f"{MANAGER}\n  yield (bad := [])\n  assert not bad\nwith managed() as b: b += [test()]", "in doubt"),
+    ],
+)
+def test_a_result_that_takes_a_detour(write_repo, script, expected):
+    start = "import enum, functools\nTEST = ['dbt', 'test']\ndef test(): return subprocess.call(TEST)"
+    (found,) = run(write_repo({"job.py": code(IMPORTS, start, script)}))
+    assert fate(found) == expected
 
 
 def test_the_line_that_hides_the_failure_is_cited(write_repo):

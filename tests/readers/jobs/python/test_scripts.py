@@ -128,6 +128,17 @@ def test_a_function_handed_to_a_library_is_in_doubt(write_repo):
     assert (found.arguments[-1], fate(found)) == ("a", "in doubt")
 
 
+def test_an_import_from_a_folder_that_is_itself_a_package(write_repo):
+    helper = "import os\ndef go(): os.system('dbt test')"
+    files = {"job.py": "from checks.dbt import go\ngo()", "src/__init__.py": "", "src/checks/dbt.py": helper}
+    assert commands(run(write_repo(files))) == ["dbt test"]
+
+
+def test_a_text_never_takes_the_none_that_a_condition_rules_out(write_repo):
+    script = "import os\ntag = 'a' if os.getenv('A') else None\nif tag: os.system(f'dbt test -s {tag}')"
+    assert commands(run(write_repo({"job.py": script}))) == ["dbt test -s a"]
+
+
 def test_module_and_inline_code(write_repo):
     script = 'import os\nos.system("dbt build")\n'
     root = write_repo({"pkg/__main__.py": b"\xef\xbb\xbf" + script.replace("\n", "\r\n").encode()})

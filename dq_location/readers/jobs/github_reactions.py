@@ -1,0 +1,65 @@
+"""How a later step of a GitHub Actions job acts on the failure of an earlier one."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from dq_location.readers.jobs.steps import NOTIFIES
+from dq_location.readers.yaml_nodes import Map
+
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_COMPARISON = re.compile(r"(?P<name>(?:env|steps)\.[\w.-]+) *(?P<operator>[=!]=) *'(?P<value>\w*)'")
+_WHATEVER_HAPPENED = re.compile(r"\$\{\{|\}\}|(always|! *cancelled)\(\) *&&")
+_ENDS_RED = re.compile(r"(^|[;&] *)exit [1-9]\d*\s*\Z", re.MULTILINE)
+_WRITE = re.compile(
+    r"""echo (["']?)(?P<name>\w+)=(?P<value>\w+|\$\?|\$\w+|\$\{[\w\[\]]+\})\1"""
+    r""" *>> *"?\$\{?GITHUB_(?P<channel>ENV|OUTPUT)\}?"?"""
+)
+
+
+def may_fail(step: Map) -> bool:
+    if "run" in step:
+        return bool(re.search(r"\b(exit|false|test)\b|\[|\.(sh|py)\b", _QUOTED.sub("", str(step["run"]))))
+    return "setFailed" in str(step) or not NOTIFIES.search(f"{step.get('uses')} {step.get('name')}")
+
+
+def is_rethrown(step: Map, later: Sequence[Map]) -> bool:
+    """Whether one of the later steps fails the job whenever this one has failed."""
+    return any(
+        guard["name"] == f"steps.{step.get('id')}.outcome"
+        and (guard["operator"], guard["value"]) in (("==", "failure"), ("!=", "success"))
+        for guard in _guards(later)
+    )
+
+
+def with_later_exits(script: str, step: Map, later: Sequence[Map]) -> str:
+    """The script as if it failed at once where it writes a value on which a later step fails the job."""
+
+    def respelled(write: re.Match[str]) -> str:
+        holder = "env" if write["channel"] == "ENV" else f"steps.{step.get('id')}.outputs"
+        guards = (guard for guard in _guards(later) if guard["name"] == f"{holder}.{write['name']}")
+        if (guard := next(guards, None)) is None or _is_rewritten(write, script, later):
+            return write[0]
+        fails = f'[ "{write["value"]}" {guard["operator"]} "{guard["value"]}" ]'
+        return f"if {fails}; then exit 1; else {write[0]}; fi"
+
+    return _WRITE.sub(respelled, script)
+
+
+def _is_rewritten(write: re.Match[str], script: str, later: Sequence[Map]) -> bool:
+    """Whether a line after it, outside the `else` of its own branch, may set the same name."""
+    rest = re.sub(r"(?s)\A[;\s]*else\b.*?\bfi\b", "", script[write.end() :])
+    scripts = [rest, *(str(step.get("run")) for step in later if write["channel"] == "ENV")]
+    return any(other["name"] == write["name"] for text in scripts for other in _WRITE.finditer(text))
+
+
+def _guards(steps: Sequence[Map]) -> Iterator[re.Match[str]]:
+    """The comparisons that are each enough to start a step which always fails."""
+    for step in steps:
+        if "if" not in step or step.get("continue-on-error"):
+            continue
+        sets_failed = re.match(r"\s*core\.setFailed", str(step.map("with").get("script")))
+        condition = _WHATEVER_HAPPENED.sub("", str(step["if"]))
+        if (sets_failed or _ENDS_RED.search(str(step.get("run")))) and "&&" not in condition:
+            yield from filter(
+                None, (_COMPARISON.fullmatch(part.strip("() \n")) for part in condition.split("||"))
+            )
