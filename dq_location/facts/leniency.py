@@ -44,7 +44,7 @@ def weaknesses_in_settings(test: DataTest) -> tuple[Weakness, ...]:
     where = settings.where.value
     if where and _plainly_false(where, test.dialect):
         found.append(Weakness.EMPTY_SLICE)
-    elif where and (reads_clock(where, test.dialect) or rendered_from_clock(where)):
+    elif where and (_drops_the_past(where, test.dialect) or rendered_from_clock(where)):
         found.append(Weakness.ROLLING_SLICE)
     return tuple(found)
 
@@ -119,6 +119,23 @@ def _plainly_false(where: str, dialect: str) -> bool:
         return any(map(_false, conjuncts(parse(where, dialect))))
     except Untranslatable:
         return False
+
+
+@lru_cache(maxsize=4096)
+def _drops_the_past(where: str, dialect: str) -> bool:
+    """
+    >>> _drops_the_past("day > current_date - 3", "duckdb"), _drops_the_past("day < now()", "duckdb")
+    (True, False)
+    """
+    if not reads_clock(where, dialect):
+        return False
+    try:
+        terms = list(conjuncts(parse(where, dialect)))
+    except Untranslatable:
+        return True
+    earlier = (term for term in terms if isinstance(term, exp.LT | exp.LTE))
+    upper_bounds = [term for term in earlier if not reads_clock(term.this)]
+    return any(reads_clock(term) for term in terms if term not in upper_bounds)
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,9 @@ from dq_location.model.span import Location
 MIN_MARKED_SHARE = 0.1
 
 _BUILT = (DatasetKind.MODEL, DatasetKind.SNAPSHOT)
+_SAYS_DEPRECATED = re.compile(
+    r"(?:^\W*|[(\[]|\bthis (?:model|table|view) (?:is|has been) (?:now )?)deprecated\b", re.IGNORECASE
+)
 _SENSITIVE = re.compile(
     r"(?<![a-z])(?:payment|payout|payroll|invoice|billing|revenue|refund|ledger|settlement|tax|price|amount"
     r"|fee|cost|usd|eur|gbp|cent|regulatory|compliance)s?(?![a-z])"
@@ -49,7 +52,7 @@ class Use:
 
 
 def uses_of(repository: Repository) -> dict[str, Use]:
-    live = {d.id: d for d in repository.datasets.values() if d.enabled and not _scratch(d)}
+    live = {d.id: d for d in repository.datasets.values() if d.enabled and not _scratch(d, repository)}
     ends = _marked(repository, live)
     ends |= _leaves(repository, live, _upstream(ends, live))
     reached = _upstream(ends, live)
@@ -81,9 +84,10 @@ def holds_fixtures(project: str) -> bool:
     return "integration_test" in project
 
 
-def _scratch(dataset: Dataset) -> bool:
+def _scratch(dataset: Dataset, repository: Repository) -> bool:
     fixture = dataset.kind in _BUILT and holds_fixtures(dataset.project)
-    return fixture or dataset.layer is Layer.SCRATCH or "deprecated" in dataset.tags
+    retired = not repository.children(dataset.id) and _SAYS_DEPRECATED.search(dataset.description[:200])
+    return fixture or bool(retired) or dataset.layer is Layer.SCRATCH or "deprecated" in dataset.tags
 
 
 def _marked(repository: Repository, live: dict[str, Dataset]) -> dict[str, Use]:

@@ -47,6 +47,8 @@ class Branching:
     computes_otherwise: bool
     # Its ELSE hands on the column itself, so a new member is not lost.
     keeps_unknown: bool
+    # The name that its SELECT gives it; empty where it is part of a larger expression.
+    result: str
     line: int
 
 

@@ -5,19 +5,21 @@ test is meant to block and no data can make it.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 
 from dq_location.facts.controls import is_about_time, is_about_volume
 from dq_location.facts.index import Facts
 from dq_location.facts.leniency import tolerated_count
+from dq_location.facts.usage import holds_fixtures
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.finding import COUNT, Candidate, Status
 from dq_location.model.proof import Weakness
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Statistic, Unique
 from dq_location.model.span import Location
 from dq_location.scans import prose
-from dq_location.scans.keys import known_grain
+from dq_location.scans.keys import known_grain, namesake_key
 from dq_location.scans.mandatory import description_of, is_lookup
 from dq_location.scans.names import KEY_NAME
 from dq_location.scans.rule import Suspect, at_most, subject_of
@@ -26,6 +28,7 @@ from dq_location.scans.weakening import weakened
 # To tolerate this share of NULLs is to say that the column is optional.
 MIN_OPTIONAL_SHARE = 0.1
 
+_BOTH_BOOLEANS = re.compile(r"\bin\s*\(\s*(?:true\s*,\s*false|false\s*,\s*true)\s*\)", re.IGNORECASE)
 _KEY_TEST = re.compile(r"unique(?!_value)|duplicate|primary_key|foreign_key|relationships")
 
 
@@ -167,11 +170,9 @@ def harmless_lookalike(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
 
 def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[Candidate]:
-    tests = (test for test in facts.tests if test.kind is not Kind.UNIT and facts.weaknesses(test))
-    keys: dict[str, set[str]] = {}
-    for test, weakness, candidate in weakened(facts, suspect, _not_freshness(tests), *weaknesses):
-        if test.dataset and test.dataset in facts.datasets and test.dataset not in keys:
-            keys[test.dataset] = _key_columns(test.dataset, facts)
+    tests = (test for test in facts.tests if facts.weaknesses(test) and _is_judged_here(test))
+    key_columns = cache(partial(_key_columns, facts=facts))
+    for test, weakness, candidate in weakened(facts, suspect, tests, *weaknesses):
         if test.advisory or (_statistical(test) and not _defeated(test, weakness)):
             yield at_most(Status.REFUTED, candidate, "a statistical monitor is meant to inform, not to block")
         elif weakness is Weakness.BLIND and _accepts_any_boolean(test):
@@ -180,7 +181,7 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
             yield at_most(Status.HARDENING, candidate, "it still compares the groups that both sides have")
         elif _defeated(test, weakness):
             yield candidate
-        elif _guards_key(test, keys.get(test.dataset or "", set()), facts):
+        elif _guards_key(test, key_columns(test.dataset or ""), facts):
             doubt = _doubt_about_key(test, facts)
             yield at_most(Status.FLAGGED, candidate, doubt) if doubt else candidate
         elif weakness is Weakness.DISABLED or is_about_volume(test):
@@ -190,14 +191,16 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
             yield at_most(Status.REFUTED, candidate, why)
 
 
-def _not_freshness(tests: Iterable[DataTest]) -> Iterator[DataTest]:
-    """DQ-4 judges those."""
-    return (t for t in tests if t.kind is not Kind.FRESHNESS and not (t.rules and is_about_time(t)))
+def _is_judged_here(test: DataTest) -> bool:
+    """DQ-4 judges freshness, and nobody relies on the tests of a package's fixtures."""
+    about_time = test.kind is Kind.FRESHNESS or (test.rules and is_about_time(test))
+    return not (about_time or test.kind is Kind.UNIT or holds_fixtures(test.project))
 
 
 def _accepts_any_boolean(test: DataTest) -> bool:
     lists = [set(map(str.lower, rule.values)) for rule in test.rules if isinstance(rule, AcceptedValues)]
-    return any(values >= {"true", "false"} for values in lists)
+    in_its_sql = test.query is not None and _BOTH_BOOLEANS.search(test.query.text) is not None
+    return in_its_sql or any(values >= {"true", "false"} for values in lists)
 
 
 def _statistical(test: DataTest) -> bool:
@@ -249,14 +252,17 @@ def _doubt_about_key(test: DataTest, facts: Facts) -> str:
 
 def _key_columns(name: str, facts: Facts) -> set[str]:
     """The columns of the dataset's keys and foreign keys."""
-    dataset = facts.datasets[name]
-    keys = facts.keys(name)
-    grain = known_grain(dataset, facts)
-    guarded = grain or any(test.enabled and not facts.weaknesses(test) for test, _ in keys)
+    dataset = facts.datasets.get(name)
+    if dataset is None:
+        return set()
+    keys, grain = facts.keys(name), known_grain(dataset, facts)
+    plain = [
+        key for test, key in keys if len(key) > 1 or KEY_NAME.search(key[0]) or not facts.weaknesses(test)
+    ]
     # Beside a known key, a lenient `unique` on an email or a title is a hint and not a second key.
-    columns = {c for _, key in keys for c in key if not guarded or len(key) > 1 or KEY_NAME.search(c)}
-    columns |= {c for test, key in keys if not facts.weaknesses(test) for c in key}
-    if grain:
-        columns |= set(grain.columns)
+    columns = {column for key in (plain if plain or grain else [key for _, key in keys]) for column in key}
+    columns.update(grain.columns if grain else (), dataset.unique_key.value)
+    if not keys:
+        columns.update(filter(None, [namesake_key(dataset, facts)]))
     references = (rule for test in facts.guarding(name) for rule in test.rules if isinstance(rule, Reference))
     return columns | {column for rule in references for column in rule.columns}

@@ -19,7 +19,7 @@ from dq_location.model.rule import NotNull, Rule, Unique
 from dq_location.model.span import Location
 from dq_location.scans.keys import Grain, guessed_key, known_grain, namesake_key
 from dq_location.scans.mandatory import why_optional
-from dq_location.scans.names import SCOPE_NAME
+from dq_location.scans.names import KEY_NAME, SCOPE_NAME, is_plainly_named, namesakes
 from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
 
 _CALENDAR = re.compile(r"spine|calendar|(?:^|_)(?:date|day|hour|month|time)s?$")
@@ -43,28 +43,7 @@ def untested_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         if facts.keys(dataset.id) or _has_weak_custom_key_test(dataset, facts):
             continue
         grain = known_grain(dataset, facts)
-        if grain is None:
-            yield _with_guess(dataset, facts, suspect)
-            continue
-        key = listed(grain.columns)
-        # A folder of inner or derived models that lack the test is one habit, and one finding.
-        by_itself = facts.use(dataset.id).final and not grain.inherited
-        title = f"{dataset.name} can hold two rows for one {key} and no test fails"
-        headline = f"{COUNT} models in {folder_of(dataset)} can hold two rows for one key and no test fails"
-        if grain.inherited:
-            title = f"Nothing tests that {dataset.name} keeps one row for each {key}"
-            headline = f"{COUNT} models in {folder_of(dataset)} have no test of their own key"
-        candidate = suspect(
-            _subject(dataset, grain.columns),
-            dataset.id if by_itself else folder_of(dataset),
-            title,
-            grain.source if grain.source.span.file in _files(dataset) else None,
-            entry_of(dataset, "no test of the grain"),
-            grain.source,
-        )
-        candidate = _needing_key(candidate, dataset, grain.columns, facts)
-        advice = candidate.advice if by_itself else "Test each model's key for uniqueness and NULLs."
-        yield replace(candidate, headline=headline, advice=advice)
+        yield _with_grain(dataset, grain, facts, suspect) if grain else _with_guess(dataset, facts, suspect)
 
 
 def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -86,8 +65,8 @@ def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             continue
         if any(isinstance(rule, Unique) and rule.nulls_equal for rule in rules):
             continue
-        likeliest = [(test, key) for test, key in keys if len(keys) > 1 and _is_grain(key[0], dataset, facts)]
-        test, (column,) = (likeliest or keys)[0]
+        likeliest = _likeliest_key(dataset, facts)
+        test, (column,) = next((pair for pair in keys if pair[1] == likeliest), keys[0])
         candidate = replace(
             suspect(
                 Subject(dataset.id, column),
@@ -99,12 +78,13 @@ def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             advice=f"Add a not-null test on {dataset.name}.{column}.",
             remedies=(AddTest(dataset.id, NotNull(column)),),
         )
+        alone = len({key for _, key in keys}) == 1 and (not likeliest or KEY_NAME.search(column))
         if optional := why_optional(dataset, column, test, facts):
-            yield at_most(
-                Status.HARDENING, candidate, f"{column} may not be the key: it is optional, as {optional}"
-            )
-        elif len({key for _, key in keys}) > 1 and not likeliest:
-            why = f"{dataset.name} has several unique columns, and that {column} is its key is a guess"
+            yield at_most(Status.HARDENING, candidate, f"{column} looks optional: {optional}")
+        elif not test.enabled:
+            yield at_most(Status.HARDENING, candidate, "the uniqueness test does not run either")
+        elif (column,) != likeliest and not alone:
+            why = f"{dataset.name} has other columns that may be its key; {column} is a guess"
             yield at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=[column]))
         else:
             yield candidate
@@ -184,8 +164,9 @@ def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             suspect,
         )
         reloads = all(name in shape.stamped or _LOAD_DETAIL.search(name) for name in extra)
-        # Several more columns are likelier to be attributes of the key, or a later change of grain.
-        if not (reloads or dataset.grain.value or (grain.described and len(extra) == 1)):
+        # A longer list is as likely to hold attributes of the key, or a part that the prose left out.
+        plain = grain.described and len(grain.columns) == len(extra) == 1
+        if not (reloads or plain or dataset.grain.value):
             why = f"the test of {dataset.name} and its declaration disagree about the grain"
             settle = dataset_setting(dataset, grain=sorted(wanted))
             candidate = at_most(Status.FLAGGED, candidate, why, settle)
@@ -232,9 +213,10 @@ def _beside_a_test(
     return replace(_needing_key(candidate, dataset, grain.columns, facts), faults=())
 
 
-def _is_grain(column: str, dataset: Dataset, facts: Facts) -> bool:
-    grain = known_grain(dataset, facts)
-    return (column,) == grain.columns if grain else column == namesake_key(dataset, facts)
+def _likeliest_key(dataset: Dataset, facts: Facts) -> tuple[str, ...]:
+    if grain := known_grain(dataset, facts):
+        return grain.columns
+    return (namesake,) if (namesake := namesake_key(dataset, facts)) else ()
 
 
 def _as_loaded(dataset: Dataset, column: str, facts: Facts) -> bool:
@@ -258,6 +240,36 @@ def _has_natural_key(dataset: Dataset, facts: Facts) -> bool:
 def _has_weak_custom_key_test(dataset: Dataset, facts: Facts) -> bool:
     tests = facts.guarding(dataset.id)
     return any(not test.rules and "unique" in test.name and facts.weaknesses(test) for test in tests)
+
+
+def _with_grain(dataset: Dataset, grain: Grain, facts: Facts, suspect: Suspect) -> Candidate:
+    key, folder = listed(grain.columns), folder_of(dataset)
+    # A folder of inner or derived models that lack the test is one habit, and one finding.
+    by_itself = facts.use(dataset.id).final and not grain.inherited
+    if grain.inherited:
+        title = f"Nothing tests that {dataset.name} keeps one row for each {key}"
+        headline = f"{COUNT} models in {folder} have no test of their own key"
+    else:
+        title = f"{dataset.name} can hold two rows for one {key} and no test fails"
+        headline = f"{COUNT} models in {folder} can hold two rows for one key and no test fails"
+    candidate = suspect(
+        _subject(dataset, grain.columns),
+        dataset.id if by_itself else folder,
+        title,
+        grain.source if grain.source.span.file in _files(dataset) else None,
+        entry_of(dataset, "no test of the grain"),
+        grain.source,
+    )
+    candidate = _needing_key(candidate, dataset, grain.columns, facts)
+    advice = candidate.advice if by_itself else "Test each model's key for uniqueness and NULLs."
+    candidate = replace(candidate, headline=headline, advice=advice)
+    if grain.inherited and not any(
+        (is_plainly_named(dataset.name, column) or column in namesakes(dataset.name))
+        for column in grain.columns
+    ):
+        why = f"that {dataset.name} is meant to keep the key of its input, {key}, is a guess"
+        return at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=list(grain.columns)))
+    return candidate
 
 
 def _with_guess(dataset: Dataset, facts: Facts, suspect: Suspect) -> Candidate:

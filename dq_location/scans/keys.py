@@ -11,7 +11,7 @@ from dq_location.model.dataset import Dataset
 from dq_location.model.rule import Reference, Unique
 from dq_location.model.span import Location
 from dq_location.scans import prose
-from dq_location.scans.names import KEY_NAME, SCOPE_NAME, is_named_for, namesakes, singular, words_of
+from dq_location.scans.names import KEY_NAME, SCOPE_NAME, is_plainly_named, namesakes, singular, words_of
 from dq_location.scans.rule import entry_of, sql_line
 
 # A wider GROUP BY also lists attributes, and does not show which of its columns are the key.
@@ -27,7 +27,7 @@ _OVER_TIME = re.compile(
     r"(?:^|[._])(?:history|hist|snapshots?|scd|versions?|hourly|daily|weekly|monthly)(?:_|$)"
 )
 _COPY_DATE = re.compile(
-    r"d[ts]|week|month|year|\w*(?:snapshot|as_of|valid_from|effective_from)\w*"
+    r"dt|ds|ts|week|month|year|\w*(?:snapshot|as_of|valid_from|effective_from)\w*"
     r"|(?:extract|extraction|export|execution|partition)_date"
 )
 _ATTRIBUTE = re.compile(r"_(?:type|status|category|group|source|owner|date)_id$")
@@ -102,10 +102,10 @@ def _merges_on_rows(dataset: Dataset, facts: Facts) -> bool:
 def _described(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     if stated := prose.stated_grain(dataset.description):
         named = [_columns_for(thing, dataset, facts) for thing in stated.things]
-        if all(named):
+        key = [column for columns in named for column in columns]
+        if all(named) and not (stated.loose and len(key) == 1 and _is_half_of_a_pair(dataset, key[0], facts)):
             source = entry_of(dataset, f'described as "{shorten(stated.phrase, 60, placeholder=" ...")}"')
-            key = _scoped([column for columns in named for column in columns], dataset, facts)
-            yield Grain(key, source, declared=True, described=True)
+            yield Grain(_scoped(key, dataset, facts), source, declared=True, described=True)
 
 
 def _kept_by_its_sql(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
@@ -125,7 +125,7 @@ def _described_in_a_column(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     namesake = namesake_key(dataset, facts) if texts else None
     for column, text in texts.items():
         if column.name == namesake and _is_own_id(dataset, namesake, facts):
-            named = _plainly_named(dataset, namesake)
+            named = is_plainly_named(dataset.name, namesake)
             if prose.identifies_rows(text) or (named and prose.identifies_a_thing(text)):
                 source = Location(column.span or dataset.span, "described as its key")
                 yield Grain(_scoped([namesake], dataset, facts), source)
@@ -133,7 +133,7 @@ def _described_in_a_column(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
 
 def _used_as_key(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     column = namesake_key(dataset, facts)
-    if not column or not _plainly_named(dataset, column) or not _is_own_id(dataset, column, facts):
+    if not column or not is_plainly_named(dataset.name, column) or not _is_own_id(dataset, column, facts):
         return
     ours = (dataset.id, (column,))
     for test in facts.reading(dataset.id):
@@ -164,8 +164,10 @@ def _inherited(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
             )
 
 
-def _plainly_named(dataset: Dataset, column: str) -> bool:
-    return column == "id" or is_named_for(dataset.name, column)
+def _is_half_of_a_pair(dataset: Dataset, column: str, facts: Facts) -> bool:
+    """True of `group_id` in a `user_groups` that also has `user_id`."""
+    others = {f"{word}_id" for word in words_of(dataset.name)} - {column}
+    return not is_plainly_named(dataset.name, column) and not others.isdisjoint(facts.columns(dataset.id))
 
 
 def _is_own_id(dataset: Dataset, column: str, facts: Facts) -> bool:
@@ -175,10 +177,9 @@ def _is_own_id(dataset: Dataset, column: str, facts: Facts) -> bool:
         return False
     noun = column.rpartition("_")[0]
     ids = {name for name in columns if name.endswith("_id")} - {column}
-    # `user_group` also has `user_id`; `event`, once joined to its responses, has `event_response_id`.
-    paired = not _plainly_named(dataset, column) and any(f"{w}_id" in ids for w in words_of(dataset.name))
+    # `event`, once joined to its responses, has `event_response_id`.
     finer = any(name.startswith(f"{noun}_") and not _ATTRIBUTE.search(name) for name in ids)
-    if paired or finer or "event_id" in ids:
+    if finer or "event_id" in ids or _is_half_of_a_pair(dataset, column, facts):
         return False
     if not shape.multiplies or column in shape.composed:
         return True

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
+from dq_location.facts.controls import Catch, could_catch
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest
@@ -110,7 +111,7 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             yield at_most(status, candidate, _PICKS.format(column))
         elif _picks_a_few(enum, case, named[_root(enum, facts)]):
             yield at_most(Status.FLAGGED, candidate, _PICKS.format(column))
-        elif doubt := _may_be_limited_upstream(enum, facts):
+        elif doubt := _may_be_limited_upstream(enum, facts) or _may_be_caught_later(model, case, facts):
             yield at_most(Status.FLAGGED, candidate, doubt)
         else:
             yield candidate
@@ -192,7 +193,9 @@ def _picks_a_few(enum: _Enum, case: Branching, named_anywhere: set[str]) -> bool
     has_else = case.fallback is not None or case.computes_otherwise
     # An ELSE may stand for one member.
     left_out = len(named_anywhere - enum.members - _NO_VALUE) > has_else
-    return overrides or left_out or (len(enum.members) < 3 and not has_else)
+    # The model's other CASEs then know most of the members, and only one each.
+    aside = 2 * len(case.values) < len(enum.values)
+    return overrides or left_out or aside or (len(enum.members) < 3 and not has_else)
 
 
 def _forgets(case: Branching, missing: list[str]) -> bool:
@@ -204,6 +207,7 @@ def _forgets(case: Branching, missing: list[str]) -> bool:
 
 def _may_be_limited_upstream(enum: _Enum, facts: Facts) -> str:
     """Looks past the unions and expressions at which a column stops being a plain copy."""
+    # The list grows as it is read.
     places = [_root(enum, facts)]
     for dataset, column in islice(places, MAX_FOREBEARS):
         shape, model = facts.shape(dataset), facts.datasets.get(dataset)
@@ -214,6 +218,19 @@ def _may_be_limited_upstream(enum: _Enum, facts: Facts) -> str:
         parents = model.parents if model else ()
         earlier = shape.origins(column) or [(p, column) for p in parents if column in facts.columns(p)]
         places += [place for place in earlier if place not in places]
+    return ""
+
+
+def _may_be_caught_later(model: Dataset, case: Branching, facts: Facts) -> str:
+    """The experiment runs the model's own tests. Those further down may reject what the ELSE gives."""
+    if case.result not in facts.shape(model.id).columns:
+        return ""
+    kind = FaultKind.UNKNOWN_VALUE if case.fallback else FaultKind.NULL
+    for echo in echoes(Fault(kind, model.id, (case.result,)), facts, partly=True):
+        for test in facts.strict(echo.dataset):
+            expected = any(isinstance(r, AcceptedValues) and case.fallback in r.values for r in test.rules)
+            if could_catch(test, echo, facts) is Catch.YES and not expected:
+                return f"{facts.describe(test)} ({test.span}) may catch what its ELSE gives"
     return ""
 
 

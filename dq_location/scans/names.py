@@ -38,6 +38,11 @@ def is_named_for(dataset: str, column: str) -> bool:
     return ours == theirs and bool(KEY_NAME.search(column))
 
 
+def is_plainly_named(dataset: str, column: str) -> bool:
+    """Whether the column's name alone says that it is the dataset's own id."""
+    return column in ("id", "key") or is_named_for(dataset, column)
+
+
 def singular(noun: str) -> str:
     """
     >>> [singular(noun) for noun in ("orders", "companies", "addresses", "status")]

@@ -53,6 +53,8 @@ def _doubt(pointer: Pointer, facts: Facts) -> str:
         return f"the description of {column} names a value that may stand for none"
     if reference.parent in dataset.parents and (shape.filters or shape.unreadable):
         return f"{dataset.name} reads {facts.name(reference.parent)}, and may itself drop rows with no match"
+    if not set(shape.drivers).isdisjoint(facts.shape(reference.parent).drivers):
+        return f"{dataset.name} and {facts.name(reference.parent)} are built from the same rows"
     return ""
 
 
@@ -133,15 +135,16 @@ def _pointer_by_name(
         return None
     text = description_of(dataset, column)
     words = re.findall(r"\w+", text) if prose.says_foreign(text) else []
-    parents = [parent for parent in keyed_by_it if parent.name.lower() in words]
-    parents = parents or [parent for parent in keyed_by_it if is_named_for(parent.name, column)]
+    named = [parent for parent in keyed_by_it if parent.name.lower() in words]
+    parents = named or [parent for parent in keyed_by_it if is_named_for(parent.name, column)]
     if len(parents) != 1:
         return None
     (parent,) = parents
     reference = Reference((column,), parent.id, (column,))
     if not _can_be_orphaned(dataset, reference, facts):
         return None
-    doubt = "" if words else f"only its name says that {column} refers to {parent.name}"
+    sure = named or (words and not facts.shape(parent.id).filters)
+    doubt = "" if sure else f"only its name says that {column} refers to {parent.name}"
     return Pointer(dataset, reference, entry_of(parent, "has that key"), doubt)
 
 

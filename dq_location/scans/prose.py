@@ -20,6 +20,7 @@ _CLAUSE = re.compile(
     r"|, (?:keyed|built|used|read) .*"
 )
 _DISTRIBUTES = re.compile(r"\b(?:per|each|every)\b")
+_GOES_ON = re.compile(r"(?:\([^()]*)?\),? (?:per|and per|for each|x) ")
 _ADMITS_REPEATS = re.compile(
     r"\b(?:may|can|might|will) (?:contain|have|hold|include|be) (?:\w+ )?(?:duplicate|repeated)"
     r"|duplicates are (?:expected|possible|allowed|kept)|(?:not|n't) (?:yet )?(?:been )?(?:de-?dup|unique)"
@@ -61,6 +62,8 @@ class StatedGrain:
     phrase: str
     # What one row stands for, such as ("customer", "day").
     things: tuple[str, ...]
+    # "Each row is an order" need not mean that an order has only one row.
+    loose: bool
 
 
 def stated_grain(description: str) -> StatedGrain | None:
@@ -69,6 +72,7 @@ def stated_grain(description: str) -> StatedGrain | None:
     ('customer', 'day')
     >>> stated_grain("Rolls the source up to one row per order (per store).").things
     ('order', 'store')
+    >>> stated_grain("One row per host (by name) per month.")
     >>> stated_grain("There can be more than one row per order.")
     >>> stated_grain("One row per person with a visit in each month.")
     """
@@ -77,10 +81,10 @@ def stated_grain(description: str) -> StatedGrain | None:
     if phrase is None or _NOT_THIS_GRAIN.search(_SENTENCE_END.split(text[: phrase.start()])[-1]):
         return None
     clause = _CLAUSE.search(phrase[1])
-    if clause and _DISTRIBUTES.search(clause[0]):
+    if (clause and _DISTRIBUTES.search(clause[0])) or _GOES_ON.match(text, phrase.end()):
         return None
     things = _AND.split(_CLAUSE.sub("", phrase[1].strip()))
-    return StatedGrain(phrase[0], tuple(filter(None, things)))
+    return StatedGrain(phrase[0], tuple(filter(None, things)), phrase[0].startswith(("each", "every")))
 
 
 def admits_repeats(description: str) -> bool:

@@ -69,6 +69,8 @@ def _guarantee(fault: Fault, facts: Facts) -> str:
     shape, name = facts.shape(fault.dataset), facts.name(fault.dataset)
     if fault.kind is FaultKind.NULL and shape.never_null.issuperset(fault.columns):
         return f"the SQL of {name} never leaves {fault.columns[0]} NULL"
+    if fault.kind is FaultKind.ORPHAN and (shape.closed & shape.optional).issuperset(fault.columns):
+        return f"the SQL of {name} only fills {fault.columns[0]} with a placeholder"
     # Each run of an incremental model only sees its own batch.
     if facts.incremental(fault.dataset):
         return ""
@@ -97,13 +99,13 @@ def _matched_with_parent(orphan: Fault, shape: Shape) -> bool:
 
 def _stopped_upstream(fault: Fault, facts: Facts) -> str:
     """This refutes nothing, since the model's own SQL can change; but nothing shows the violation today."""
-    name, final = facts.name(fault.dataset), facts.use(fault.dataset).final
-    until = f"so it would take an edit to {name} to let it in"
+    until = f"so it would take an edit to {facts.name(fault.dataset)} to let it in"
     for earlier in upstream_faults(fault, facts):
         if guarantee := _guarantee(earlier, facts):
             return f"{guarantee}, {until}"
-        # What people read deserves a test of its own. A step on the way may not.
-        for test in () if final else facts.strict(earlier.dataset):
+        # The first table that people read needs a test of its own. A step on the way, or a copy, may not.
+        first_read = facts.use(fault.dataset).final and not facts.use(earlier.dataset).final
+        for test in () if first_read else facts.strict(earlier.dataset):
             if not test.settings.where.value and could_catch(test, earlier, facts) is Catch.YES:
                 return f"{facts.describe(test)} ({test.span}) stops it upstream, {until}"
     return ""

@@ -220,6 +220,15 @@ def test_a_test_that_cannot_do_its_job_is_confirmed(write_repo, files):
         bounded_threshold_on_another_column=column(amount=configured("not_null", "error_if: '>5'")),
         recent_rows_of_another_column=column(amount=configured("not_null", RECENT)),
         both_booleans=column(is_paid=statuses(values="[true, false]", more="quote: false,")),
+        both_booleans_in_a_custom_test=macro(
+            "{% test flag(model, column_name) %} select * from {{ model }} "
+            "where {{ column_name }} not in (false, true) {% endtest %}",
+            is_paid="flag",
+        ),
+        no_model_is_configured=singular(
+            "{% if var('extra', none) %} select * from {{ ref(var('extra')) }} where id is null "
+            "{% else %} select 1 where false {% endif %}"
+        ),
         noisy_column=column(amount="{dbt_utils.not_null_proportion: {at_least: 0.9}}"),
         statistic=shop(
             contracted(
@@ -243,6 +252,34 @@ def test_a_test_that_cannot_do_its_job_is_confirmed(write_repo, files):
 )
 def test_a_fair_choice_or_a_covered_test_is_not_reported(write_repo, files):
     assert not audited(write_repo(files)).shown("DQ-2")
+
+
+@pytest.mark.parametrize(
+    **cases(
+        attribute_from_a_list=shop(
+            entry(
+                "orders",
+                order_id=KEY,
+                status=f"{{relationships: {{to: ref('statuses'), field: status, config: {{{WARN}}}}}}}",
+            ),
+            files={"seeds/statuses.csv": "status\nopen\n"},
+        ),
+        optional_foreign_key=column(
+            customer_id=(f"{TO_CUSTOMERS}, {configured('not_null', WARN)}", "description: Null for guests.")
+        ),
+        parents_without_children=singular(
+            "{{ config(severity='warn') }} select c.customer_id from {{ ref('customers') }} as c "
+            "left join {{ ref('orders') }} as o on o.customer_id = c.customer_id where o.customer_id is null"
+        ),
+    )
+)
+def test_a_warning_that_may_be_a_monitor_is_flagged(write_repo, files):
+    (finding,) = audited(write_repo(files)).shown("DQ-2")
+    assert finding.status == "flagged"
+
+
+def test_a_static_audit_sees_that_a_slice_keeps_the_past(write_repo):
+    assert not audited(write_repo(key("where: loaded_at < current_date")), static=True).shown("DQ-2")
 
 
 def test_a_slice_on_a_value_that_is_never_accepted_is_inferred_to_be_empty(write_repo):

@@ -19,12 +19,18 @@ PRIMARY_KEY = contracted(order_id="constraints: [{type: primary_key}]")
 GROUPED = f"select order_id, sum(amount) as amount {RAW} group by 1"
 LATEST = f"{ORDERS} qualify row_number() over (partition by order_id order by loaded_at desc) = 1"
 REPEATS = f"select order_id {FROM_ORDERS} group by 1 having count(*) > 1"
+PAYMENTS = "{{ source('raw', 'payments') }}"
 STAGED = {"staging/stg_orders": ORDERS}
 FROM_STAGING = "select order_id, amount from {{ ref('stg_orders') }}"
 
 
 def combination(*columns):
     return f"{{dbt_utils.unique_combination_of_columns: {{combination_of_columns: [{', '.join(columns)}]}}}}"
+
+
+def hooked(change):
+    hook = f"alter table {{{{ this }}}} {change}"
+    return f"{{{{ config(materialized='table', post_hook='{hook}') }}}} {ORDERS}"
 
 
 def keyed_by(expression):
@@ -77,6 +83,8 @@ def keyed_by(expression):
         merged_on=shop(sql=INCREMENTAL + ORDERS),
         only_not_null=shop(entry("orders", order_id="not_null"), sql=INCREMENTAL + ORDERS),
         key_on_snowflake=shop(PRIMARY_KEY, adapter="snowflake"),
+        key_in_a_hook_on_snowflake=shop(sql=hooked("add primary key (order_id)"), adapter="snowflake"),
+        described_on_two_lines=shop(entry("orders", "Orders from the shop, one row\nper order.")),
         key_with_no_contract=shop(entry("orders", order_id=("", "constraints: [{type: primary_key}]"))),
         grouped_in_batches=shop(sql="{{ config(materialized='incremental') }}" + GROUPED),
         deduplicated_in_batches=shop(sql=INCREMENTAL + LATEST),
@@ -195,6 +203,20 @@ def test_a_known_grain_that_nothing_guards_is_confirmed(write_repo, files):
             sql=keyed_by("row_number() over (order by order_id)"),
         ),
         described_as_optional=shop(entry("orders", order_id=("unique", "description: May be null."))),
+        nulls_filtered_out=shop(entry("orders", order_id="unique"), sql=f"select * {RAW} where order_id > 0"),
+        not_null_in_a_hook=shop(
+            entry("orders", order_id="unique"),
+            sql=hooked("alter column order_id set not null"),
+            adapter="snowflake",
+        ),
+        key_in_a_hook=shop(DESCRIBED, sql=hooked("add primary key (order_id)"), adapter="postgres"),
+        unique_index=shop(
+            entry("orders", "One row per order.", order_id="not_null"),
+            sql="{{ config(materialized='table', indexes=[{'columns': ['order_id'], 'unique': true}]) }}"
+            + ORDERS,
+            adapter="postgres",
+        ),
+        deprecated=shop(entry("orders", "DEPRECATED: one row per order.")),
         current_rows=shop(
             entry("orders", order_id=configured("unique", "where: status = 'open'") + ", not_null")
         ),
@@ -230,6 +252,53 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
                 "marts/paid": f"select 1 as n {RAW} as r join {{{{ ref('orders') }}}} as o using (order_id)"
             },
         ),
+        description_after_a_join_to_another_id=shop(
+            entry("orders", order_id=("", "description: Unique id of the order")),
+            sql=f"select p.reference as order_id {RAW} as o join {PAYMENTS} as p on o.code = p.code",
+        ),
+        description_in_a_table_of_copies=shop(
+            entry("orders", order_id=("", "description: Unique id of the order")),
+            sql=ORDERS.replace("status", "snapshot_date"),
+        ),
+        description_of_a_part=shop(entry("orders", order_id=("", "description: Part of the primary key"))),
+        grain_that_is_denied=shop(entry("orders", "There may be more than one row per order.")),
+        grain_of_the_input=shop(entry("orders", "The source has one row per order. This adds the edits.")),
+        grain_that_goes_on=shop(entry("orders", "One row per order (by id) per warehouse.")),
+        grain_on_two_lines=shop(entry("orders", "One row per order\nper warehouse.")),
+        repeats_are_admitted=shop(entry("orders", "Not yet deduplicated."), sql=INCREMENTAL + ORDERS),
+        merge_key_that_it_lacks=shop(sql=INCREMENTAL.replace("order_id", "old_id") + ORDERS),
+        all_rows_of_a_parent_replaced=shop(
+            sql="{{ config(materialized='incremental', incremental_strategy='delete+insert', "
+            f"unique_key='cart_id') }}}} select o.cart_id {RAW} as o join {PAYMENTS} as p using (code)"
+        ),
+        grouped_by_attributes=shop(
+            sql="{{ config(materialized='incremental') }} "
+            f"select order_date, a, b, c, d, e, f, sum(amount) as amount {RAW} group by all"
+        ),
+        rows_unnested_from_a_key=shop(
+            entry("stg_orders", order_id=KEY),
+            sql=FROM_STAGING.replace("amount", "unnest(string_split(status, ',')) as tag"),
+            models=STAGED,
+        ),
+        key_of_another_kind_of_input=shop(
+            entry("stg_orders", customer_id=KEY),
+            sql=FROM_STAGING.replace("order_id", "customer_id"),
+            models=STAGED,
+        ),
+        copy_of_a_tested_mart=shop(
+            entry("all_orders", order_id=KEY),
+            sql="select * from {{ ref('all_orders') }}",
+            models={"marts/all_orders": ORDERS},
+        ),
+        key_with_its_attributes=shop(
+            entry("orders", "One row per order.", tests=combination("order_id", "status", "customer_id"))
+        ),
+        unique_attribute_beside_an_id=shop(entry("orders", status="unique")),
+        nulls_dropped_upstream=shop(
+            entry("orders", order_id="unique"),
+            sql=FROM_STAGING,
+            models={"staging/stg_orders": f"{ORDERS} where order_id is not null"},
+        ),
         partition=shop(
             sql="{{ config(materialized='incremental', incremental_strategy='delete+insert', "
             f"unique_key='order_date') }}}} select order_date, amount {RAW}"
@@ -252,6 +321,35 @@ def test_a_key_that_an_inner_join_compares_cannot_be_null(write_repo):
         audited(write_repo(shop(entry("orders", order_id="unique"), sql=sql))).only("nullable-key").status
         == "hardening"
     )
+
+
+@pytest.mark.parametrize("table", ["user_groups", "planned_groups"])
+def test_a_join_shows_no_key_of_a_table_that_is_not_named_for_it(write_repo, table):
+    reader = f"select g.user_id {RAW} as o left join {{{{ ref('{table}') }}}} as g using (group_id)"
+    files = shop(sql=reader, models={f"marts/{table}": f"select user_id, group_id from {PAYMENTS}"})
+    assert audited(write_repo(files)).only("DQ-1", table).status == "flagged"
+
+
+def test_a_step_on_the_way_that_copies_a_tested_key_is_flagged(write_repo):
+    files = shop(
+        entry("stg_orders", order_id=KEY),
+        entry("orders", status=KEY),
+        sql="select status, sum(amount) as amount from {{ ref('int_orders') }} group by 1",
+        models=STAGED | {"intermediate/int_orders": "select * from {{ ref('stg_orders') }}"},
+    )
+    finding = audited(write_repo(files)).only("DQ-1", "int_orders")
+    assert finding.status == "flagged"
+    assert "unique on stg_orders.order_id" in finding.reason
+
+
+def test_a_dataset_that_nothing_consumes_is_still_credited_with_its_tests(write_repo):
+    def statuses(tests):
+        spare = {"staging/stg_spare": "{{ config(materialized='incremental') }}" + ORDERS}
+        files = shop(entry("stg_spare", tests=tests), models=spare)
+        return [it.status for it in audited(write_repo(files)).of("empty-load-passes", "stg_spare")]
+
+    assert statuses("") == ["hardening"]
+    assert statuses("{dbt_expectations.expect_table_row_count_to_be_between: {min_value: 1}}") == ["refuted"]
 
 
 def test_a_guessed_grain_is_flagged_and_named(write_repo):

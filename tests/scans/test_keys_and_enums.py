@@ -2,6 +2,7 @@ import pytest
 
 from tests.scans.audits import audited, cited, survived
 from tests.scans.orders import (
+    CUSTOMERS,
     FROM_ORDERS,
     KEY,
     ORDERS,
@@ -113,6 +114,21 @@ def test_an_unguarded_key_or_enum_is_confirmed(write_repo, files):
             TO_CUSTOMERS,
             sql=f"select o.order_id, c.customer_id {RAW} as o {JOIN} on o.name = c.name",
         ),
+        flag_written_as_a_number=branching("case status when 1 then true when 0 then false end"),
+        same_numbers_spelled_otherwise=branching(
+            "case status when 1 then 'a' when 2 then 'b' end", accepting("'1.0', '2.0'")
+        ),
+        order_of_preference=branching(f"row_number() over (order by {FEES})"),
+        left_null_in_a_branch_of_a_union=pointing(
+            TO_CUSTOMERS,
+            sql=f"select order_id, customer_id {RAW} union all select o.order_id, p.customer_id {RAW} as o "
+            "left join {{ source('raw', 'payments') }} as p using (order_id)",
+        ),
+        declared_key_that_an_inner_join_keeps=shop(
+            contracted(customer_id=FOREIGN_KEY),
+            sql=f"select o.* {RAW} as o {JOIN} on o.customer_id = c.customer_id",
+            adapter="snowflake",
+        ),
         yes_or_no=branching("case when status = 'paid' then 1 else 0 end"),
         else_is_the_last_member=branching(
             "case status when 'open' then 'Open' when 'paid' then 'Paid' else 'Refunded' end",
@@ -131,14 +147,55 @@ def test_a_guarded_or_optional_column_is_not_reported(write_repo, files):
     assert not audited(write_repo(files)).shown("DQ-5")
 
 
-def test_a_foreign_key_that_may_be_optional_is_flagged(write_repo):
-    (finding,) = audited(write_repo(pointing(TO_CUSTOMERS))).shown("DQ-5")
-    assert (finding.rule, finding.status) == ("nullable-foreign-key", "flagged")
-
-
-def test_a_few_codes_of_a_catalogue_are_flagged(write_repo):
-    files = branching(FEES.replace("open", "59400").replace("paid", "59510"))
-    assert audited(write_repo(files)).only("untested-enum").status == "flagged"
+@pytest.mark.parametrize(
+    **cases(
+        nothing_says_mandatory=pointing(TO_CUSTOMERS),
+        mandatory_for_some_rows=pointing(TO_CUSTOMERS, "Required for web orders."),
+        description_of_orphans=pointing(TO_CUSTOMERS, "Must exist in customers."),
+        another_join_allows_nulls=pointing(
+            TO_CUSTOMERS, models=REPORT | {"marts/all": REPORT["marts/report"].replace("join", "left join")}
+        ),
+        placeholder_for_no_parent=pointing("not_null", "Foreign key to customers, or 0 for a guest."),
+        parent_filtered_upstream=pointing(
+            "not_null",
+            models=REPORT
+            | {
+                "staging/stg_customers": f"{CUSTOMERS} where name <> 'test'",
+                "marts/customers": "select * from {{ ref('stg_customers') }}",
+            },
+        ),
+        codes_of_a_catalogue=branching(FEES.replace("open", "59400").replace("paid", "59510")),
+        two_values_and_no_else=branching(FEES.replace("else 0", "")),
+        a_few_values_overridden=branching(FEES.replace("else 0", "else amount")),
+        more_members_known_elsewhere=shop(
+            entry("orders", order_id=KEY),
+            sql=f"select order_id, {FEES} as fee {RAW}",
+            models={
+                "staging/stg_spare": f"select case status when 'a' then 1 when 'b' then 2 end as n {RAW}"
+            },
+        ),
+        members_computed_upstream=shop(
+            entry("orders", order_id=KEY),
+            sql=f"select order_id, {FEES} as fee from {{{{ ref('stg_orders') }}}}",
+            models={
+                "staging/stg_orders": "select order_id, "
+                f"coalesce(case when amount > 0 then 'paid' end, 'open') as status {RAW}"
+            },
+        ),
+        result_tested_downstream=shop(
+            entry("orders", order_id=KEY),
+            entry("report", fee=accepting("1, 2")),
+            sql=f"select order_id, {FEES} as fee {RAW}",
+            models={"marts/report": f"select * {FROM_ORDERS}"},
+        ),
+        else_meant_for_the_last_member=branching(
+            FEES.replace("else 0", "else 7"), accepting("open, paid, c")
+        ),
+    )
+)
+def test_what_may_be_meant_is_flagged(write_repo, files):
+    (finding,) = audited(write_repo(files)).shown("DQ-5", "orders")
+    assert finding.status == "flagged"
 
 
 def test_a_lenient_not_null_is_reported_once(write_repo):

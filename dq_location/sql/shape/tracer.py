@@ -271,14 +271,19 @@ def _measured(projections: Projections, scope: Scope, drivers: tuple[str, ...]) 
 def _stacked(branches: list[Rows], *, by_name: bool) -> Rows:
     names = list(branches[0].columns)
     stacks: list[list[Value]] = [[] for _ in names]
+    outer = set()
     for branch in branches:
         aligned = not by_name and not branch.stars and len(branch.columns) == len(names)
         values = branch.columns.values() if aligned else (Scope().among([branch], name) for name in names)
-        for stack, value in zip(stacks, values, strict=True):
+        for name, stack, value in zip(names, stacks, values, strict=True):
             stack.append(value)
+            if branch.is_outer(value):
+                outer.add(name)
     details = [branch.details for branch in branches]
+    columns = {name: _merged(name, stack) for name, stack in zip(names, stacks, strict=True)}
     return Rows(
-        columns={name: _merged(name, stack) for name, stack in zip(names, stacks, strict=True)},
+        columns=columns,
+        outer=frozenset(columns[name] for name in outer),
         stars=tuple(dict.fromkeys(star for b in branches for star in b.stars)) if branches[0].stars else (),
         drivers=tuple(dict.fromkeys(driver for branch in branches for driver in branch.drivers)),
         needs=frozenset.intersection(*(branch.needs for branch in branches)),

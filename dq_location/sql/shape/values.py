@@ -178,6 +178,7 @@ def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
             fallback=fallback,
             computes_otherwise=otherwise.find(exp.Column) is not None,
             keeps_unknown=keeps,
+            result=case.parent.alias.lower() if isinstance(case.parent, exp.Alias) else "",
             line=line_of(case),
         )
 
