@@ -53,8 +53,8 @@ class GxWriter(Writer):
     def _stored(self, span: Span, name: str, arguments: dict[str, Any]) -> Edit:
         document = self.bench.document(span.file)
         entries = list(document.root["expectations"].children())
-        if not entries or not (last := entries[-1].node):
-            raise Declined("the suite is empty")
+        if not entries or not (last := entries[-1].node) or not last.keys:
+            raise Declined("the suite does not end with an expectation")
         # GX 1.0 renamed the key.
         entry = {
             "type" if "type" in entries[-1] else "expectation_type": name,
