@@ -26,7 +26,7 @@ _PARENTS = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric"
 _REQUIREMENT = re.compile(rf"\bdbt[-_]({'|'.join(_DIALECTS)})(?![\w-])")
 _CORE_VERSION = re.compile(r"""\bdbt[-_]core"?(?:\s*[=~>]=|\s*=\s*"[\^~>=]*|\nversion = ")\s*(\d[\d.]+)""")
 _LISTS_REQUIREMENTS = re.compile(
-    r"(^|/)(requirements[^/]*\.(txt|in)|pyproject\.toml|Pipfile|setup\.(py|cfg)|Dockerfile[^/]*"
+    r"(^|/)(requirements/?[^/]*\.(txt|in)|pyproject\.toml|Pipfile|setup\.(py|cfg)|Dockerfile[^/]*"
     r"|environment\.ya?ml|\.gitlab-ci\.yml|\.github/workflows/[^/]+)$"
 )
 _TELLTALES = {

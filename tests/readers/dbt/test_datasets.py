@@ -150,6 +150,7 @@ def test_a_reference_to_nothing_blocks(write_repo):
     ("files", "adapter"),
     [
         ({"requirements.txt": "dbt-databricks==1.9.0"}, "databricks"),
+        ({"requirements/base.in": "dbt-trino"}, "trino"),
         ({"models/m.sql": "select iff(a, 1, 2)"}, "snowflake"),
         ({}, None),
     ],

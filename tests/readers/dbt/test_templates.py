@@ -119,6 +119,11 @@ def test_tables_are_numbered_as_they_appear(render):
     assert model.query.datasets == ("dbt.shop.customers", "dbt.shop.orders")
 
 
+def test_a_table_needs_no_spaces_around_it(render):
+    model, _ = render("select 1 from{{ ref('orders') }}o join {{ ref('customers') }}_backup")
+    assert model.query.text == "select 1 from dq_relation_0 o join dq_relation_1_backup"
+
+
 def test_dispatch_and_return(render):
     macros = """
         {% macro one() %}{{ return(adapter.dispatch('one', 'shop')()) }}{% endmacro %}

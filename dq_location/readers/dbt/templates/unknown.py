@@ -105,14 +105,18 @@ def to_query(text: str, dialect: str, first: Iterable[str] = (), guessed: Iterab
 
     def replace(mark: re.Match[str]) -> str:
         before = text[max(0, mark.start() - _LOOK_BACK) : mark.start()].rpartition("\n")[2]
+        after = text[mark.end() : mark.end() + 1]
         if "--" in before and _IN_COMMENT.match(before):
             return ""
         if mark[1].lower() == "hole":
             gaps[_spelled(mark)] = None
             return GAP
-        if before.endswith("'") and text.startswith("'", mark.end()):
+        if before.endswith("'") and after == "'":
             return _table(mark)
-        return relation(numbers.setdefault(_spelled(mark), len(numbers)))
+        name = relation(numbers.setdefault(_spelled(mark), len(numbers)))
+        # A real name is quoted, so `join{{ ref('a') }}b` needs no spaces.
+        left, right = (" " if side.isalpha() else "" for side in (before[-1:], after))
+        return left + name + right
 
     sql = _MARK.sub(replace, text).strip()
     # A macro called before the statement is there for its effects, and would only spoil the parse.
