@@ -1,77 +1,86 @@
-"""Mutants a second on a dbt-duckdb project with seeds, start-up included, beside dex and `dbt test`.
+"""Mutants judged a second on a generated dbt-duckdb project, beside one `dbt test` for each mutant.
 
-python benchmarks/mutation_speed.py ~/jaffle_shop_duckdb --dex ~/dex-venv/bin/dex
+python -m benchmarks.mutation_speed --baselines /tmp/baselines/bin
+
+Every figure is the wall clock of a whole process. dbt's project is built and its partial parse is warm
+before it is timed, and it is charged nothing for planting a mutant or rebuilding the model.
 """
 
 import json
-import os
-import resource
-import shutil
-import subprocess
-import sys
-import time
-from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import click
+import duckdb
 
-BIN = Path(sys.executable).parent
-# Comparing each survivor's rows would cost dex one more dbt run for each.
-DEX_OPTIONS = ("--target", "dev", "--no-check-equivalence")
+from benchmarks.contenders import OWN_TOOLS
+from benchmarks.generated import Size, generate
+from benchmarks.process import measure
 
-
-@dataclass(frozen=True)
-class Run:
-    output: str
-    wall: float
-    cpu: float
+DBT_RUNS = 3
+_PROFILE = {
+    "shop": {"target": "prod", "outputs": {"prod": {"type": "duckdb", "path": "../warehouse.duckdb"}}}
+}
+_ROWS = "select n as id, n as parent_id, 'paid' as status, 100000 as amount, now() as updated_at, {details}"
 
 
 @click.command(help=__doc__)
-@click.argument("project", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--dex", type=click.Path(exists=True, path_type=Path), help="In an environment of its own.")
-@click.option("--dex-model", "models", multiple=True, help="What dex mutates.  [default: every model]")
-def main(project: Path, dex: Path | None, models: tuple[str, ...]) -> None:
+@click.option(
+    "--baselines", type=click.Path(exists=True, path_type=Path), default=OWN_TOOLS, help="dbt's folder."
+)
+@click.option("--models", type=click.IntRange(min=Size.depth), default=500, show_default=True)
+def main(baselines: Path, models: int) -> None:
+    size = Size(models=models)
     with TemporaryDirectory() as scratch:
-        copy = Path(shutil.copytree(project, Path(scratch, "project")))
-        run(copy, BIN / "dbt", "build")
-        click.echo("| Command | Mutants | Wall s | CPU s | Mutants per CPU s |\n|---|--:|--:|--:|--:|")
-        show("`dbt test`, once for each mutant", 1, run(copy, BIN / "dbt", "test"))
-        if dex:
-            every = sorted(path.stem for path in copy.glob("models/**/*.sql"))
-            runs = [dex_mutate(copy, dex, model) for model in models or every]
-            counts = [json.loads(it.output)["data"].get("counts", {}).get("generated", 0) for it in runs]
-            # A model in which dex finds nothing to mutate is not held against it.
-            useful = [it for it, count in zip(runs, counts, strict=True) if count]
-            show("`dex transform test --mutate`", sum(counts), *useful)
-    mutated = run(project, BIN / "dq-scan", "mutate", "--format", "json")
-    counts = json.loads(mutated.output)["mutants"]
-    show("`dq-scan mutate`", sum(counts.values()) - counts["not_run"], mutated)
-    audited = run(project, BIN / "dq-scan", "audit", "--format", "json", "--no-cache")
-    show("`dq-scan audit`", json.loads(audited.output)["mutants"]["executed"], audited)
+        project = generate(Path(scratch, "project"), size)
+        (project / "profiles.yml").write_text(json.dumps(_PROFILE))
+        _load_sources(Path(scratch, "warehouse.duckdb"), size)
+        audited, audit_seconds = _dq_scan(project, "audit")
+        mutated, mutate_seconds = _dq_scan(project, "mutate")
+        dbt_seconds = _dbt_test(project, baselines.absolute() / "dbt", size)
+    rows = {
+        f"`dbt test --select MODEL`, the median of {DBT_RUNS}": (1, dbt_seconds),
+        "`dq-scan audit`, every fault that got a verdict": (
+            audited["caught"] + audited["survived"],
+            audit_seconds,
+        ),
+        "`dq-scan audit`, identical experiments counted once": (audited["executed"], audit_seconds),
+        "`dq-scan mutate`, logic mutants that ran": (
+            sum(mutated.values()) - mutated["not_run"],
+            mutate_seconds,
+        ),
+    }
+    click.echo("| Command | Mutants | Seconds | Mutants a second | Times `dbt test` |\n|---|--:|--:|--:|--:|")
+    for command, (count, seconds) in rows.items():
+        rate = count / seconds
+        click.echo(f"| {command} | {count:,} | {seconds:.1f} | {rate:,.2f} | {rate * dbt_seconds:,.0f} |")
 
 
-def dex_mutate(project: Path, dex: Path, model: str) -> Run:
-    warehouse = ("--connector", "duckdb", "--path", next(project.glob("*.duckdb")).name)
-    return run(project, dex.absolute(), *warehouse, "transform", "test", "--mutate", model, *DEX_OPTIONS)
+def _load_sources(warehouse: Path, size: Size) -> None:
+    """Ten rows in each source, on which every test passes."""
+    rows = _ROWS.format(details=", ".join(f"n as detail_{at}" for at in range(size.tests_per_model)))
+    # The baselines may have an older DuckDB.
+    with duckdb.connect(warehouse, config={"storage_compatibility_version": "v1.0.0"}) as connection:
+        connection.execute("create schema shop")
+        for number in range(size.models // size.depth):
+            connection.execute(f"create table shop.table_{number} as {rows} from range(10) as numbers(n)")
 
 
-def run(folder: Path, program: Path, *arguments: str) -> Run:
-    environment = os.environ | {"DO_NOT_TRACK": "1", "PATH": f"{program.parent}:{os.environ['PATH']}"}
-    wall, cpu = time.perf_counter(), children_cpu()
-    done = subprocess.run([program, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
-    return Run(done.stdout, time.perf_counter() - wall, children_cpu() - cpu)
+def _dq_scan(project: Path, command: str) -> tuple[dict[str, int], float]:
+    report = project.parent / f"{command}.json"
+    arguments = (command, ".", "--format", "json", "--output", report)
+    cost = measure([OWN_TOOLS / "dq-scan", *arguments], project, success=(0, 1))
+    return json.loads(report.read_text())["mutants"], cost.wall
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def _dbt_test(project: Path, dbt: Path, size: Size) -> float:
+    def seconds(*arguments: str) -> float:
+        return measure([dbt, *arguments, "--no-send-anonymous-usage-stats"], project).wall
 
-
-def show(command: str, mutants: int, *runs: Run) -> None:
-    wall, cpu = sum(it.wall for it in runs), sum(it.cpu for it in runs)
-    click.echo(f"| {command} | {mutants} | {wall:.1f} | {cpu:.1f} | {mutants / cpu:.2f} |")
+    seconds("run")
+    spaced = (size.models * turn // DBT_RUNS for turn in range(DBT_RUNS))
+    return median(seconds("test", "--select", f"model_{number}") for number in spaced)
 
 
 if __name__ == "__main__":

@@ -119,7 +119,7 @@ def examine(
         faults=faults,
         findings=findings,
         coverage=coverage_of(facts, candidates, findings, crashes),
-        mutants=_count(proofs, laboratory.executed if laboratory else 0),
+        mutants=tally(proofs, laboratory.executed if laboratory else 0),
         fail_on=options.policy.fail_on,
         excerpts=excerpts_of(tree, findings),
     )
@@ -183,7 +183,7 @@ def _faults(candidates: Iterable[Candidate], mutated: Iterable[str], repository:
     return list(dict.fromkeys((*suspected, *scored_faults(repository), *mutants)))
 
 
-def _count(proofs: Iterable[Proof], executed: int) -> Mutants:
+def tally(proofs: Iterable[Proof], executed: int) -> Mutants:
     outcomes = Counter(proof.outcome for proof in proofs)
     return Mutants(outcomes[Outcome.CAUGHT], outcomes[Outcome.SURVIVED], outcomes[Outcome.NOT_RUN], executed)
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from dq_location.audit.fix_budget import with_patches
-from dq_location.audit.pipeline import EVERY_MODEL, Options, examine, models_to_mutate, read
+from dq_location.audit.mutation import mutation_audit
+from dq_location.audit.pipeline import EVERY_MODEL, Options, models_to_mutate, read
 from dq_location.cli import console
 from dq_location.cli.exits import Exit, Refusal
 from dq_location.readers.tree import Tree
@@ -21,16 +22,14 @@ from dq_location.report import mutants
 )
 @console.output_option
 @console.target_option
-@click.pass_context
 def mutate(
-    ctx: click.Context,
     path: Path,
     selectors: tuple[str, ...],
     form: str,
     patches: bool,
     output: Path | None,
     target: str | None,
-) -> None:
+) -> Exit:
     """Make small mistakes in each model's SQL, and show those that no test notices.
 
     Survivors never fail the command. It exits 3 if a file could not be read or no model could be run.
@@ -44,7 +43,7 @@ def mutate(
             models = models_to_mutate(repository, options)
         if not models:
             raise Refusal("no model with SQL is selected")
-        audit = examine(tree, repository, options, only=models)
+        audit = mutation_audit(models, tree, repository, options)
         audit = with_patches(audit, tree, options) if patches else audit
     colour = console.wants_colour(output)
     text = (
@@ -53,7 +52,8 @@ def mutate(
         else mutants.render_text(audit, models, colour=colour)
     )
     console.emit(text, output)
-    for problem in (problem for problem in repository.problems if problem.blocks):
+    unread = [problem for problem in repository.problems if problem.blocks]
+    for problem in unread:
         console.say(f"{problem.span}: {problem.message}", err=True)
     ran = any(proof.operator for proofs in audit.faults.values() for proof in proofs)
-    ctx.exit(Exit.PASSED if ran and not audit.incomplete else Exit.INCOMPLETE)
+    return Exit.PASSED if ran and not unread else Exit.INCOMPLETE

@@ -33,13 +33,11 @@ def _new_or_empty(ctx: click.Context, parameter: click.Parameter, folder: Path |
     help="Leave the dbt project in this new or empty folder.",
 )
 @console.target_option
-@click.pass_context
-def replay(ctx: click.Context, path: Path, finding_id: str, keep: Path | None, target: str | None) -> None:
+def replay(path: Path, finding_id: str, keep: Path | None, target: str | None) -> Exit:
     """Have real dbt repeat the experiment behind FINDING. Exits 1 if dbt disagrees."""
     with console.progress_bar() as progress, console.refusing(SettingsError):
-        audit = run_audit(
-            path, Options(console.policy_of(path, target), progress=progress), today=date.today()
-        )
+        options = Options(console.policy_of(path, target), progress=progress, patches=False)
+        audit = run_audit(path, options, today=date.today())
         finding = next((f for f in audit.findings if f.id.lower() == finding_id.lower()), None)
         if finding is None:
             raise Refusal(f"no finding has the id {finding_id}; `dq-scan audit` lists them")
@@ -49,10 +47,10 @@ def replay(ctx: click.Context, path: Path, finding_id: str, keep: Path | None, t
                 result = replay_finding(audit, finding, keep)
         except (NothingToReplay, DbtFailed) as error:
             console.say(f"{finding.id}: {error}", err=True)
-            ctx.exit(Exit.INCOMPLETE)
+            return Exit.INCOMPLETE
     for line in _lines(finding, result, keep):
         console.say(line)
-    ctx.exit(Exit.PASSED if result.agrees else Exit.FAILED)
+    return Exit.PASSED if result.agrees else Exit.FAILED
 
 
 def _lines(finding: Finding, result: Replay, keep: Path | None) -> list[str]:

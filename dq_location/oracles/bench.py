@@ -1,7 +1,7 @@
 """Sets each test up with a baseline: data on which it passes, shared with its dataset's tests if possible."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +21,9 @@ from dq_location.oracles.tables import Tables
 from dq_location.oracles.world import World, keeping, synthesize
 from dq_location.sql.families import Family, family_of
 from dq_location.sql.parse import Untranslatable, translate
+
+# For the columns whose type nothing settles.
+_GUESSES = (Family.TEXT, Family.INTEGER, Family.TIMESTAMP, Family.BOOLEAN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,39 +99,40 @@ class Bench:
         seeded = self.seeds.world(dict.fromkeys([dataset, *joint.tables]), keys)
         sliced = cache(lambda where: _inside(joint, dataset, where))
         for probe in probes:
-            shared = [seeded] if seeded and _fits(seeded, probe) else []
-            cases[probe.test.id] = self._baseline(probe, [*shared, sliced(slice_of(probe.test))])
+            fitting = seeded if seeded and _fits(seeded, probe) else None
+            shared = self._shared_worlds(probe, fitting, sliced(slice_of(probe.test)))
+            cases[probe.test.id] = self._baseline(probe, shared)
         return cases
 
-    def _baseline(self, probe: Probe, shared: Sequence[World]) -> Case | str:
-        cause = ""
-        for world in self._worlds(probe, shared):
+    def _baseline(self, probe: Probe, shared: Iterable[World]) -> Case | str:
+        """A shared world on which the test passes, or else one of its own, which may be repaired."""
+        errors = []
+        for world in shared:
             try:
                 if not probe.sees(world.tables):
                     return Case(probe, world)
-                if world is not shared[0] and world is not shared[-1]:
-                    others = chain(
-                        fitted(world, home(probe.test), probe.test.rules), repairs(world, probe.program)
-                    )
-                    repaired = (other for other in others if probe.passes(other.tables))
-                    found = next(repaired, None)
-                    return Case(probe, found) if found else "no stand-in data was found on which it passes"
             except SqlFailed as error:
-                cause = cause or str(error)
-        return f"its SQL does not run on DuckDB: {cause}"
+                errors.append(error)
+        dataset, rules = home(probe.test), probe.test.rules
+        for fallback in _GUESSES:
+            own = _inside(self._synthesize(dataset, [probe], rules, fallback), dataset, slice_of(probe.test))
+            try:
+                probe.sees(own.tables)
+            except SqlFailed as error:
+                errors.append(error)
+                continue
+            worlds = chain([own], fitted(own, dataset, rules), repairs(own, probe.program))
+            found = next((world for world in worlds if probe.passes(world.tables)), None)
+            return Case(probe, found) if found else "no stand-in data was found on which it passes"
+        return f"its SQL does not run on DuckDB: {errors[0]}"
 
-    def _worlds(self, probe: Probe, shared: Sequence[World]) -> Iterator[World]:
-        """The shared worlds, then its own, under each guess at the types that nothing settles."""
-        dataset, program = home(probe.test), probe.program
-        *seeded, joint = shared
-        yield from seeded
-        if not probe.test.rules and len(program.datasets) > 1:
+    def _shared_worlds(self, probe: Probe, seeded: World | None, joint: World) -> Iterator[World]:
+        if seeded:
+            yield seeded
+        if not probe.test.rules and len(probe.program.datasets) > 1:
             # Rows that miss a filter would let a comparison of two tables pass for no reason.
             yield from (world for world in self._filtered(probe, joint) if probe.passes(world.tables))
         yield joint
-        for fallback in (Family.TEXT, Family.INTEGER, Family.TIMESTAMP, Family.BOOLEAN):
-            own = self._synthesize(dataset, [probe], probe.test.rules, fallback)
-            yield _inside(own, dataset, slice_of(probe.test))
 
     def _filtered(self, probe: Probe, joint: World) -> Iterator[World]:
         assert probe.test.query is not None

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import TypeVar
 
 from dq_location.model.data_test import DataTest, Kind, UnitCase
@@ -22,9 +21,11 @@ from dq_location.workers import spread
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# These run models, and cost a hundred times what the others do.
-_BUILDS = frozenset({FaultKind.LOGIC, FaultKind.NEW_MEMBER, FaultKind.DUPLICATE_INPUT, FaultKind.DRIFT})
-_DATASETS_WORTH_A_WORKER = 25
+# Effort is counted in characters of SQL. These faults run a model's SQL, about so many times.
+_BUILDS = {FaultKind.LOGIC: 40, FaultKind.DRIFT: 10, FaultKind.NEW_MEMBER: 4, FaultKind.DUPLICATE_INPUT: 4}
+_UNIT_TEST_BUILDS = 10
+_PLAIN_FAULT_EFFORT = 150
+_EFFORT_WORTH_A_WORKER = 15_000
 _PLANTERS: Mapping[FaultKind, Callable[[Fault, Bench], tuple[Proof, ...]]] = {
     FaultKind.DUPLICATE: row.bad_row,
     FaultKind.NULL: row.bad_row,
@@ -64,7 +65,7 @@ class Laboratory:
         """Tries these tests and the others of their datasets."""
         benches = [self.bench.tests[dataset] for dataset in dict.fromkeys(map(home, tests))]
         trials = dict(self.bench.evidence.trials)
-        for tried in self._run("Trying each test", self._try, benches, _DATASETS_WORTH_A_WORKER):
+        for tried in self._run("Trying each test", self._try, benches, _trial_effort):
             for test, (case, trial) in tried.items():
                 self.bench.cases[test], trials[test] = case, trial
         self.bench.evidence = replace(self.bench.evidence, trials=trials)
@@ -74,26 +75,16 @@ class Laboratory:
         batches = defaultdict(list)
         for fault in faults:
             batches[fault.dataset, fault.kind in _BUILDS].append(fault)
-        # Workers start at the back. So they take the longest builds, and none is left to wait for at the end.
-        ordered = sorted(batches.values(), key=self._effort)
-        per_worker = 1 if sum(builds for _, builds in batches) > 1 else _DATASETS_WORTH_A_WORKER
-        results = self._run(
-            "Planting faults", lambda batch: list(map(self._plant, batch)), ordered, per_worker
-        )
-        proofs = dict(zip(chain.from_iterable(ordered), chain.from_iterable(results), strict=True))
+        results = self._run("Planting faults", self._plant_all, list(batches.values()), self._fault_effort)
+        proofs = dict(pair for planted in results for pair in planted.items())
         return {fault: proofs[fault] for fault in faults}
 
     def unit_test_for(self, model: str, planted: str | None = None) -> tuple[UnitCase, Proof] | None:
-        """See `witness`."""
+        """A unit test that catches a surviving mutant, and that mutant's proof; see `witness`."""
         try:
             return witness(ModelTrial(model, self.bench, self._source_of), planted)
         except (Unbuildable, Untranslatable):
             return None
-
-    def _effort(self, batch: Sequence[Fault]) -> tuple[bool, int]:
-        dataset = self.bench.repository.datasets.get(batch[0].dataset)
-        length = len(dataset.query.text) if dataset and dataset.query and batch[0].kind in _BUILDS else 0
-        return any(fault.kind is FaultKind.LOGIC for fault in batch), length
 
     def _try(self, tests: Sequence[DataTest]) -> dict[str, tuple[Case | str, Trial]]:
         tried: dict[str, tuple[Case | str, Trial]] = {}
@@ -105,6 +96,9 @@ class Laboratory:
                 tried[test.id] = (_crash(error), unproven(_crash(error)))
         return tried
 
+    def _plant_all(self, faults: Sequence[Fault]) -> dict[Fault, tuple[Proof, ...]]:
+        return {fault: self._plant(fault) for fault in faults}
+
     def _plant(self, fault: Fault) -> tuple[Proof, ...]:
         try:
             if fault.kind is FaultKind.LOGIC:
@@ -115,17 +109,41 @@ class Laboratory:
         except Exception as error:
             return (not_run(fault.kind.oracle, _crash(error)),)
 
-    def _run(
-        self, stage: str, work: Callable[[Item], Result], items: Sequence[Item], per_worker: int
-    ) -> Iterator[Result]:
-        def counted(item: Item) -> tuple[Result, set[int]]:
-            probe.executed.clear()
-            return work(item), set(probe.executed)
+    def _fault_effort(self, fault: Fault) -> int:
+        dataset = self.bench.repository.datasets.get(fault.dataset)
+        length = len(dataset.query.text) if dataset and dataset.query else 0
+        return _PLAIN_FAULT_EFFORT + length * _BUILDS.get(fault.kind, 0)
 
-        for done, (result, executed) in enumerate(spread(counted, items, per_worker=per_worker), 1):
+    def _run(
+        self,
+        stage: str,
+        work: Callable[[Sequence[Item]], Result],
+        batches: Sequence[Sequence[Item]],
+        effort_of: Callable[[Item], int],
+    ) -> Iterator[Result]:
+        """The results come in the order of effort."""
+
+        def counted(batch: Sequence[Item]) -> tuple[Result, set[int]]:
+            probe.executed.clear()
+            return work(batch), set(probe.executed)
+
+        def effort(batch: Sequence[Item]) -> int:
+            return sum(map(effort_of, batch))
+
+        # Workers start at the back. So they take the longest, and none is left to wait for at the end.
+        ordered = sorted(batches, key=effort)
+        workers = max(sum(map(effort, batches)) // _EFFORT_WORTH_A_WORKER, 1)
+        results = spread(counted, ordered, per_worker=max(len(batches) // workers, 1))
+        for done, (result, executed) in enumerate(results, 1):
             self._executed |= executed
-            self._progress(stage, done, len(items))
+            self._progress(stage, done, len(batches))
             yield result
+
+
+def _trial_effort(test: DataTest) -> int:
+    if test.unit and test.unit.model:
+        return len(test.unit.model.text) * _UNIT_TEST_BUILDS
+    return len(test.query.text) if test.query else 0
 
 
 def _crash(error: Exception) -> str:

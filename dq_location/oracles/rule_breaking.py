@@ -14,7 +14,7 @@ from dq_location.oracles.cells import nth
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import MAX_ROWS
 from dq_location.oracles.solver import condition_columns, solve
-from dq_location.oracles.tables import cells_of, project, resized, with_column
+from dq_location.oracles.tables import cells_of, filled, project, resized
 from dq_location.oracles.violation import Violation
 from dq_location.oracles.world import ROW_RULES
 from dq_location.sql.families import Family, family_of
@@ -56,11 +56,10 @@ def bad_in_slice(rule: Rule, case: Case) -> str | None:
 
 
 def _solved(condition: str, case: Case) -> Iterator[Violation]:
-    table = case.clean[case.dataset]
-    spare = cells_of(table, case.world.spare[case.dataset], table.columns)
-    solutions = solve(condition, dict(zip(table.columns, table.types, strict=True)), [spare])
-    for cells in solutions[:1] if condition_columns(condition) else ():
-        wrong = {column: cell for column, cell in cells.items() if cell != spare[column]}
+    table, spare = case.clean[case.dataset], case.world.spare[case.dataset]
+    for cells in solve(condition, table, [spare])[:1] if condition_columns(condition) else ():
+        usual = cells_of(table, spare, cells)
+        wrong = {column: cell for column, cell in cells.items() if cell != usual[column]}
         yield plant.added_row(case.world, case.dataset, wrong or cells)
 
 
@@ -83,7 +82,7 @@ def _dropped(rule: rules.HasColumns, case: Case) -> Iterator[Violation]:
 def _retyped(rule: rules.HasType, case: Case) -> Violation:
     allowed = set(map(family_of, rule.types))
     other = next((f for f in (Family.TEXT, Family.BOOLEAN, Family.DATE) if f not in allowed), Family.LIST)
-    table = with_column(case.clean[case.dataset], rule.column, lambda _: nth(other, 0))
+    table = filled(case.clean[case.dataset], rule.column, nth(other, 0))
     types = [
         other.value if name == rule.column else t for name, t in zip(table.columns, table.types, strict=True)
     ]

@@ -20,11 +20,11 @@ from dq_location.oracles.tables import (
     cells_of,
     describe,
     emptied,
+    filled,
     resized,
     type_of,
     with_bulk,
     with_cells,
-    with_column,
 )
 from dq_location.oracles.violation import Violation
 from dq_location.oracles.world import World, groups
@@ -66,12 +66,12 @@ def repairs(world: World, program: Program) -> Iterator[World]:
         numbers = [
             p for p in pools if cell is None or family_of(type_of(world.tables[p[0]], p[1])) in NUMERIC
         ]
-        yield _filled(world, dict.fromkeys(numbers, cell))
+        yield _with_values(world, dict.fromkeys(numbers, cell))
     for place, cell in islice(_single_changes(pools), _SINGLE_CHANGES):
-        yield _filled(world, {place: cell})
+        yield _with_values(world, {place: cell})
     random = Random(0)
     for _ in range(_WILD_ROUNDS):
-        yield _filled(single, {place: pick(pool, random) for place, pool in pools.items()})
+        yield _with_values(single, {place: pick(pool, random) for place, pool in pools.items()})
     yield replace(world, tables={**world.tables, **{d: emptied(world.tables[d]) for d in datasets}})
 
 
@@ -136,7 +136,7 @@ def _table_changes(world: World, program: Program) -> Iterator[Violation | None]
             copies = with_bulk(table, Bulk(table.rows[0], count))
             yield Violation(Oracle.ROW, f"{count:,} copies of a row", {dataset: copies})
     for (dataset, column), cell in islice(_single_changes(pools_of(world, program)), _SINGLE_CHANGES):
-        table = with_column(world.tables[dataset], column, lambda _, cell=cell: cell)  # type: ignore[misc]
+        table = filled(world.tables[dataset], column, cell)
         if table.rows:
             yield Violation(
                 Oracle.ROW, f"{describe(table, table.rows[0], [column])} in every row", {dataset: table}
@@ -157,7 +157,7 @@ def _single_changes(pools: dict[Place, list[Cell]]) -> Iterator[tuple[Place, Cel
         yield from ((place, pool[index]) for place, pool in pools.items() if turn < len(pool))
 
 
-def _filled(world: World, cells: dict[Place, Cell]) -> World:
+def _with_values(world: World, cells: dict[Place, Cell]) -> World:
     for (dataset, column), cell in cells.items():
         world = world.with_cells(dataset, [{column: cell}])
     return world

@@ -5,7 +5,7 @@ from dq_location.model.rule import Recency, RowCount, Unique, rule_columns
 from dq_location.oracles.bench import Case, slice_of
 from dq_location.oracles.rule_breaking import bad_in_slice
 from dq_location.oracles.solver import condition_columns, contradictory, solve
-from dq_location.oracles.tables import Tables, aged, cells_of, times, with_column
+from dq_location.oracles.tables import Tables, aged, filled, times
 from dq_location.oracles.verdict import judge
 from dq_location.oracles.violation import LONG_AGO, Violation
 from dq_location.sql.blind_spots import decidable_part
@@ -55,11 +55,8 @@ def _left_behind(case: Case, tables: Tables, where: str | None) -> Tables:
         # A row that was made to be inside the window may lie decades ahead.
         return {**tables, case.dataset: aged(table, clocks, 10 * LONG_AGO)}
     # The slice compares the clock with something that is not a time, such as a year.
-    spare = cells_of(table, case.world.spare[case.dataset], table.columns)
-    outside = (
-        solve(f"not ({where})", dict(zip(table.columns, table.types, strict=True)), [spare]) if where else []
-    )
+    outside = solve(f"not ({where})", table, [case.world.spare[case.dataset]]) if where else []
     for column, cell in outside[0].items() if outside else ():
         if column not in judged:
-            table = with_column(table, column, lambda _, cell=cell: cell)  # type: ignore[misc]
+            table = filled(table, column, cell)
     return {**tables, case.dataset: table}

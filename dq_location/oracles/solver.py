@@ -1,6 +1,6 @@
 """Finds rows that meet a condition, by having DuckDB sift the values that the condition itself mentions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import product
@@ -15,6 +15,7 @@ from dq_location.oracles import scratch
 from dq_location.oracles.cells import around, extremes, nth
 from dq_location.oracles.program import Program, compile_query
 from dq_location.oracles.scratch import SqlFailed
+from dq_location.oracles.tables import cells_of, type_of
 from dq_location.sql.families import NUMERIC, Family, family_of
 from dq_location.sql.parse import Untranslatable
 from dq_location.sql.usage import MAX_CONSTANTS, Use
@@ -53,19 +54,17 @@ def condition_columns(condition: str) -> list[str]:
         return []
 
 
-def solve(
-    condition: str, types: Mapping[str, str], preferred: Sequence[Mapping[str, Cell]]
-) -> list[dict[str, Cell]]:
-    """Cells that make the condition true, those nearest to the preferred ones first."""
+def solve(condition: str, table: Table, preferred: Sequence[Row]) -> list[dict[str, Cell]]:
+    """Cells of the table's columns that make the condition true, nearest to the preferred rows first."""
     try:
-        program = _program(condition, [column for column in types if column in condition])
-        columns = program.columns(_ROW)
-        if len(program.datasets) > 1 or not all(column in types for column in columns):
+        program = _program(condition, [column for column in table.columns if column in condition])
+        columns = tuple(program.columns(_ROW))
+        if len(program.datasets) > 1 or not set(columns) <= set(table.columns):
             return []
-        pools = [candidates(types[column], [program.uses[_ROW, column]]) for column in columns]
-        starts = [tuple(cells[column] for column in columns) for cells in preferred]
-        rows = _combinations(starts, pools)
-        sifted = _sift(program, Table(tuple(columns), tuple(types[column] for column in columns), rows))
+        types = tuple(type_of(table, column) for column in columns)
+        pools = [candidates(type_of(table, column), [program.uses[_ROW, column]]) for column in columns]
+        starts = [tuple(cells_of(table, row, columns).values()) for row in preferred]
+        sifted = _sift(program, Table(columns, types, _combinations(starts, pools)))
         return [dict(zip(columns, row, strict=True)) for row in sifted]
     except (Untranslatable, SqlFailed):
         return []

@@ -72,6 +72,10 @@ def with_column(table: Table, column: str, change: Callable[[Cell], Cell]) -> Ta
     return replace(table, rows=tuple(map(changed, table.rows)), bulk=bulk)
 
 
+def filled(table: Table, column: str, cell: Cell) -> Table:
+    return with_column(table, column, lambda _: cell)
+
+
 def aged(table: Table, columns: Iterable[str], age: timedelta) -> Table:
     for column in columns:
         table = with_column(table, column, partial(older, type_of(table, column), age=age))

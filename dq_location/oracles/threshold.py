@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from dq_location.model.data_test import ROW_COUNT
 from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, Weakness
 from dq_location.model.table import Bulk
 from dq_location.oracles.bench import Case
@@ -88,5 +89,5 @@ def _needed(case: Case) -> int | None:
     counts = sorted({1, 2, 10**15, *written, *(number + 1 for number in written)} - {0})
     needed = next((count for count in counts if probe.stops_at(count)), None)
     limit = case.test.settings.limit.value
-    capped = limit is not None and (limit == 0 or probe.fail_calc == "count(*)")
+    capped = limit is not None and (limit == 0 or probe.fail_calc == ROW_COUNT)
     return None if needed and capped and needed > (limit or 0) else needed

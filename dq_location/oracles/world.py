@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TypeVar
 
 from dq_location.model.rule import (
@@ -20,7 +21,7 @@ from dq_location.model.table import Cell, Row, Table
 from dq_location.oracles.cells import nth, time_as_text
 from dq_location.oracles.program import Place, Program
 from dq_location.oracles.solver import condition_columns, solve
-from dq_location.oracles.tables import ROW_MARKER, Cells, Tables, cells_of, with_cells
+from dq_location.oracles.tables import ROW_MARKER, Cells, Tables, with_cells
 from dq_location.sql.families import NUMERIC, TEMPORAL, Family, family_by_name
 from dq_location.sql.rules import bad_row
 from dq_location.sql.usage import Use
@@ -54,8 +55,7 @@ class World:
     def meeting(self, dataset: str, condition: str) -> "World | None":
         """The same data with every row of the dataset made to meet a DuckDB condition."""
         table = self.tables[dataset]
-        rows = [cells_of(table, row, table.columns) for row in (*table.rows, self.spare[dataset])]
-        solutions = solve(condition, dict(zip(table.columns, table.types, strict=True)), rows)
+        solutions = solve(condition, table, (*table.rows, self.spare[dataset]))
         return self.with_cells(dataset, solutions) if solutions else None
 
 
@@ -77,20 +77,11 @@ def synthesize(
     for dataset, reference in references:
         pairs = zip(reference.columns, reference.parent_columns, strict=False)
         equal += [((dataset, ours), (reference.parent, theirs)) for ours, theirs in pairs]
-    for place in [(d, column) for d, rule in rules for column in rule_columns(rule)] + [
-        p for e in equal for p in e
-    ]:
+    ruled = [(dataset, column) for dataset, rule in rules for column in rule_columns(rule)]
+    for place in chain(ruled, *equal):
         uses.setdefault(place, [])
 
-    types: dict[Place, str] = {}
-    required = dict(filter(None, (_required_type(dataset, rule) for dataset, rule in rules)))
-    for group in groups(uses, [*equal, *(pair for program in programs for pair in program.alike)]):
-        used = [use for place in group for use in uses[place]]
-        as_text = next((time_as_text(use.time_format) for use in used if use.time_format), None)
-        inferred = as_text or (_family(group, used, declared) or fallback).value
-        shared = next((required[place] for place in group if place in required), inferred)
-        types |= {place: required.get(place, shared) for place in group}
-
+    types = _types(uses, [*equal, *(pair for p in programs for pair in p.alike)], rules, declared, fallback)
     datasets = dict.fromkeys(
         [subject] + [d for program in programs for d in program.datasets] + [d for d, _ in uses]
     )
@@ -132,10 +123,25 @@ def groups(members: Iterable[T], links: Iterable[tuple[T, T]]) -> list[list[T]]:
     return list({id(group): group for group in group_of.values()}.values())
 
 
-def _required_type(dataset: str, rule: Rule) -> tuple[Place, str] | None:
-    if isinstance(rule, HasType) and rule.types:
-        return (dataset, rule.column), rule.types[0]
-    return None
+def _types(
+    uses: Mapping[Place, list[Use]],
+    alike: Iterable[tuple[Place, Place]],
+    rules: Sequence[tuple[str, Rule]],
+    declared: Callable[[Place], Family | None],
+    fallback: Family,
+) -> dict[Place, str]:
+    """Columns that are `alike` share a type, unless a rule requires another of one."""
+    required = {
+        (d, rule.column): rule.types[0] for d, rule in rules if isinstance(rule, HasType) and rule.types
+    }
+    types: dict[Place, str] = {}
+    for group in groups(uses, alike):
+        used = [use for place in group for use in uses[place]]
+        as_text = next((time_as_text(use.time_format) for use in used if use.time_format), None)
+        inferred = as_text or (_family(group, used, declared) or fallback).value
+        shared = next((required[place] for place in group if place in required), inferred)
+        types |= {place: required.get(place, shared) for place in group}
+    return types
 
 
 def _family(
@@ -190,11 +196,11 @@ def _share_values(plain: World, ruled: World, equal_groups: list[list[Place]]) -
         index = table.columns.index(place[1])
         return [row[index] for row in (*table.rows, world.spare[place[0]])]
 
+    if ruled is plain:
+        return ruled
     shared = ruled
-    for group in equal_groups if ruled is not plain else ():
-        changed = [
-            place for place in group if len(group) > 1 and column(ruled, place) != column(plain, place)
-        ]
-        for dataset, name in [place for place in group if place not in changed] if changed else ():
-            shared = shared.with_cells(dataset, [{name: cell} for cell in column(ruled, changed[0])])
+    for group in (group for group in equal_groups if len(group) > 1):
+        if changed := [place for place in group if column(ruled, place) != column(plain, place)]:
+            for dataset, name in (place for place in group if place not in changed):
+                shared = shared.with_cells(dataset, [{name: cell} for cell in column(ruled, changed[0])])
     return shared

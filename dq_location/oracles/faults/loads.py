@@ -63,10 +63,11 @@ def empty_batch(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
 
 def partial_load(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
     jury = Jury(Oracle.PARTIAL_LOAD, _COUNTS, "nine tenths of the rows lost")
-    by_world: dict[int, Tables] = {}
-    for case in jury.convene(bench, fault.dataset):
-        if (full := by_world.get(id(case.world))) is None:
-            full = by_world[id(case.world)] = {d: _padded(table) for d, table in case.clean.items()}
+    cases = jury.convene(bench, fault.dataset)
+    worlds = {id(case.world): case.clean for case in cases}
+    padded = {key: {d: _padded(table) for d, table in tables.items()} for key, tables in worlds.items()}
+    for case in cases:
+        full = padded[id(case.world)]
         clean = full if case.probe.passes(full) else case.clean
         fed = _fed_by(fault.dataset, clean, bench.repository)
         jury.hear(
@@ -82,17 +83,22 @@ def _judges_age(case: Case, dataset: str) -> bool:
 
 def _fed_by(dataset: str, tables: Tables, repository: Repository) -> list[str]:
     """The dataset, and those of the tables that are rebuilt from it alone and so lose what it loses."""
-    fed = [dataset]
-    for other in tables:
-        current = repository.datasets.get(other)
-        for _ in repository.datasets:
-            rebuilt = current and current.materialization.value is not Materialization.INCREMENTAL
-            if not (current and rebuilt and len(current.parents) == 1):
-                break
-            if current.parents == (dataset,):
-                fed.append(other)
-            current = repository.datasets.get(current.parents[0])
-    return [name for name in fed if name in tables]
+
+    def is_fed(name: str) -> bool:
+        passed = set()
+        while name != dataset and name not in passed:
+            passed.add(name)
+            model = repository.datasets.get(name)
+            if (
+                not model
+                or model.materialization.value is Materialization.INCREMENTAL
+                or len(model.parents) != 1
+            ):
+                return False
+            (name,) = model.parents
+        return name == dataset
+
+    return list(filter(is_fed, tables))
 
 
 def _padded(table: Table) -> Table:

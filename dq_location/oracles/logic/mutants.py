@@ -3,20 +3,19 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from dq_location.model.query import RELATION, Query
-from dq_location.oracles.logic.operators import OPERATORS
+from dq_location.oracles.logic.operators import OPERATORS, Operator
 from dq_location.sql.parse import to_duckdb
 from dq_location.sql.portable import portable, qualifiers
 
 INCREMENTAL_FILTER = "incremental filter"
 _SHOWN = 90
-_BY_KIND: dict[type, list[int]] = {}
 
 
 class Mutation(NamedTuple):
@@ -49,9 +48,9 @@ class Mutants:
         self.sql = cache(self._sql)
         seen: Counter[tuple[str, str, str]] = Counter()
         for node in list(tree.dfs()):
-            for index in _operators_for(type(node)):
-                for replacement in OPERATORS[index].rewrite(node):
-                    key = (OPERATORS[index].name, self._text(node), self._text(replacement))
+            for operator in _operators_for(type(node)):
+                for replacement in operator.rewrite(node):
+                    key = (operator.name, self._text(node), self._text(replacement))
                     seen[key] += 1
                     if key[1] != key[2]:
                         self._sites[Mutation(*key, seen[key])] = _Site(node, replacement)
@@ -95,12 +94,13 @@ class Mutants:
         return re.split(r"[.:/]", datasets[index])[-1] if index < len(datasets) else "..."
 
 
-def _operators_for(kind: type) -> list[int]:
-    if kind not in _BY_KIND:
-        _BY_KIND[kind] = [
-            index for index, operator in enumerate(OPERATORS) if issubclass(kind, operator.kinds)
-        ]
-    return _BY_KIND[kind]
+# A model and its unit tests mostly have the same SQL.
+mutants_of = lru_cache(maxsize=4)(Mutants)
+
+
+@cache
+def _operators_for(kind: type) -> list[Operator]:
+    return [operator for operator in OPERATORS if issubclass(kind, operator.kinds)]
 
 
 def _differing(before: str, after: str) -> tuple[str, str]:

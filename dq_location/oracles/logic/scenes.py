@@ -13,7 +13,7 @@ from dq_location.model.query import relation
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Rule, Unique, rule_columns
 from dq_location.model.table import Table
 from dq_location.oracles.build import Build, run_steps
-from dq_location.oracles.draws import rounds_of_draws, with_draws
+from dq_location.oracles.draws import MAX_REPEATING_TABLES, rounds_of_draws, with_draws
 from dq_location.oracles.logic.vetting import Vetting
 from dq_location.oracles.program import Program
 from dq_location.oracles.tables import Tables, change_between, project, values, with_rows
@@ -135,7 +135,7 @@ def _without(program: Program, dataset: str) -> Program:
 def _with_repeats(built: Build) -> Tables:
     keyed = {dataset for dataset, rule in built.rules if isinstance(rule, Unique)}
     tables = built.world.tables
-    repeatable = [dataset for dataset in built.program.datasets if dataset not in keyed]
+    repeatable = [d for d in built.program.datasets if d not in keyed][:MAX_REPEATING_TABLES]
     return {**tables, **{d: with_rows(tables[d], *tables[d].rows[-1:]) for d in repeatable}}
 
 

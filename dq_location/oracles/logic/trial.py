@@ -24,7 +24,7 @@ from dq_location.model.span import Location, Span
 from dq_location.model.table import Table
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.build import Unbuildable, build, run_steps
-from dq_location.oracles.logic.mutants import INCREMENTAL_FILTER, Mutants, Mutation
+from dq_location.oracles.logic.mutants import INCREMENTAL_FILTER, Mutation, mutants_of
 from dq_location.oracles.logic.scenes import Rounds, Scene, scenes_of
 from dq_location.oracles.logic.unit import UnitRun, unit_run
 from dq_location.oracles.probe import executed
@@ -50,8 +50,8 @@ class ModelTrial:
         self._source_of = source_of
         query, increment = self.dataset.query, self.built.increment and self.dataset.increment.value
         assert query is not None
-        self.full = Mutants(query)
-        self.increment = Mutants(increment) if increment else None
+        self.full = mutants_of(query)
+        self.increment = mutants_of(increment) if increment else None
         self.units: list[UnitRun] = []
         self.left_out = [test for test, _ in self.built.left_out if test.kind is not Kind.UNIT]
         for test in bench.tests.get(model, ()):

@@ -12,7 +12,7 @@ from dq_location.model.table import Table
 from dq_location.oracles import scratch
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.build import Unbuildable, run_steps
-from dq_location.oracles.logic.mutants import Mutants, Mutation
+from dq_location.oracles.logic.mutants import Mutants, Mutation, mutants_of
 from dq_location.oracles.probe import executed
 from dq_location.oracles.program import Place, compile_query
 from dq_location.oracles.scratch import SqlFailed
@@ -44,7 +44,7 @@ class UnitRun:
     @cached_property
     def mutants(self) -> Mutants:
         assert self.case.model is not None
-        return Mutants(self.case.model)
+        return mutants_of(self.case.model)
 
     def failure(self, mutation: Mutation) -> Experiment | None:
         """How the mutant fails the test, if it does. Raises `SqlFailed` and `Untranslatable`."""
