@@ -18,7 +18,6 @@ from benchmarks.contenders import OWN_TOOLS
 from benchmarks.generated import Size, generate
 from benchmarks.process import measure
 
-DBT_RUNS = 3
 _PROFILE = {
     "shop": {"target": "prod", "outputs": {"prod": {"type": "duckdb", "path": "../warehouse.duckdb"}}}
 }
@@ -30,7 +29,8 @@ _ROWS = "select n as id, n as parent_id, 'paid' as status, 100000 as amount, now
     "--baselines", type=click.Path(exists=True, path_type=Path), default=OWN_TOOLS, help="dbt's folder."
 )
 @click.option("--models", type=click.IntRange(min=Size.depth), default=500, show_default=True)
-def main(baselines: Path, models: int) -> None:
+@click.option("--dbt-runs", type=click.IntRange(min=1), default=3, show_default=True)
+def main(baselines: Path, models: int, dbt_runs: int) -> None:
     size = Size(models=models)
     with TemporaryDirectory() as scratch:
         project = generate(Path(scratch, "project"), size)
@@ -38,9 +38,9 @@ def main(baselines: Path, models: int) -> None:
         _load_sources(Path(scratch, "warehouse.duckdb"), size)
         audited, audit_seconds = _dq_scan(project, "audit")
         mutated, mutate_seconds = _dq_scan(project, "mutate")
-        dbt_seconds = _dbt_test(project, baselines.absolute() / "dbt", size)
+        dbt_seconds = _dbt_test(project, baselines.absolute() / "dbt", size, dbt_runs)
     rows = {
-        f"`dbt test --select MODEL`, the median of {DBT_RUNS}": (1, dbt_seconds),
+        f"`dbt test --select MODEL`, the median of {dbt_runs}": (1, dbt_seconds),
         "`dq-scan audit`, every fault that got a verdict": (
             audited["caught"] + audited["survived"],
             audit_seconds,
@@ -74,12 +74,12 @@ def _dq_scan(project: Path, command: str) -> tuple[dict[str, int], float]:
     return json.loads(report.read_text())["mutants"], cost.wall
 
 
-def _dbt_test(project: Path, dbt: Path, size: Size) -> float:
+def _dbt_test(project: Path, dbt: Path, size: Size, runs: int) -> float:
     def seconds(*arguments: str) -> float:
         return measure([dbt, *arguments, "--no-send-anonymous-usage-stats"], project).wall
 
     seconds("run")
-    spaced = (size.models * turn // DBT_RUNS for turn in range(DBT_RUNS))
+    spaced = (size.models * turn // runs for turn in range(runs))
     return median(seconds("test", "--select", f"model_{number}") for number in spaced)
 
 

@@ -42,10 +42,8 @@ def rounds_of_draws(
     }
     linked = groups(pools, program.equal)
     wide = [group for group in linked if len({dataset for dataset, _ in group}) > MAX_REPEATING_TABLES]
-    # Of a wide join's key, the column that filters care least about.
-    never_repeated = min(
-        wide, key=lambda group: sum(len(program.uses[p].values) for p in group), default=None
-    )
+    # Of a wide join's key, the column that filters care least about is never repeated.
+    keys.update(min(wide, key=lambda group: sum(len(program.uses[p].values) for p in group), default=()))
     random = Random(0)
     spare = {d: cells_of(world.tables[d], world.spare[d], program.columns(d)) for d in program.datasets}
 
@@ -59,8 +57,6 @@ def rounds_of_draws(
             joins = len(group) > 1 and not any(program.uses[place].values for place in group)
             shared = fresh if joins and random.random() < 0.7 else pick(pools[group[0]], random)
             stays = random.random() < near
-            if group is never_repeated:
-                shared, stays = fresh, False
             for place in group:
                 allowed = shared is fresh or shared in pools[place]
                 cell = shared if allowed and random.random() < 0.9 else pick(pools[place], random)

@@ -65,7 +65,7 @@ def singular(sql, dialect="duckdb", rules=(), **settings):
     )
 
 
-def laboratory(*tests, models=()):
+def laboratory(*tests, models=(), thorough=True):
     datasets = {name: model(name) for test in tests for name in test.reads}
     datasets |= {name: model(name) for dataset in models for name in dataset.parents}
     datasets |= {dataset.id: dataset for dataset in models}
@@ -75,7 +75,9 @@ def laboratory(*tests, models=()):
     def source_of(path):
         return "{{ config() }}\n\n" + datasets[path.removesuffix(".sql")].query.text
 
-    lab = Laboratory(Evidence(repository, {}, {}, executions, {}), source_of, thorough=datasets)
+    lab = Laboratory(
+        Evidence(repository, {}, {}, executions, {}), source_of, thorough=datasets if thorough else ()
+    )
     lab.try_tests(tests)
     return lab
 

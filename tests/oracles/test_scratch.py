@@ -62,12 +62,13 @@ def test_any_name_and_any_text_come_back_unchanged(column, cells):
     assert scratch.select("select * from dq_relation_0", [table]) == table
 
 
-def test_bulk_rows_vary_only_where_asked():
+@pytest.mark.parametrize("count", [50, 50_000])
+def test_bulk_rows_vary_only_where_asked(count):
     table = Table(
-        ("a", "b"), ("BIGINT", "DATE"), (("1", "2035-06-15"),), (Bulk(("1", "2035-06-15"), 50, ("b",)),)
+        ("a", "b"), ("BIGINT", "DATE"), (("1", "2035-06-15"),), (Bulk(("1", "2035-06-15"), count, ("b",)),)
     )
     sql = "select [count(*), count(distinct a), count(distinct b)] from dq_relation_0"
-    assert scratch.scalar(sql, [table]) == [51, 1, 51]
+    assert scratch.scalar(sql, [table]) == [count + 1, 1, count + 1]
 
 
 def test_a_plan_serves_other_rows_and_makes_way_for_other_plans(monkeypatch):

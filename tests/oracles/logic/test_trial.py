@@ -4,6 +4,7 @@ from dq_location.model import rule as r
 from dq_location.model.data_test import Fixture, Kind, UnitCase
 from dq_location.model.proof import SAME_OUTPUT, Fault, FaultKind
 from dq_location.model.span import Setting, Span
+from dq_location.oracles.logic.trial import ModelTrial
 from tests.oracles.builders import check, laboratory, model, planted, query, singular, trial
 
 KEY = check(r.Unique(("id",)))
@@ -113,3 +114,27 @@ def test_a_fixture_that_reads_a_warehouse_table_is_named():
     given = Fixture("raw", query=query("select * from sink.events"))
     result = trial(unit_test(dataset, UnitCase((given,), Fixture("t"), None)), models=[dataset])
     assert result.proofs[0].reason == "one of its fixtures reads the table sink.events"
+
+
+def test_an_audit_stops_at_the_survivor_that_is_plainest_to_see():
+    models = [model("t", "select case when n is null then 0 when n > 5 then 1 else 2 end as n from {raw}")]
+    tests = [check(r.NotNull("n"), "raw")]
+    first, *_ = planted(LOGIC, *tests, models=models)
+    (only,) = laboratory(*tests, models=models, thorough=False).plant([LOGIC])[LOGIC]
+    assert (first.reason, only.outcome) == (SAME_OUTPUT, "survived")
+
+
+def test_a_descendant_is_heard_although_a_column_that_no_test_reads_cannot_be_built():
+    child = model("child", "select n, cast('not a date' || n as date) as day from {t}")
+    downstream = check(r.NotNull("n"), "child")
+    (proof,) = planted(LOGIC, downstream, models=[model("t", "select coalesce(n, 0) as n from {raw}"), child])
+    assert proof.caught_by == (downstream.id,)
+
+
+def test_drawn_rows_do_not_multiply_through_a_wide_join():
+    joins = " ".join(f"left join {{part_{n}}} as p{n} using (id)" for n in range(24))
+    sql = f"select id, n > 100 as large from (select id, n from {{whole}}) as whole {joins}"
+    trial = ModelTrial("t", laboratory(models=[model("t", sql)]).bench, lambda path: "")
+    sizes = [len(scene.inputs["whole"].rows) for scene in trial.scenes(incremental=False)]
+    assert len(sizes) == 5
+    assert sum(size > 12 for size in sizes) == 3
