@@ -78,6 +78,8 @@ class Dataset:
     table: str = ""
     layer: Layer = Layer.OTHER
     description: str = ""
+    # For a source's table, what is said of the whole source.
+    source_description: str = ""
     owner: str | None = None
     tags: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()

@@ -82,6 +82,8 @@ class Job:
     invocations: tuple[Invocation, ...]
     # Whether the files show that someone is told when it fails.
     notifies: bool = False
+    # A step that waits for new data or checks it, outside every test framework.
+    sensor: Location | None = None
 
     @property
     def in_production(self) -> bool:

@@ -1,21 +1,14 @@
-"""What the repository shows about whether a dataset should keep receiving rows, and who else watches it."""
+"""What the repository shows about whether a dataset should keep receiving rows."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
-from itertools import chain
 
-from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
+from dq_location.facts.controls import is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
-from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
-from dq_location.model.finding import Candidate, Status
-from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
-from dq_location.scans.rule import at_most
 
 # Tables that never grow, are drained after each use, are best left empty, or are the warehouse's own.
 _NO_FEED = re.compile(
@@ -25,12 +18,11 @@ _NO_FEED = re.compile(
 )
 _AT_REST_TAGS = frozenset({"static", "stale", "frozen", "legacy", "archived", "retired", "inactive"})
 _AT_REST_DESCRIPTION = re.compile(
-    r"^\W*(?:deprecated|legacy|archived|frozen|static)\b"
+    r"^\W*(?:deprecated\b|(?:archived|frozen|static)(?:[.,:\]]| table| data| lookup| list| reference))"
+    r"|\bsample dataset\b"
     r"|\bone[- ](?:time|off) (?:load|import|upload|backfill|export|dump)"
     r"|\b(?:no longer|never) (?:updated|changes|loaded|maintained|populated|refreshed|synced)"
 )
-_WATCHES_LOADS = re.compile(r"fresh|volume|^anomaly|^change$")
-_NAMED_LIKE_A_MODEL = re.compile(r"^(?:stg|int|fct|dim)_")
 
 
 def in_use(facts: Facts, *kinds: DatasetKind) -> Iterator[Dataset]:
@@ -91,62 +83,5 @@ def _may_be_fed(dataset: Dataset) -> bool:
 
 def _said_to_be_at_rest(dataset: Dataset) -> bool:
     tagged = not _AT_REST_TAGS.isdisjoint(map(str.lower, dataset.tags))
-    return tagged or bool(_AT_REST_DESCRIPTION.search(dataset.description.lower()))
-
-
-class Watchers:
-    """What may notice a stopped or empty feed, and is beyond the experiments on that dataset."""
-
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
-
-    def weigh(self, candidate: Candidate, fault: Fault) -> Candidate:
-        if twin := self._twin_guard(fault):
-            why = f"{self._cited(twin)} checks the same table in another project"
-            return at_most(Status.REFUTED, candidate, why)
-        if candidate.ceiling is not Status.CONFIRMED:
-            return candidate
-        if monitor := self._monitor(fault):
-            why = f"the statistical monitor {self._cited(monitor)} may notice it, and cannot be tried"
-            return at_most(Status.FLAGGED, candidate, why)
-        if model := self._model_behind(self._facts.datasets[fault.dataset]):
-            why = f"it may be the model {model.name} ({model.span}), which is judged in its own project"
-            return at_most(Status.FLAGGED, candidate, why)
-        return candidate
-
-    def _twin_guard(self, fault: Fault) -> DataTest | None:
-        facts = self._facts
-        for twin in facts.namesakes(fault.dataset):
-            for test in facts.strict(twin):
-                idle = facts.evidence.executions[test.id].runs in (Runs.NEVER, Runs.IGNORED)
-                if not idle and could_catch(test, replace(fault, dataset=twin), facts) is Catch.YES:
-                    return test
-        return None
-
-    def _monitor(self, fault: Fault) -> DataTest | None:
-        reached = chain([fault], echoes(fault, self._facts)) if self._monitors else ()
-        return next(
-            (self._monitors[echo.dataset] for echo in reached if echo.dataset in self._monitors), None
-        )
-
-    def _model_behind(self, source: Dataset) -> Dataset | None:
-        """One project of a repository reads another's model by declaring it as a source."""
-        if source.kind is not DatasetKind.SOURCE:
-            return None
-        name = source.table if _NAMED_LIKE_A_MODEL.match(source.table) else source.name.replace(".", "_")
-        model = self._models.get(name.lower())
-        return model if model and model.project != source.project else None
-
-    def _cited(self, test: DataTest) -> str:
-        return f"{self._facts.describe(test)} ({test.span})"
-
-    @cached_property
-    def _monitors(self) -> dict[str | None, DataTest]:
-        """A monitor that only warns is still heard, so its severity does not matter."""
-        monitors = (test for test in self._facts.tests if test.advisory and _WATCHES_LOADS.search(test.name))
-        executions = self._facts.evidence.executions
-        return {test.dataset: test for test in monitors if executions[test.id].runs is not Runs.NEVER}
-
-    @cached_property
-    def _models(self) -> dict[str, Dataset]:
-        return {model.name.lower(): model for model in self._facts.own(DatasetKind.MODEL)}
+    descriptions = (dataset.description, dataset.source_description)
+    return tagged or any(_AT_REST_DESCRIPTION.search(text.lower()) for text in descriptions)

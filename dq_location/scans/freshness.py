@@ -2,7 +2,7 @@
 
 Missing freshness is confirmed only where the repository shows that rows are expected: a load column, a
 freshness or recency declaration, or an incremental model that the feed drives. It is flagged where a tag or
-a description says that the table is at rest, or where a statistical monitor may notice.
+a description says that the table is at rest, or where a statistical monitor or a sensor may notice.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,10 +20,11 @@ from dq_location.model.remedy import AddTest, RunTests
 from dq_location.model.rule import Recency
 from dq_location.model.span import Location, Setting
 from dq_location.scans.execution import Production
-from dq_location.scans.feeds import Watchers, in_use, is_static, new_rows_expected
+from dq_location.scans.feeds import in_use, is_static, new_rows_expected
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 from dq_location.scans.runs import chain_of, declared_job, identity_of
+from dq_location.scans.watchers import Watchers
 from dq_location.scans.weakening import weakened
 from dq_location.sql.rules import LAST_MODIFIED
 

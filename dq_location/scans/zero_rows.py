@@ -15,9 +15,10 @@ from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subjec
 from dq_location.model.proof import Fault, FaultKind, Verdict, Weakness
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import Bounds, Recency, RowCount
-from dq_location.scans.feeds import Watchers, in_use, is_static, rows_expected
+from dq_location.scans.feeds import in_use, is_static, rows_expected
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
+from dq_location.scans.watchers import Watchers
 
 _KINDS = (DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL)
 

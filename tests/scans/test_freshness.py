@@ -202,6 +202,7 @@ def test_a_job_with_no_freshness_step_is_an_enabler(feed):
     [
         {"table": LOADED + "description: A one-time import from the old shop."},
         {"table": LOADED + "description: Deprecated, use clicks."},
+        {"table": LOADED, "source": "description: The vendor's sample dataset."},
         {"table": "tags: [static]", "sql": APPENDS},
         {"sql": "{{ config(tags=['stale']) }}" + APPENDS},
     ],
@@ -211,7 +212,7 @@ def test_a_feed_that_is_said_to_be_at_rest_is_only_flagged(feed, given):
 
 
 def test_a_word_in_passing_does_not_put_a_feed_at_rest(feed):
-    table = LOADED + "description: Views of static pages. The field ref is deprecated."
+    table = LOADED + "description: Static page views. The field ref is deprecated."
     assert feed(table).only("no-freshness").status == "confirmed"
 
 
@@ -244,3 +245,9 @@ def test_a_source_that_nothing_reads_is_no_candidate(write_repo):
     assert {name for rule in ("DQ-4", "DQ-7") for it in report.of(rule) for name in report.datasets(it)} == {
         FEED
     }
+
+
+@pytest.mark.parametrize(("commands", "status"), [(BOTH, "confirmed"), ((), "flagged")])
+def test_a_production_job_elsewhere_may_switch_on_a_test_of_age(feed, commands, status):
+    schema = RECENT % ("seen_at", ", config: {enabled: \"{{ var('in_airflow', false) }}\"}")
+    assert feed(LOADED, schema=schema, commands=commands).only("no-freshness").status == status

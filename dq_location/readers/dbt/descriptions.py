@@ -28,7 +28,10 @@ class Descriptions:
             declared = str(kind) if kind and "{" not in str(kind) else None
             columns[name] = Column(name, fields.span("name"), declared, self._text(fields.get("description")))
         description = self._text(definition.fields.get("description"))
-        return replace(dataset, columns=tuple(columns.values()), description=description)
+        shared = self._text(definition.source.fields.get("description")) if definition.source else ""
+        return replace(
+            dataset, columns=tuple(columns.values()), description=description, source_description=shared
+        )
 
     def _text(self, description: object) -> str:
         text = "" if description is None else str(description)

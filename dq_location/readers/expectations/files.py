@@ -18,7 +18,7 @@ from dq_location.readers.identities import unused_id
 from dq_location.readers.tree import MAX_FILE_BYTES, Unreadable, folder_of
 from dq_location.sql.rules import failing_rows
 
-_TABLES = re.compile(rb"^(?:\xef\xbb\xbf)?tables:", re.MULTILINE)
+_TABLES = re.compile(rb"(?:^|\r)(?:\xef\xbb\xbf)?tables:", re.MULTILINE)
 _NOT_LOCKED = "its count is not locked yet; run `dq-scan expect --lock`"
 
 # With the file that it names.
@@ -30,7 +30,9 @@ def read_files(context: Context, paths: Sequence[str], commands: Sequence[Comman
     tests: dict[str, DataTest] = {}
     for path in paths:
         try:
-            if not _TABLES.search(tree.head(path, MAX_FILE_BYTES)):
+            # Other tools use the name too. An empty file is nobody's, and `dq-scan expect` rejects it.
+            content = tree.head(path, MAX_FILE_BYTES)
+            if content.strip() and not _TABLES.search(content):
                 continue
             lanes[folder_of(path)] = Lane(Framework.EXPECTATIONS, folder_of(path), version="1")
             for entry in entries_of(tree, path):

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dq_location.model.repository import Problem
+from dq_location.model.span import Span
 from dq_location.readers.gx.suite import Expectation, Request, Store, Suite
 from dq_location.readers.tree import Tree, Unreadable
 from dq_location.readers.yaml_nodes import Map, load
 
 CONFIGURATION = "great_expectations.yml"
 _SUITE_PATH = re.compile(r"(expectation|suite|(^|/)g[xe]/).*\.json$", re.IGNORECASE)
+_SUITE_STORE = re.compile(r"(^|/)(gx|great_expectations)/expectations/")
 _SUITE_TEXT = re.compile(
     rb'"expectation_suite_name"|"expect_\w+"|"expectations"\s*:\s*\[\s*\]|"unexpected_rows_'
 )
@@ -32,17 +34,23 @@ def read_stored(tree: Tree, problems: list[Problem]) -> Store:
                 tables |= dict(_tables(_document(tree, path)))
             elif _RUNNABLE_PATH.search(path) and _RUNNABLE_TEXT.search(tree.head(path, _SNIFFED_BYTES)):
                 _add_runnable(_document(tree, path), store)
-            elif (
-                _SUITE_PATH.search(path)
-                and not _OUTPUT.search(path)
-                and _SUITE_TEXT.search(tree.head(path, _SNIFFED_BYTES))
-            ):
+            elif _is_suite(tree, path):
                 store.suites += _suites(_document(tree, path))
         except Unreadable as error:
             problems.append(error.problem)
     for requests in (store.suites, *store.checkpoints.values(), *store.definitions.values()):
         requests[:] = [replace(one, table=one.table or tables.get(one.asset or "")) for one in requests]
     return store
+
+
+def _is_suite(tree: Tree, path: str) -> bool:
+    """Raises `Unreadable`."""
+    if not _SUITE_PATH.search(path) or _OUTPUT.search(path):
+        return False
+    content = tree.head(path, _SNIFFED_BYTES)
+    if not content.strip() and _SUITE_STORE.search(path):
+        raise Unreadable(Span(path), "this suite's file is empty")
+    return bool(_SUITE_TEXT.search(content))
 
 
 def _document(tree: Tree, path: str) -> Map:

@@ -79,3 +79,12 @@ def test_the_published_schema_is_current_and_accepts_the_documented_example():
     jsonschema.validate(example, json.loads(json_schema()))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({**example, "tabels": {}}, json.loads(json_schema()))
+
+
+def test_an_empty_file_is_named_and_old_line_ends_are_read(write_repo):
+    files = {"a/expectations.yaml": "", "b/expectations.yaml": "version: 1\rtables:\r  orders:\r"}
+    repository = read_expectations(context_for(write_repo(files)))
+    assert [(problem.span.file, problem.blocks) for problem in repository.problems] == [
+        ("a/expectations.yaml", True)
+    ]
+    assert [test.name for test in repository.tests.values()] == ["not_empty"]

@@ -213,3 +213,8 @@ def test_an_older_suite_may_spell_a_kind_with_capitals(read):
     pair = ("expect_column_pair_values_A_to_be_greater_than_B", {"column_A": "gross", "column_B": "net"})
     (test,) = read({"gx/expectations/orders.json": suite(pair)}).tests.values()
     assert test.rules == (rules.RowRule('coalesce("gross" > "net", false)'),)
+
+
+def test_an_empty_file_among_the_suites_is_named(read):
+    (problem,) = read({"gx/expectations/orders.json": "", "suite/results.json": ""}).problems
+    assert (problem.span.file, problem.blocks) == ("gx/expectations/orders.json", True)

@@ -1,0 +1,84 @@
+"""What may notice a stopped or empty feed, and is beyond the experiments on that dataset."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
+from dq_location.facts.flow import echoes
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import DataTest
+from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.finding import Candidate, Status
+from dq_location.model.job import Runs
+from dq_location.model.proof import Fault
+from dq_location.scans.execution import Production
+from dq_location.scans.rule import at_most
+
+_WATCHES_LOADS = re.compile(r"fresh|volume|^anomaly|^change$")
+_NAMED_LIKE_A_MODEL = re.compile(r"^(?:stg|int|fct|dim)_")
+
+
+class Watchers:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._production = Production(facts.repository)
+
+    def weigh(self, candidate: Candidate, fault: Fault) -> Candidate:
+        if twin := self._twin_guard(fault):
+            why = f"{self._cited(twin)} checks the same table in another project"
+            return at_most(Status.REFUTED, candidate, why)
+        doubt = next(self._doubts(fault), "") if candidate.ceiling is Status.CONFIRMED else ""
+        return at_most(Status.FLAGGED, candidate, doubt) if doubt else candidate
+
+    def _twin_guard(self, fault: Fault) -> DataTest | None:
+        facts = self._facts
+        for twin in facts.namesakes(fault.dataset):
+            for test in facts.strict(twin):
+                idle = facts.evidence.executions[test.id].runs in (Runs.NEVER, Runs.IGNORED)
+                if not idle and could_catch(test, replace(fault, dataset=twin), facts) is Catch.YES:
+                    return test
+        return None
+
+    def _doubts(self, fault: Fault) -> Iterator[str]:
+        reached = chain([fault], echoes(fault, self._facts)) if self._untried else ()
+        yield from (self._untried[echo.dataset] for echo in reached if echo.dataset in self._untried)
+        dataset, run = self._facts.datasets[fault.dataset], self._production.of_dataset(fault.dataset)
+        if dataset.kind is not DatasetKind.MODEL and run and (sensor := run.job.sensor):
+            yield f"{sensor.note} in the job {run.job.name} ({sensor.span}) may notice it"
+        if model := self._model_behind(dataset):
+            yield f"it may be the model {model.name} ({model.span}), which is judged in its own project"
+
+    def _model_behind(self, source: Dataset) -> Dataset | None:
+        """One project of a repository reads another's model by declaring it as a source."""
+        if source.kind is not DatasetKind.SOURCE:
+            return None
+        name = source.table if _NAMED_LIKE_A_MODEL.match(source.table) else source.name.replace(".", "_")
+        model = self._models.get(name.lower())
+        return model if model and model.project != source.project else None
+
+    def _cited(self, test: DataTest) -> str:
+        return f"{self._facts.describe(test)} ({test.span})"
+
+    @cached_property
+    def _untried(self) -> dict[str | None, str]:
+        """For each dataset, why a test of its loads that no experiment heard may count."""
+        doubts = {}
+        for test in self._facts.tests:
+            if test.advisory and _WATCHES_LOADS.search(test.name):
+                # A monitor that only warns is still heard, so its severity does not matter.
+                if self._facts.evidence.executions[test.id].runs is not Runs.NEVER:
+                    doubts[test.dataset] = f"the statistical monitor {self._cited(test)} may notice it"
+            elif self._may_be_on_elsewhere(test) and (is_about_time(test) or is_about_volume(test)):
+                doubts[test.dataset] = f"a production job elsewhere may switch on {self._cited(test)}"
+        return doubts
+
+    def _may_be_on_elsewhere(self, test: DataTest) -> bool:
+        dropped = test.discard and not test.discard.by_variable
+        return not (test.enabled or dropped or self._production.of_test(test))
+
+    @cached_property
+    def _models(self) -> dict[str, Dataset]:
+        return {model.name.lower(): model for model in self._facts.own(DatasetKind.MODEL)}
