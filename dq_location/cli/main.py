@@ -56,8 +56,10 @@ def _exit_with(code: int | None) -> None:
 
 
 def main() -> None:
-    # A cancelled CI job unwinds as Ctrl-C does, and so removes its scratch folders.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A cancelled CI job or a closed terminal unwinds as Ctrl-C does, and so removes its scratch folders.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
     sys.unraisablehook = _interrupt_again
     with rare_collections():
         code = _run()

@@ -68,7 +68,7 @@ def started(scratch, *arguments):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [signal.signal(it, signal.SIG_DFL) for it in (signal.SIGINT, signal.SIGHUP)],
     ) as process:
         try:
             yield process
@@ -87,8 +87,12 @@ def assert_ends_cleanly(process, scratch):
 @pytest.mark.skipif(cores() < 2, reason="one core starts no worker")
 @pytest.mark.parametrize(
     ("send", "number"),
-    [(os.killpg, signal.SIGINT), (os.killpg, signal.SIGTERM), (os.kill, signal.SIGTERM)],
-    ids=["Ctrl-C", "cancelled job", "kill"],
+    [
+        pytest.param(os.killpg, signal.SIGINT, id="Ctrl-C"),
+        pytest.param(os.killpg, signal.SIGTERM, id="cancelled job"),
+        pytest.param(os.killpg, signal.SIGHUP, id="closed terminal"),
+        pytest.param(os.kill, signal.SIGTERM, id="kill"),
+    ],
 )
 def test_a_comparison_with_busy_workers(write_repo, scratch, send, number):
     root = write_repo(SHOP)
