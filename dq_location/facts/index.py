@@ -94,6 +94,9 @@ class Facts:
             self._weaknesses[test.id] = found or possible_weaknesses(test.settings)
         return self._weaknesses[test.id]
 
+    def weakened_by(self, weakness: Weakness) -> Sequence[DataTest]:
+        return self._weakened.get(weakness, ())
+
     def shape(self, dataset: str) -> Shape:
         return self.evidence.shapes.get(dataset, _NO_SQL)
 
@@ -156,6 +159,14 @@ class Facts:
         columns = test.columns if test.kind is not Kind.FRESHNESS else ()
         suffix = f".{columns[0]}" if len(columns) == 1 else f" ({', '.join(columns)})" if columns else ""
         return f"{test.name} on {self.name(test.dataset)}{suffix}"
+
+    @cached_property
+    def _weakened(self) -> Mapping[Weakness, Sequence[DataTest]]:
+        tests = defaultdict(list)
+        for test in self.tests:
+            for weakness in self.weaknesses(test):
+                tests[weakness].append(test)
+        return tests
 
     @cached_property
     def _descriptions(self) -> Counter[tuple[str, str]]:

@@ -20,9 +20,9 @@ from dq_location.model.rule import AcceptedValues, NotNull, Reference, Statistic
 from dq_location.model.span import Location
 from dq_location.scans import prose
 from dq_location.scans.keys import known_grain, namesake_key
-from dq_location.scans.mandatory import description_of, is_lookup
+from dq_location.scans.mandatory import is_lookup
 from dq_location.scans.names import KEY_NAME
-from dq_location.scans.rule import Suspect, at_most, subject_of
+from dq_location.scans.rule import Suspect, at_most, description_of, subject_of
 from dq_location.scans.weakening import weakened
 
 # To tolerate this share of NULLs is to say that the column is optional.
@@ -170,7 +170,8 @@ def harmless_lookalike(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
 
 def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[Candidate]:
-    tests = (test for test in facts.tests if facts.weaknesses(test) and _is_judged_here(test))
+    weak = (test for weakness in weaknesses for test in facts.weakened_by(weakness))
+    tests = {test.id: test for test in weak if _is_judged_here(test)}.values()
     key_columns = cache(partial(_key_columns, facts=facts))
     for test, weakness, candidate in weakened(facts, suspect, tests, *weaknesses):
         if test.advisory or (_statistical(test) and not _defeated(test, weakness)):

@@ -17,7 +17,7 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Rule, Unique
 from dq_location.model.span import Location
-from dq_location.scans.keys import Grain, guessed_key, known_grain, namesake_key
+from dq_location.scans.keys import Grain, declared_grain, guessed_key, known_grain, namesake_key
 from dq_location.scans.mandatory import why_optional
 from dq_location.scans.names import KEY_NAME, SCOPE_NAME, is_plainly_named, namesakes
 from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
@@ -145,8 +145,8 @@ def key_wider_than_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         shape, keys = facts.shape(dataset.id), facts.keys(dataset.id)
         if not any(len(tested_key(key, shape)) > 1 for _, key in keys):
             continue
-        grain = known_grain(dataset, facts)
-        if grain is None or not grain.declared or any(facts.invention(dataset.id, key) for _, key in keys):
+        grain = declared_grain(dataset, facts)
+        if grain is None or any(facts.invention(dataset.id, key) for _, key in keys):
             continue
         wanted = tested_key(grain.columns, shape)
         if not all(wanted < tested_key(key, shape) for _, key in keys):
@@ -188,8 +188,8 @@ def key_beside_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     """
     for dataset in _keyed(facts):
         keys = facts.keys(dataset.id)
-        grain = known_grain(dataset, facts) if len(keys) == 1 and len(keys[0][1]) == 1 else None
-        if grain is None or not grain.declared:
+        grain = declared_grain(dataset, facts) if len(keys) == 1 and len(keys[0][1]) == 1 else None
+        if grain is None:
             continue
         ((test, (column,)),) = keys
         # Either may be computed from the other, out of sight.

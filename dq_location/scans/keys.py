@@ -12,7 +12,7 @@ from dq_location.model.rule import Reference, Unique
 from dq_location.model.span import Location
 from dq_location.scans import prose
 from dq_location.scans.names import KEY_NAME, SCOPE_NAME, is_plainly_named, namesakes, singular, words_of
-from dq_location.scans.rule import entry_of, sql_line
+from dq_location.scans.rule import column_entry, description_of, entry_of, sql_line
 
 # A wider GROUP BY also lists attributes, and does not show which of its columns are the key.
 MAX_GROUPED_COLUMNS = 6
@@ -38,18 +38,23 @@ class Grain:
     columns: tuple[str, ...]
     # Where that is written.
     source: Location
-    # The team said so outright, as opposed to its following from the SQL or from use.
-    declared: bool = False
     # It is the model's description that says so.
     described: bool = False
     # It is the tested key of the rows that the model selects from.
     inherited: bool = False
 
 
+def declared_grain(dataset: Dataset, facts: Facts) -> Grain | None:
+    """What the team says outright that one row stands for."""
+    return _first_natural(_declarations(dataset, facts), dataset, facts)
+
+
 def known_grain(dataset: Dataset, facts: Facts) -> Grain | None:
     """The best evidence of what one row stands for, other than a uniqueness test."""
-    clues = (clue for clue in _clues(dataset, facts) if clue.columns)
-    return next((clue for clue in clues if not facts.invention(dataset.id, clue.columns)), None)
+    if (declared := declared_grain(dataset, facts)) or prose.admits_repeats(dataset.description):
+        return declared
+    sources = (_kept_by_its_sql, _described_in_a_column, _used_as_key, _inherited)
+    return _first_natural((clue for source in sources for clue in source(dataset, facts)), dataset, facts)
 
 
 def guessed_key(dataset: Dataset, facts: Facts) -> str | None:
@@ -64,21 +69,22 @@ def namesake_key(dataset: Dataset, facts: Facts) -> str | None:
     return next((name for name in present if not facts.invention(dataset.id, (name,))), None)
 
 
-def _clues(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
+def _first_natural(clues: Iterator[Grain], dataset: Dataset, facts: Facts) -> Grain | None:
+    return next((it for it in clues if it.columns and not facts.invention(dataset.id, it.columns)), None)
+
+
+def _declarations(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     """The most reliable first."""
-    entry = dataset.properties or dataset.span
-    yield Grain(dataset.grain.value, Location(dataset.grain.origin or entry, "the declared grain"), True)
+    if dataset.grain.value:
+        origin = dataset.grain.origin or dataset.properties or dataset.span
+        yield Grain(dataset.grain.value, Location(origin, "the declared grain"))
     for test in facts.unenforced(dataset.id):
         source = Location(test.span, "declared as a key, but not enforced")
-        yield from (Grain(rule.columns, source, True) for rule in test.rules if isinstance(rule, Unique))
-    repeats = prose.admits_repeats(dataset.description)
-    if not repeats and _merges_on_rows(dataset, facts):
+        yield from (Grain(rule.columns, source) for rule in test.rules if isinstance(rule, Unique))
+    if _merges_on_rows(dataset, facts) and not prose.admits_repeats(dataset.description):
         origin = dataset.unique_key.origin or dataset.span
-        yield Grain(dataset.unique_key.value, Location(origin, "the key that it merges on"), True)
+        yield Grain(dataset.unique_key.value, Location(origin, "the key that it merges on"))
     yield from _described(dataset, facts)
-    if not repeats:
-        for source_of_clues in (_kept_by_its_sql, _described_in_a_column, _used_as_key, _inherited):
-            yield from source_of_clues(dataset, facts)
 
 
 def _merges_on_rows(dataset: Dataset, facts: Facts) -> bool:
@@ -105,7 +111,7 @@ def _described(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
         key = [column for columns in named for column in columns]
         if all(named) and not (stated.loose and len(key) == 1 and _is_half_of_a_pair(dataset, key[0], facts)):
             source = entry_of(dataset, f'described as "{shorten(stated.phrase, 60, placeholder=" ...")}"')
-            yield Grain(_scoped(key, dataset, facts), source, declared=True, described=True)
+            yield Grain(_scoped(key, dataset, facts), source, described=True)
 
 
 def _kept_by_its_sql(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
@@ -117,18 +123,16 @@ def _kept_by_its_sql(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
 
 def _described_in_a_column(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     """Such a description is often shared with every table that has the column, so the names must agree."""
-    texts = {column: column.description.lower().strip() for column in dataset.columns if column.description}
-    parts = [column for column, text in texts.items() if prose.is_just_primary_key(text)]
+    parts = [column for column in dataset.columns if prose.is_just_primary_key(column.description)]
     if parts and all(facts.described_alike(column) == 1 for column in parts):
         key = _scoped([column.name for column in parts], dataset, facts)
-        yield Grain(key, Location(parts[0].span or dataset.span, "described as its key"))
-    namesake = namesake_key(dataset, facts) if texts else None
-    for column, text in texts.items():
-        if column.name == namesake and _is_own_id(dataset, namesake, facts):
-            named = is_plainly_named(dataset.name, namesake)
-            if prose.identifies_rows(text) or (named and prose.identifies_a_thing(text)):
-                source = Location(column.span or dataset.span, "described as its key")
-                yield Grain(_scoped([namesake], dataset, facts), source)
+        yield Grain(key, column_entry(dataset, parts[0].name, "described as its key"))
+    if namesake := namesake_key(dataset, facts):
+        text = description_of(dataset, namesake)
+        named = is_plainly_named(dataset.name, namesake) and prose.identifies_a_thing(text)
+        if (named or prose.identifies_rows(text)) and _is_own_id(dataset, namesake, facts):
+            source = column_entry(dataset, namesake, "described as its key")
+            yield Grain(_scoped([namesake], dataset, facts), source)
 
 
 def _used_as_key(dataset: Dataset, facts: Facts) -> Iterator[Grain]:

@@ -69,7 +69,7 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: test the column's accepted values, so that a new member stops the run.
     """
     enums = list(_enums(facts))
-    named = defaultdict(set)
+    named: dict[Origin, set[str]] = defaultdict(set)
     for enum in enums:
         named[_root(enum, facts)] |= enum.members
     for enum in enums:

@@ -8,18 +8,14 @@ from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.rule import NotNull, Reference
 from dq_location.model.span import Location
 from dq_location.scans import prose
-from dq_location.scans.keys import known_grain
+from dq_location.scans.keys import declared_grain
 from dq_location.scans.names import KEY_NAME
-from dq_location.scans.rule import column_entry, entry_of, sql_line
+from dq_location.scans.rule import column_entry, description_of, entry_of, sql_line
 
 _OPTIONAL_NAME = re.compile(
     r"(?:^|_)(?:parent|manager|referr\w+|previous|prev|next|prior|original|coupon|promo\w*|discount"
     r"|\w+ed_by|assign\w+|secondary|alternate)(?:_|$)"
 )
-
-
-def description_of(dataset: Dataset, column: str) -> str:
-    return next((entry.description.lower() for entry in dataset.columns if entry.name == column), "")
 
 
 def described_as_mandatory(dataset: Dataset, column: str) -> Location | None:
@@ -57,8 +53,8 @@ def why_mandatory(dataset: Dataset, reference: Reference, facts: Facts) -> Locat
         for test in facts.guarding(owner):
             if NotNull(name) in test.rules and not test.settings.where.value:
                 return Location(test.span, f"{facts.name(owner)}.{name} is declared not null")
-    grain = known_grain(dataset, facts)
-    if grain and grain.declared and column in grain.columns:
+    grain = declared_grain(dataset, facts)
+    if grain and column in grain.columns:
         return grain.source
     return _needed_by_its_joins(dataset, reference, facts) if KEY_NAME.search(column) else None
 

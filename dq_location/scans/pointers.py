@@ -12,9 +12,9 @@ from dq_location.model.rule import NotNull, Reference
 from dq_location.model.shape import Join, Origin
 from dq_location.model.span import Location
 from dq_location.scans import prose
-from dq_location.scans.mandatory import described_as_mandatory, description_of
+from dq_location.scans.mandatory import described_as_mandatory
 from dq_location.scans.names import SCOPE_NAME, is_named_for, namesakes
-from dq_location.scans.rule import entry_of, sql_line
+from dq_location.scans.rule import description_of, entry_of, sql_line
 
 
 @dataclass(frozen=True, slots=True)

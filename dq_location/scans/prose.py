@@ -31,7 +31,7 @@ _SENTENCE_END = re.compile(r"[.;]\s|\n| - ")
 _SOFT_BREAK = re.compile(r"(?<!\n)\n *(?=[a-z])")
 
 _BARE_PRIMARY_KEY = re.compile(
-    r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)"
+    r"(?:the )?primary key(?: (?:for|of) (?:this|the) (?:table|model))?\s*(?:\.|$)", re.IGNORECASE
 )
 _KEY_OF_ROWS = re.compile(
     r"(?:\w+,? ){0,2}primary key"
@@ -95,11 +95,11 @@ def admits_repeats(description: str) -> bool:
     return bool(_ADMITS_REPEATS.search(description.lower()))
 
 
-# The functions below take a column's description, in lower case.
+def is_just_primary_key(description: str) -> bool:
+    return bool(_BARE_PRIMARY_KEY.match(description))
 
 
-def is_just_primary_key(text: str) -> bool:
-    return bool(_BARE_PRIMARY_KEY.match(text))
+# The functions below take a column's description in lower case.
 
 
 def identifies_rows(text: str) -> bool:

@@ -49,6 +49,11 @@ def column_entry(dataset: Dataset, column: str, note: str) -> Location:
     return cite(span, note) or entry_of(dataset, note)
 
 
+def description_of(dataset: Dataset, column: str) -> str:
+    """In lower case."""
+    return next((entry.description.lower().strip() for entry in dataset.columns if entry.name == column), "")
+
+
 def sql_line(dataset: Dataset, line: int, note: str) -> Location:
     """The place in the model's file of a line of its rendered SQL."""
     return Location(dataset.place_of(line), note)

@@ -44,6 +44,8 @@ def rule_on(candidate: Candidate, faults: Mapping[Fault, tuple[Proof, ...]], fac
         )
     if not use.consumed:
         return replace(ruling, status=Status.HARDENING, reason=f"nothing is known to consume {name}")
+    if _is_placeholder(facts.shape(candidate.subject.dataset or "")):
+        return replace(ruling, status=Status.HARDENING, reason=f"{name} is a placeholder with no data")
 
     proofs = search.proofs()
     also = (*candidate.also, *([DefectClass.CANNOT_FAIL] if search.lenient_key_test() else ()))
@@ -64,13 +66,16 @@ def rule_on(candidate: Candidate, faults: Mapping[Fault, tuple[Proof, ...]], fac
     return ruling
 
 
+def _is_placeholder(shape: Shape) -> bool:
+    """A model that reads nothing and selects only NULLs, to fill a place in a standard schema."""
+    return bool(shape.columns) and not shape.drivers and shape.optional.issuperset(shape.columns)
+
+
 def _guarantee(fault: Fault, facts: Facts) -> str:
     """Why the model's present SQL cannot produce the violation. A test would still guard later edits."""
     shape, name = facts.shape(fault.dataset), facts.name(fault.dataset)
     if fault.kind is FaultKind.NULL and shape.never_null.issuperset(fault.columns):
         return f"the SQL of {name} never leaves {fault.columns[0]} NULL"
-    if fault.kind is FaultKind.ORPHAN and (shape.closed & shape.optional).issuperset(fault.columns):
-        return f"the SQL of {name} only fills {fault.columns[0]} with a placeholder"
     # Each run of an incremental model only sees its own batch.
     if facts.incremental(fault.dataset):
         return ""

@@ -229,6 +229,7 @@ def test_a_test_that_cannot_do_its_job_is_confirmed(write_repo, files):
             "{% if var('extra', none) %} select * from {{ ref(var('extra')) }} where id is null "
             "{% else %} select 1 where false {% endif %}"
         ),
+        placeholder_model=key(WARN, sql="select null::int as order_id where 1 = 0"),
         noisy_column=column(amount="{dbt_utils.not_null_proportion: {at_least: 0.9}}"),
         statistic=shop(
             contracted(

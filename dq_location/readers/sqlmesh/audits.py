@@ -195,7 +195,8 @@ def _settings(model: Model, call: Piece, audit: Definition | None, given: Mappin
 
 
 def _severity(blocking: Piece) -> Setting[str]:
-    return Setting("error" if blocking.is_true else "warn", blocking.span, known=GAP not in blocking.text)
+    severity, note = ("error", "") if blocking.is_true else ("warn", "blocking false")
+    return Setting(severity, blocking.span, known=GAP not in blocking.text, note=note)
 
 
 def _built_in(test: DataTest, model: Model, given: Mapping[str, Piece]) -> DataTest:
