@@ -1,6 +1,7 @@
 """V554: the test command fails inside its job. Only skeletons run, never a command of the repository."""
 
 import random
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -74,33 +75,31 @@ def _hider(call: Invocation, *, warning: bool = False) -> Location | None:
     return None
 
 
-def _endings(skeleton: Skeleton, status: int) -> set[int]:
+def _endings(skeleton: Skeleton, status: int) -> frozenset[int]:
     """How the script ends when the command fails, on each path that is green when it passes."""
-    paths = _paths(skeleton.script, skeleton.flags, skeleton.coins, status)
-    endings = {failing for passing, failing in paths if passing == 0 and failing is not None}
+    endings = _failing_statuses(skeleton.script, skeleton.flags, skeleton.coins, status)
     if not endings:
         raise Undecided(f"no path through the script at {skeleton.span} reaches the command and ends well")
     return endings
 
 
 @lru_cache(maxsize=4096)
-def _paths(script: str, flags: tuple[str, ...], coins: int, status: int) -> list[tuple[int, int | None]]:
-    """For each setting of the coins, the status with the command passing, and failing if it is reached."""
+def _failing_statuses(script: str, flags: tuple[str, ...], coins: int, status: int) -> frozenset[int]:
     settings = list(range(2 ** min(coins, EXHAUSTIVE_COINS)))
     if coins > EXHAUSTIVE_COINS:
         draw = random.Random(0)
         settings = [0, -1, *(draw.getrandbits(62) for _ in settings)]
+    # Each setting is run with the command passing and, if that ends well, with it failing.
     driver = (
         f"{_PRELUDE}for coins in {' '.join(map(str, settings))}; do for status in 0 {status}; do\n"
-        f"(\nset {' '.join(flags) or '+e'}\n{script}\n) 3>&1 >&2; echo $?\ndone; done\n"
+        f"(\nset {' '.join(flags) or '+e'}\n{script}\n) 3>&1 >&2\n"
+        'ending=$?; echo "$status:$ending"; (( ending == 0 )) || break\n'
+        "done; done; echo finished\n"
     )
-    lines = _bash(driver).splitlines()
-    if len(lines) != 2 * len(settings):
+    printed = _bash(driver)
+    if not printed.endswith("finished\n"):
         raise Undecided("bash could not run the script's skeleton")
-    return [
-        (int(passing.split()[-1]), int(failing.split()[-1]) if "reached" in failing else None)
-        for passing, failing in zip(lines[::2], lines[1::2], strict=True)
-    ]
+    return frozenset(map(int, re.findall(rf"reached {status}:(\d+)", printed)))
 
 
 def _bash(script: str) -> str:

@@ -139,6 +139,8 @@ def _unfamiliar(program: str, arguments: Sequence[str], span: Span, scope: Scope
         return _from_input(remote, Shell()) or _wrapped(arguments, span, remote)
     if program in ("node", "pwsh", "powershell", "Rscript", "ruby", "perl") and arguments:
         return _other_language(scope.find(arguments[-1]), span, scope)
+    if program == "find" and ";" in arguments:
+        scope = scope.tolerating(span, "`find -exec` succeeds whatever its command does")
     return [] if program in _ONLY_MENTION else _wrapped(arguments, span, scope)
 
 

@@ -196,7 +196,7 @@ def _compose(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocat
     if verb == "up":
         if {"--exit-code-from", "--abort-on-container-failure"}.isdisjoint(dict(options)):
             scope = scope.tolerating(span, "`compose up` succeeds whatever its containers do")
-        starts = [(name, []) for name in words or services]
+        starts = [(name, list[str]()) for name in words or services]
     else:
         starts = [(words[0], words[1:])] if words and verb in ("run", "exec") else []
     found = []

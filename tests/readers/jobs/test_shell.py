@@ -3,6 +3,12 @@ import pytest
 from dq_location.oracles.job_failure import job_failure
 from tests.readers.jobs.fates import GATES, HIDDEN, UNKNOWN, commands, fate, script
 
+UNFOLLOWED_REACTIONS = [
+    "dbt test || kill $$",
+    "dbt test || python -c 'exit(1)'",
+    'dbt test || state=failed\n[[ "$state" != fail* ]]',
+    "dbt test || codes[a]=1\nexit ${codes[a]:-0}",
+]
 UNDER_ERREXIT = [
     ("dbt test | tee log", HIDDEN),
     ("dbt test 2>&1 | tee log\necho done", HIDDEN),
@@ -39,6 +45,11 @@ UNDER_ERREXIT = [
     ("bash <<EOF\ndbt test\necho done\nEOF", HIDDEN),
     ("dbt build || dbt build -s result:fail+ --state target", GATES),
     ('set -u\nname=HOME\nif [ -z "${!name}" ]; then exit 1; fi\ndbt test', GATES),
+    ("n=0\ndbt test || let n=n+1\nexit $n", GATES),
+    ("set +e\nbad=0\ntrap 'bad=1' ERR\ndbt test\n[ $bad = 0 ]", GATES),
+    ('dbt test || bad=1\nunset bad\n[ -z "$bad" ]', HIDDEN),
+    ("echo 'dbt test' | bash", GATES),
+    (r"find models -exec dbt test \;", HIDDEN),
     ("dbt test; echo done", GATES),
     ("echo start && dbt test", GATES),
     ("trap 'exit 0' EXIT\ndbt test", HIDDEN),
@@ -177,3 +188,13 @@ def test_no_text_of_the_repository_runs(tmp_path):
 def test_the_proof_cites_the_construct_that_hides(tmp_path):
     (call,) = script(tmp_path, "dbt build \\\n  --target prod \\\n  || true", "-e")
     assert str(job_failure(call).location.span) == "run.sh:3"
+
+
+@pytest.mark.parametrize("text", UNFOLLOWED_REACTIONS)
+def test_a_reaction_that_is_not_followed_is_not_called_hiding(tmp_path, text):
+    assert fate(script(tmp_path, text, "-e")) is UNKNOWN
+
+
+@pytest.mark.parametrize("text", ["set -o pipefail; dbt test | tee log", "dbt test && echo a && echo b"])
+def test_the_last_command_gates_without_errexit_in_a_static_audit(tmp_path, text):
+    assert fate(script(tmp_path, text), static=True) is GATES

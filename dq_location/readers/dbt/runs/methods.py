@@ -168,7 +168,7 @@ def _keys(node: Node, method: Method, config: tuple[str, ...]) -> Iterable[str]:
         case Method.TAG:
             return node.tags
         case Method.PATH:
-            folders = accumulate(node.path.split("/"), posixpath.join)
+            folders = accumulate(node.path.split("/"), "{}/{}".format)
             return (*folders, node.yaml_path) if node.yaml_path else folders
         case Method.FILE:
             return posixpath.basename(node.path), posixpath.splitext(posixpath.basename(node.path))[0]
@@ -199,12 +199,12 @@ def _test_keys(node: Node, method: Method) -> tuple[str, ...]:
 
 
 def _config(node: Node, keys: tuple[str, ...]) -> list[str]:
-    value: object = {"enabled": node.enabled, **_DEFAULT_CONFIG.get(node.resource, {}), **node.config}
     if node.resource not in _CONFIGURABLE:
         return []
     if keys == ("tags",) and node.resource not in TESTS:
         # Tags add up over the levels of configuration, where other settings replace each other.
         return list(node.tags)
+    value: object = {"enabled": node.enabled, **_DEFAULT_CONFIG.get(node.resource, {}), **node.config}
     for key in keys:
         value = value.get(key) if isinstance(value, Mapping) else None
     values = value if isinstance(value, list | tuple) else [value]

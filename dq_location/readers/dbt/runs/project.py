@@ -14,6 +14,7 @@ from dq_location.readers.dbt.runs.selection import Selector
 from dq_location.readers.dbt.runs.selector_file import SelectorFile
 from dq_location.readers.dbt.runs.spec import (
     EVERYTHING,
+    Criterion,
     Indirect,
     Rejected,
     Spec,
@@ -70,12 +71,7 @@ class Project:
         uncertain = ""
         if not exact or (doubtful and self._work(selector, least, command, most=False) != work):
             uncertain = _AT_RUN_TIME
-        elif any(
-            (part.children != 0 or part.childrens_parents)
-            and not selector.index.matches(part)
-            and may_be_in_missing_package(part, self.graph)
-            for part in criteria(spec, excluded=False)
-        ):
+        elif any(self._starts_in_missing_package(part, selector) for part in criteria(spec, excluded=False)):
             uncertain = "it selects the children of nodes in a package that is not installed"
             work = self._work(selector, selector.enabled, command, most=True)
         run = self._run(job, call, command, work, variant)
@@ -106,9 +102,8 @@ class Project:
             for test in [*self._can_warn, *variants.values()]:
                 current = variant.tests.get(test.id, test)
                 if test.id in tests and strictness.can_only_warn(current):
-                    variants[test.id] = replace(
-                        current, settings=replace(current.settings, warnings_fail=setting)
-                    )
+                    settings = replace(current.settings, warnings_fail=setting)
+                    variants[test.id] = replace(current, settings=settings)
         empty = command.on("--empty") and command.verb in (Verb.BUILD, Verb.RUN, Verb.SNAPSHOT)
         return Run(job, call, tests, work.builds, variants, empty=empty)
 
@@ -119,6 +114,10 @@ class Project:
     @cached_property
     def _can_warn(self) -> list[DataTest]:
         return list(filter(strictness.can_only_warn, self.graph.tests.values()))
+
+    def _starts_in_missing_package(self, part: Criterion, selector: Selector) -> bool:
+        descends = part.children != 0 or part.childrens_parents
+        return descends and not selector.index.matches(part) and may_be_in_missing_package(part, self.graph)
 
     def _selector(self, variant: Variant) -> Selector:
         for nodes, selector in self._selectors:

@@ -23,11 +23,8 @@ def promoted(event: str, command: Command, flags: Map, span: Span) -> Setting[bo
     if UNKNOWN in f"{switch}{options}":
         return Setting(False, span, known=False)
     if options is not None:
-        return (
-            Setting(True, span)
-            if _errors(event, mapping_in(options, "--warn-error-options"))
-            else Setting(False)
-        )
+        errors = _errors(event, mapping_in(options, "--warn-error-options"))
+        return Setting(True, span) if errors else Setting(False)
     if _errors(event, flags.map("warn_error_options")):
         return Setting(True, flags.span("warn_error_options"))
     return Setting(False)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pathspec import GitIgnoreSpec
 
-from dq_location.model.job import Job, Trigger
+from dq_location.model.job import Invocation, Job, Trigger
 from dq_location.model.span import Span
 from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.python.airflow_graph import Task, masking, tasks_of
@@ -24,8 +24,11 @@ from dq_location.readers.tree import Unreadable, folder_of
 _WORK = Clues(
     *TOOLS.patterns,
     *("Dbt", "Soda", "cosmos", "sqlmesh", "bash_command", r"task\.bash"),
-    *("PodOperator", "DockerOperator", "SSHOperator"),
+    *("PodOperator", "DockerOperator", "SSHOperator", "task_id=.*(dbt|soda)"),
 )
+_TRIGGERS = re.compile(r"trigger_dag_id=[\"']([\w.-]+)")
+# Patterns with groups are left out, since those can take for ever to match.
+_PLAIN_PATTERN = re.compile(r"\^?(\.\*)?[\w/.\\-]+(\.\*)?[\w/.\\-]*\$?")
 _SENDS = re.compile(r"Slack|Email|Teams|Discord|Pagerduty|Opsgenie|Sns|Telegram")
 
 
@@ -35,29 +38,21 @@ def airflow_jobs(files: list[str], sources: Sources, scope: Scope) -> list[Job]:
     reader = Interpreter(sources, Libraries({}))
     idle: set[Class] = set()
     jobs = [job for file in relevant for job in _jobs(file, reader, scope, idle)]
-    triggered = {
-        name for file in files for name in re.findall(r"trigger_dag_id=[\"']([\w.-]+)", sources.text(file))
-    }
-    return [
-        replace(job, triggers=frozenset({Trigger.SCHEDULE})) if job.name in triggered else job for job in jobs
-    ]
+    triggered = {name for file in files for name in _TRIGGERS.findall(sources.text(file))}
+    scheduled = frozenset({Trigger.SCHEDULE})
+    return [replace(job, triggers=scheduled) if job.name in triggered else job for job in jobs]
 
 
 def _ignored(files: list[str], scope: Scope) -> Iterator[str]:
     """Airflow 2 reads `.airflowignore` as regular expressions and Airflow 3 as globs; both count."""
-    for path in scope.tree.files if files else ():
+    for path in scope.tree.files:
         if path.rpartition("/")[2] != ".airflowignore":
             continue
         prefix = "" if folder_of(path) == "." else folder_of(path) + "/"
         with suppress(Unreadable, ValueError):
-            lines = [
-                rule for line in scope.tree.text(path).split("\n") if (rule := line.partition("#")[0].strip())
-            ]
-            globs = GitIgnoreSpec.from_lines(lines)
-            # Patterns with groups are left out, since those can take for ever to match.
-            plain = [
-                rule for rule in lines if re.fullmatch(r"\^?(\.\*)?[\w/.\\-]+(\.\*)?[\w/.\\-]*\$?", rule)
-            ]
+            lines = (line.partition("#")[0].strip() for line in scope.tree.text(path).split("\n"))
+            rules = list(filter(None, lines))
+            globs, plain = GitIgnoreSpec.from_lines(rules), list(filter(_PLAIN_PATTERN.fullmatch, rules))
             for file in [file for file in files if file.startswith(prefix)]:
                 name = file.removeprefix(prefix)
                 with suppress(re.error):
@@ -76,29 +71,18 @@ def _jobs(file: str, reader: Interpreter, scope: Scope, idle: set[Class]) -> Ite
         dags[task.dag].append(task)
     for dag, tasks in dags.items():
         function = function_of(dag)
-        name = text(
-            dag.given("dag_id", at=0, default=function.name if isinstance(function, Function) else file)
-        )
+        default = function.name if isinstance(function, Function) else file
+        name = text(dag.given("dag_id", at=0, default=default))
         # A task starts in a temporary folder.
         start = replace(scope, directory=None).via(dag.span, f"DAG {name}")
-        invocations = []
-        for task in tasks:
-            found = invocations_of_task(
-                task, reader, start.via(task.operator.span, f"task {task.name}"), idle
-            )
-            mask, doubt = masking(task) if found else (None, None)
-            invocations += [
-                replace(one, tolerated=one.tolerated or mask, doubt=one.doubt or doubt) for one in found
-            ]
-        if invocations:
-            yield Job(
-                name,
-                "Airflow",
-                dag.span,
-                frozenset({_trigger(dag)}),
-                tuple(invocations),
-                _notifies(dag, tasks),
-            )
+        if calls := tuple(call for task in tasks for call in _invocations(task, reader, start, idle)):
+            yield Job(name, "Airflow", dag.span, frozenset({_trigger(dag)}), calls, _notifies(dag, tasks))
+
+
+def _invocations(task: Task, reader: Interpreter, scope: Scope, idle: set[Class]) -> list[Invocation]:
+    found = invocations_of_task(task, reader, scope.via(task.operator.span, f"task {task.name}"), idle)
+    mask, doubt = masking(task) if found else (None, None)
+    return [replace(one, tolerated=one.tolerated or mask, doubt=one.doubt or doubt) for one in found]
 
 
 def _trigger(dag: Term) -> Trigger:

@@ -36,17 +36,15 @@ def cosmos_invocations(group: Term, scope: Scope) -> list[Invocation]:
         group, "project_config", "profile_config", "execution_config", "operator_args", "render_config"
     )
     project = group.given("project_config")
-    folder = settings.given("dbt_project_path") or (
-        project.given(at=0) if isinstance(project, Term) else None
-    )
+    positional = project.given(at=0) if isinstance(project, Term) else None
+    folder = settings.given("dbt_project_path", default=positional)
     scope, flags = _place(scope, settings, folder), _flags(settings)
     behaviour = last_name(settings.given("test_behavior", default="after_each"))
     with_sources = last_name(settings.given("source_rendering_behavior", default="none")) != "none"
     rendering = group.given("render_config")
-    if UNKNOWN in settings.keywords and not (
-        isinstance(rendering, Term) and rendering.name == "RenderConfig"
-    ):
-        behaviour = behaviour if rendering is None else UNKNOWN
+    spelled_out = rendering is None or (isinstance(rendering, Term) and rendering.name == "RenderConfig")
+    if UNKNOWN in settings.keywords and not spelled_out:
+        behaviour = UNKNOWN
     commands: list[list[Value]]
     if behaviour == "none":
         commands = [["run", *flags]]
@@ -77,10 +75,10 @@ def _settings(operator: Term, *holders: str) -> Term:
     """The operator's arguments together with those of its configuration objects."""
     merged = dict(operator.keywords)
     for holder in filter(None, map(operator.given, holders)):
-        spelled_out = isinstance(holder, Term) and holder.name.endswith("Config")
-        merged |= (
-            holder if isinstance(holder, dict) else holder.keywords if spelled_out else {UNKNOWN: holder}
-        )
+        if isinstance(holder, Term) and holder.name.endswith("Config"):
+            merged |= holder.keywords
+        else:
+            merged |= holder if isinstance(holder, dict) else {UNKNOWN: holder}
     return Term(keywords=merged)
 
 
@@ -99,11 +97,11 @@ def _flags(settings: Term) -> list[Value]:
         elif flag == "--indirect-selection":
             words = [last_name(value)]
         else:
-            words = [
-                after(flag, word) for word in (leaves(value) if isinstance(value, list | tuple) else [value])
-            ]
+            given = leaves(value) if isinstance(value, list | tuple) else [value]
+            words = [after(flag, word) for word in given]
         flags += [flag, *(UNKNOWN if "{{" in word and flag != "--vars" else word for word in words)]
-    flags += ["--warn-error"] if settings.given("warn_error") is True else []
+    if settings.given("warn_error") is True:
+        flags.append("--warn-error")
     for extra in ("dbt_cmd_flags", "dbt_cmd_global_flags"):
         flags += items(settings.given(extra, default=[]))
     return flags

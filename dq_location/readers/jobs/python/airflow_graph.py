@@ -54,16 +54,14 @@ def tasks_of(trace: Sequence[Term]) -> list[Task]:
     dags = [term for term in trace if term.name in _DAGS and not term.wrapped]
     tasks = {}
     for term in trace:
-        if operator := _operator(term):
-            around = (operator.given("dag"), *reversed(term.within), term, *dags[-1:])
-            if dag := next(
-                (one for one in leaves(around) if isinstance(one, Term) and one.name in _DAGS), None
-            ):
-                defaults = dag.given("default_args")
-                keywords = (
-                    (defaults if isinstance(defaults, dict) else {}) | operator.keywords | operator.attributes
-                )
-                tasks[term] = Task(term, replace(operator, keywords=keywords), dag)
+        if (operator := _operator(term)) is None:
+            continue
+        around = leaves([operator.given("dag"), *reversed(term.within), term, *dags[-1:]])
+        if dag := next((one for one in around if isinstance(one, Term) and one.name in _DAGS), None):
+            defaults = dag.given("default_args")
+            inherited = defaults if isinstance(defaults, dict) else {}
+            keywords = inherited | operator.keywords | operator.attributes
+            tasks[term] = Task(term, replace(operator, keywords=keywords), dag)
     _link(tasks, trace)
     return list(tasks.values())
 
@@ -73,21 +71,20 @@ def _operator(term: Term) -> Term | None:
     if term.arguments is None or term.wrapped:
         return None
     if owner.wrapped and term.name in ("", "expand") and is_airflow_task(owner):
-        given = {
-            key: either(map(surely, items(value))) if term.name else value
-            for key, value in term.keywords.items()
-        }
+        given = _mapped(term.keywords) if term.name == "expand" else term.keywords
         call = {"python_callable": function_of(owner), "op_args": term.arguments, "op_kwargs": given}
         return replace(owner, keywords=owner.keywords | call, wrapped=None)
     if term.name == "partial" and owner.name.endswith("Operator"):
         mapped = {key: value for call in term.called("expand") for key, value in call.keywords.items()}
-        spread = {key: either(map(surely, items(value))) for key, value in mapped.items()}
-        return replace(term, name=owner.name, keywords=term.keywords | spread)
-    return (
-        term
-        if "task_id" in term.keywords or term.name.endswith(("Operator", "DbtTaskGroup", "DbtDag"))
-        else None
-    )
+        return replace(term, name=owner.name, keywords=term.keywords | _mapped(mapped))
+    if "task_id" in term.keywords or term.name.endswith(("Operator", "DbtTaskGroup", "DbtDag")):
+        return term
+    return None
+
+
+def _mapped(keywords: dict[str, Value]) -> dict[str, Value]:
+    """Each task of an `expand` is given one item of each list."""
+    return {key: either(map(surely, items(values))) for key, values in keywords.items()}
 
 
 def _edges(tasks: dict[Term, Task], trace: Sequence[Term]) -> Iterator[tuple[Value, Value]]:

@@ -4,6 +4,7 @@ import re
 import shlex
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Span
@@ -35,6 +36,8 @@ _PARAMETER = re.compile(r"\s*params(?:\.|\[[\"'])(\w+)(?:[\"']\])?\s*")
 _RUNS_ELSEWHERE = re.compile(
     r"Dbt|Soda|Pod|Docker|Container|Ecs|CloudRun|Batch|Databricks|Http|Lambda|SSH|Job"
 )
+_RUNS_NO_TESTS = re.compile("Sensor|Docs|Artifact|Deps|Operation")
+_DBT_CHORE = re.compile(r"\bdbt (deps|docs|debug|compile|parse|clean|run-operation)")
 _DATA_TESTS = re.compile(r"dbt|soda|sqlmesh|expectation|data.?quality", re.IGNORECASE)
 
 
@@ -48,23 +51,22 @@ def invocations_of_task(task: Task, reader: Interpreter, scope: Scope, idle: set
     if operator.name.startswith(("GreatExpectations", "GXValidate")):
         return _validation(operator, reader, scope)
     found = _python(task, reader, scope, idle) or _shell(task, reader, scope) or _container(task, scope)
-    labels = [
-        operator.name,
-        task.name,
-        *map(text, leaves(operator.given("image", "job_name", "task_definition"))),
-    ]
-    remote = _RUNS_ELSEWHERE.search(operator.name) and not re.search(
-        "Sensor|Docs|Artifact|Deps|Operation", operator.name
-    )
-    if not found and remote and _DATA_TESTS.search(" ".join(labels)) and not _names_its_tool(operator):
+    if not found and _may_test_elsewhere(task):
         return [scope.opaque(operator.span, f"{operator.name} runs work that is not in the repository")]
     return found
 
 
-def _names_its_tool(operator: Term) -> bool:
-    """Whether its command is spelled out, so that finding no tests in it means that there are none."""
-    command = " ".join(map(text, leaves([operator.given(key) for key in ("cmds", "arguments", "command")])))
-    return bool(re.search(r"\bdbt (deps|docs|debug|compile|parse|clean|run-operation)", command))
+def _may_test_elsewhere(task: Task) -> bool:
+    operator = task.operator
+    if not _RUNS_ELSEWHERE.search(operator.name) or _RUNS_NO_TESTS.search(operator.name):
+        return False
+    labels = _spelled([operator.name, task.name, operator.given("image", "job_name", "task_definition")])
+    command = _spelled([operator.given(key) for key in ("cmds", "arguments", "command")])
+    return bool(_DATA_TESTS.search(labels)) and not _DBT_CHORE.search(command)
+
+
+def _spelled(value: Value) -> str:
+    return " ".join(map(text, leaves(value)))
 
 
 def _parameters(task: Task) -> dict[Value, Value]:
@@ -108,17 +110,14 @@ def _python(task: Task, reader: Interpreter, scope: Scope, idle: set[Class]) -> 
     if not any(reader.sources.reaches(file, TOOLS) for file in files):
         return []
     # Large DAG folders use one operator class hundreds of times, with arguments that say nothing of tests.
-    arguments = " ".join(map(text, leaves(operator.keywords)))
+    arguments = _spelled(operator.keywords)
     if task.handle.kind in idle and not re.search(f"{_DATA_TESTS.pattern}|test|check|valid", arguments):
         return []
     branches = re.search("branch|short_?circuit|sensor", operator.name, re.IGNORECASE)
-    read_later = task.downstream and (
-        task.handle.name == "" or "xcom_pull" in reader.sources.text(operator.span.file)
-    )
-    consumer = operator.span if branches or read_later else None
-    entry = Entry(
-        operator.span, lambda _: reader, lambda _: _call_task(task, reader, function), consumer=consumer
-    )
+    pulled = task.handle.name == "" or "xcom_pull" in reader.sources.text(operator.span.file)
+    consumer = operator.span if branches or (task.downstream and pulled) else None
+    work = partial(_call_task, task, function=function)
+    entry = Entry(operator.span, lambda _: reader, work, consumer=consumer)
     found = invocations_of(entry, scope)
     if not found and task.handle.kind and function is own:
         idle.add(task.handle.kind)
@@ -140,11 +139,9 @@ def _shell(task: Task, reader: Interpreter, scope: Scope) -> list[Invocation]:
     for script in [_rendered(text(one), task) for one in leaves(scripts) if one is not None]:
         span = operator.line_of("bash_command")
         # A command that is only the name of a script is a template, which is pasted in.
-        if (
-            re.fullmatch(r"\S+\.(sh|bash)", script)
-            and (file := reader.sources.locate([script])) in scope.tree.files
-        ):
-            script, span = _rendered(reader.sources.text(str(file)), task), Span(str(file))
+        file = reader.sources.locate([script]) if re.fullmatch(r"\S+\.(sh|bash)", script) else None
+        if file and file in scope.tree:
+            script, span = _rendered(reader.sources.text(file), task), Span(file)
         inner, (script,) = scope.respelled([script])
         found += inner.shell(script, span, shell)
     return found
@@ -177,15 +174,13 @@ def _override(overrides: Value, key: str) -> Value:
 
 def _validation(operator: Term, reader: Interpreter, scope: Scope) -> list[Invocation]:
     configured = dict(operator.keywords)
-    for name, value in operator.keywords.items():
-        if name.startswith("configure_"):
 
-            def configure(name: str = name, function: Value = value) -> None:
-                configured[name] = reader.call(
-                    function, [Term("get_context", Term("great_expectations"), [])], {}, {}
-                )
+    def configure(name: str) -> None:
+        context = Term("get_context", Term("great_expectations"), [])
+        configured[name] = reader.call(operator.keywords[name], [context], {}, {})
 
-            explore(reader, configure, operator.span, scope)
+    for name in (name for name in operator.keywords if name.startswith("configure_")):
+        explore(reader, partial(configure, name), operator.span, scope)
     if operator.given("fail_task_on_validation_failure") is False:
         span = operator.line_of("fail_task_on_validation_failure")
         scope = scope.tolerating(span, "`fail_task_on_validation_failure=False` keeps the task green")

@@ -123,9 +123,8 @@ def _step(step: Term, reader: Interpreter, scope: Scope) -> list[Invocation]:
     if not reader.sources.reaches(function.closure.file, TOOLS):
         return []
     specs = [leaf for leaf in leaves(step.given("check_specs", "specs")) if isinstance(leaf, Term)]
-    blocking = step.name == "dbt_assets" or any(
-        truth(one.given("blocking")) is not False for one in (step, *specs)
-    )
+    settings = {truth(one.given("blocking")) for one in (step, *specs)}
+    blocking = step.name == "dbt_assets" or settings != {False}
     lenient = None
     if (specs or "check" in step.name) and not blocking:
         lenient = Location(step.span, "an asset check without `blocking=True` leaves the run green")
@@ -173,9 +172,7 @@ def _components(path: str, sources: Sources, scope: Scope) -> Iterator[tuple[str
         elif re.search(r"Dbt\w*Component$", kind) and "project" in attributes:
             project = attributes.map("project")
             written = text(project.get("project_dir") or attributes["project"])
-            folder = (
-                re.sub(r"\{\{.*?\}\}", UNKNOWN, written)
-                if "{{" in written
-                else f"{ROOT}/{folder_of(path)}/{written}"
-            )
+            folder = f"{ROOT}/{folder_of(path)}/{written}"
+            if "{{" in written:
+                folder = re.sub(r"\{\{.*?\}\}", UNKNOWN, written)
             yield folder_of(path), span, _build(Term(keywords=dict(attributes), span=span), folder, inner)

@@ -101,9 +101,7 @@ def _format(template: str, arguments: list[Value], keywords: dict[str, Value]) -
         for literal, field, _, _ in string.Formatter().parse(template):
             parts.append(literal)
             if field is not None:
-                named = (
-                    subscript(arguments, int(field)) if field.isdecimal() else keywords.get(field, UNKNOWN)
-                )
+                named = subscript(arguments, int(field)) if field.isdecimal() else keywords.get(field, Term())
                 parts.append(named if field else next(positional, UNKNOWN))
     except ValueError:
         return UNKNOWN
@@ -142,9 +140,8 @@ def _of_dictionary(
             return getattr(receiver, name)(key, fallback)
         case "update", _:
             for more in (*arguments, keywords):
-                for key, value in (
-                    list(more.items()) if isinstance(more, dict) else [(UNKNOWN, derived(more))]
-                ):
+                entries = dict(more) if isinstance(more, dict) else {UNKNOWN: derived(more)}
+                for key, value in entries.items():
                     flow.put(receiver, key, value)
             return None
         case "items", []:

@@ -224,17 +224,17 @@ class Statements(Expressions):
         self.frame = body = Frame(outer.file, parent=outer)
         self.attempt(partial(self.block, node.body))
         self.frame = outer
-        for name, member in body.variables.items():
-            member = name.lower() if isinstance(member, Term) and member.dotted == "enum.auto" else member
-            holder = member
-            while isinstance(holder, Term) and isinstance(holder.wrapped, Term):
-                holder = holder.wrapped
-            # A method sees the names around its class, not those inside it.
-            if isinstance(holder, Term) and isinstance(holder.wrapped, Function):
-                holder.wrapped = replace(holder.wrapped, closure=outer, owner=made)
-            own = isinstance(member, Function) and member.closure is body
-            made.members[name] = replace(member, closure=outer, owner=made) if own else member
+        made.members = {name: _member(name, value, made, body) for name, value in body.variables.items()}
         return made
+
+
+def _member(name: str, value: Value, owner: Class, body: Frame) -> Value:
+    """A method sees the names around its class, not those inside it."""
+    if isinstance(value, Function) and value.closure is body and body.parent:
+        return replace(value, closure=body.parent, owner=owner)
+    if isinstance(value, Term) and value.wrapped:
+        value.wrapped = _member(name, value.wrapped, owner, body)
+    return name.lower() if isinstance(value, Term) and value.dotted == "enum.auto" else value
 
 
 def exception_names(error: Value) -> set[str]:

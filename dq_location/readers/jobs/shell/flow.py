@@ -14,6 +14,7 @@ from dq_location.readers.jobs.record import RESULT
 from dq_location.readers.jobs.scope import ROOT, TOOL_WORDS, Scope, Shell, TooMuch
 from dq_location.readers.jobs.shell.conditions import joined, negated, tokens_of
 from dq_location.readers.jobs.shell.loops import Loops
+from dq_location.readers.jobs.shell.programs import Input, Programs
 from dq_location.readers.jobs.shell.simple import Commands
 from dq_location.readers.jobs.shell.sketch import SUCCESS, TRUE, Piece
 from dq_location.readers.jobs.shell.state import State, holds_site
@@ -66,7 +67,8 @@ def _pipes(redirect: Node) -> list[Node]:
 class Walker:
     def __init__(self, state: State) -> None:
         self.state = state
-        self.commands = Commands(state, self.block, self.script)
+        self._programs = Programs(state)
+        self.commands = Commands(state, self.block, self.script, self._programs)
         self._loops = Loops(state, self.commands, self.block, self._condition)
 
     def script(self, text: str, origin: Span, separator: str = "; ") -> Piece:
@@ -112,7 +114,7 @@ class Walker:
                 with self.state.subshell():
                     return self._enclosed("( {} )", self.block(node.children)._replace(ends=False))
             case "compound_statement" | "test_command" if source(node).startswith("(("):
-                return self._arithmetic(node)
+                return self.state.arithmetic_command(source(node)[2:-2])
             case "compound_statement" | "variable_assignments":
                 return self._enclosed("{{ {}; }}", self.block(node.children))
             case "if_statement":
@@ -168,17 +170,19 @@ class Walker:
             note = "without `pipefail`, a pipe ends as its last command does"
             fed = RESULT if any(holds_site(piece.script) for piece in pieces) else ""
             with state.suspecting(part, note) if hidden else nullcontext():
-                self.commands.piped = fed or (state.printed if pieces else "")
+                self._programs.input = replace(
+                    self._programs.input, piped=fed or (state.printed if pieces else "")
+                )
                 pieces.append(self._apart(part))
-                self.commands.piped = ""
+                self._programs.input = Input()
         return SUCCESS if set(pieces) == {SUCCESS} else Piece(" | ".join(piece.script for piece in pieces))
 
     def _redirected(self, node: Node) -> Piece:
         body = node.child_by_field_name("body")
         redirects = [child for child in node.named_children if child != body]
         documents = [part for redirect in redirects for part in outermost(redirect, "heredoc_body")]
-        self.commands.document = documents[0] if documents else None
-        self.commands.written = []
+        self._programs.input = replace(self._programs.input, document=next(iter(documents), None))
+        self._programs.written = []
         # The grammar puts the rest of the line inside a here-document's redirect.
         goes_on = any(redirect.child_by_field_name("right") or _pipes(redirect) for redirect in redirects)
         with (
@@ -187,19 +191,15 @@ class Walker:
             else nullcontext()
         ):
             piece = self.statement(body) if body else SUCCESS
-        self.commands.document = None
+        self._programs.input = Input()
         for redirect in redirects:
             if (target := redirect.child_by_field_name("destination")) and ">" in source(redirect):
-                self.commands.redirect(self.state.variables.text(target), holds_site(piece.script))
+                self._programs.redirect(self.state.variables.text(target), tested=holds_site(piece.script))
             if right := redirect.child_by_field_name("right"):
                 piece = joined(piece, source(field(redirect, "operator")), self.statement(right))
             for rest in _pipes(redirect):
                 piece = Piece(f"{piece.script} | {self._pipeline(rest.named_children).script}")
         return piece
-
-    def _arithmetic(self, node: Node) -> Piece:
-        expression = self.state.calculate(source(node)[2:-2])
-        return Piece(f"(( {expression} ))") if expression else self.state.coin()
 
     def _condition(self, nodes: Sequence[Node], owner: Node) -> Piece:
         with self.state.having(deciding=True), self.state.suspecting(owner, "a condition may fail freely"):

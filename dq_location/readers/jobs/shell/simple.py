@@ -1,6 +1,5 @@
-"""Simple commands: assignments, the builtins that steer a script, and calls of anything else."""
+"""Simple commands: assignments, functions, and the builtins that steer a script."""
 
-import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,22 +10,17 @@ from tree_sitter import Node
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.record import RESULT
-from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, Scope, TooMuch
+from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, TooMuch
 from dq_location.readers.jobs.shell import syntax
-from dq_location.readers.jobs.shell.output import printed_by, settings_in
+from dq_location.readers.jobs.shell.programs import Programs
 from dq_location.readers.jobs.shell.sketch import FALSE, SUCCESS, TRUE, Piece, alias, sketch
-from dq_location.readers.jobs.shell.state import State, holds_site
+from dq_location.readers.jobs.shell.state import ASSIGNED, State, holds_site
 from dq_location.readers.jobs.shell.syntax import outermost, source
 from dq_location.readers.jobs.shell.words import Value
 
-# Programs whose exit status is an answer, so that neither status can be assumed.
-_QUESTIONS = frozenset({"grep", "egrep", "rg", "diff", "cmp", "which", "command", "type", "hash"})
-# Programs that show, copy or keep what they are given, and decide nothing by it.
-_CARRIERS = re.compile(r"cat|tee|head|tail|sed|cp|mv|rm|ls|mkdir|tar|g?zip|aws|gsutil|gcloud|az|curl|ts")
 _ENVIRONMENT_FILE = re.compile(r"(^|/)(activate|\.?env(\.\w+)?|\.?(bashrc|profile|bash_profile))$")
 # The grammar takes these for programs where it has lost its way, as after `!`.
 _RESERVED = frozenset({"{", "}", "if", "then", "fi", "for", "while", "do", "done", "case", "esac"})
-_ENDS_RED = re.compile(rb"\bexit[ (]+[^0\s)]|\braise\b")
 _SUBSTITUTES = re.compile(r"[$<>]\(|`")
 _OPTIONS = {"errexit": "e", "errtrace": "E"}
 
@@ -36,11 +30,7 @@ class Commands:
     state: State
     block: Callable[[Iterable[Node]], Piece]
     script: Callable[[str, Span], Piece]
-    # What the next command reads: from a pipe, and from a here-document.
-    piped: str = ""
-    document: Node | None = None
-    # The lines that the present statement has echoed.
-    written: list[str] = field(default_factory=list)
+    programs: Programs
     _traps: list[tuple[int, str, Span]] = field(default_factory=list)
 
     def simple(self, node: Node) -> Piece:
@@ -49,8 +39,7 @@ class Commands:
         if node.type == "declaration_command":
             return self._declaration(node)
         if node.type == "unset_command":
-            for name in map(source, node.named_children):
-                self.state.variables.values.pop(name, None)
+            return self._unset([source(name) for name in node.named_children])
         return self._command(node) if node.type == "command" else SUCCESS
 
     def substitute(self, node: Node) -> list[str]:
@@ -72,12 +61,6 @@ class Commands:
         scope = self.state.scope = self.state.scope.cd(folder)
         self.state.variables.assign("PWD", [(scope.absolute("."),)])
 
-    def redirect(self, target: str, tested: bool) -> None:
-        state = self.state
-        telling = tested or state.reacting or any(RESULT in line for line in self.written)
-        lines = [line for text in self.written for line in text.split("\n")]
-        state.scope.job.write(target, lines, telling=telling, certain=not state.conditional)
-
     def define_traps(self) -> None:
         """A handler sees the variables as they are later on, so it is read last."""
         for number, handler, span in self._traps[:]:
@@ -92,6 +75,11 @@ class Commands:
         variables, name = self.state.variables, source(syntax.field(node, "name"))
         value, appends = node.child_by_field_name("value"), node.children[1].type == "+="
         tested = self.substitute(value) if value else []
+        if "[" in name:
+            self.state.lose(name.partition("[")[0])
+            return Piece(f"output={''.join(tested)}") if tested else SUCCESS
+        if self.state.reacting:
+            variables.telling.add(name)
         is_array = value is not None and value.type == "array"
         words = value.named_children if value and is_array else [value] if value else []
         sketches = [sketch(word, variables) for word in words]
@@ -112,6 +100,13 @@ class Commands:
         operator = "+=" if appends else "="
         return Piece(alias(name) + operator + (f"({spelled})" if is_array else spelled))
 
+    def _unset(self, names: Sequence[str]) -> Piece:
+        variables = self.state.variables
+        for name in names:
+            variables.values.pop(name, None)
+        kept = " ".join(f'{alias(name)}=""' for name in names if name in variables.modelled)
+        return Piece(kept) if kept else SUCCESS
+
     def _declaration(self, node: Node) -> Piece:
         keyword, state = node.children[0].type, self.state
         with state.suspecting(node, f"`{keyword}` succeeds whatever its `$(...)` does"):
@@ -124,8 +119,7 @@ class Commands:
         return Piece(f"{keyword} {kept}") if kept else SUCCESS
 
     def _command(self, node: Node) -> Piece:
-        state, piped, document = self.state, self.piped, self.document
-        self.piped, self.document = "", None
+        state, given = self.state, self.programs.take_input()
         with state.suspecting(node, "a command's own status replaces that of its `$(...)`"):
             tested = self.substitute(node)
         prefix = [part for part in node.children if part.type == "variable_assignment"]
@@ -144,7 +138,7 @@ class Commands:
                 for assignment in prefix:
                     self._assignment(assignment)
                     state.variables.exported.add(source(assignment.children[0]))
-                piece = self._program(node, spellings, piped, document)
+                piece = self.programs.start(node, spellings, given)
         return Piece(f"{{ : {' '.join(tested)}; {piece.script}; }}") if tested else piece
 
     def _builtin(self, node: Node, spellings: Sequence[Value], words: Sequence[Node]) -> Piece | None:
@@ -166,17 +160,29 @@ class Commands:
             case "shopt" if "inherit_errexit" in arguments:
                 return Piece("shopt -s inherit_errexit")
             case "trap" if signals := {"EXIT", "0", "ERR"}.intersection(map(str.upper, arguments[1:])):
-                handler = state.define(":")
-                if arguments[0] != "-":
-                    self._traps.append((len(state.definitions) - 1, arguments[0], span))
-                return Piece(f"trap {handler.script} {' '.join(sorted(signals))}")
+                return self._trap(arguments[0], signals, span)
+            case "let":
+                return state.arithmetic_command(" ".join(arguments))
             case "source" | "." if arguments:
                 return self._source(span, arguments[0], [argv[1:] for argv in spellings])
             case "eval":
                 return self._evaluated([" ".join(argv[1:]) for argv in spellings], span)
         return self._bookkeeping(name, arguments)
 
-    def _bookkeeping(self, name: str, arguments: Sequence[str]) -> Piece | None:
+    def _trap(self, handler: str, signals: set[str], span: Span) -> Piece:
+        state = self.state
+        call = state.define(":")
+        if handler != "-":
+            self._traps.append((len(state.definitions) - 1, handler, span))
+        if "ERR" in signals:
+            # It may have run by the time that any later line reads what it assigns.
+            code = source(state.functions[handler][0]) if handler in state.functions else handler
+            for name in ASSIGNED.findall(code):
+                state.variables.assign(name, [*state.variables.values.get(name, ()), (UNKNOWN,)])
+                state.variables.telling.add(name)
+        return Piece(f"trap {call.script} {' '.join(sorted(signals))}")
+
+    def _bookkeeping(self, name: str, arguments: list[str]) -> Piece | None:
         state, variables = self.state, self.state.variables
         operands = [argument for argument in arguments if not argument.startswith("-")]
         if name == "popd" or (name, *arguments) == ("cd", "-"):
@@ -190,9 +196,10 @@ class Commands:
             variables.assign("@", [(given[0], *given[1 + count :]) for given in variables.values["@"]])
         elif name in ("read", "getopts", "mapfile"):
             for variable in operands:
-                variables.assign(variable, [(UNKNOWN,)])
-                variables.modelled.discard(variable)
+                state.lose(variable)
             return state.coin() if state.deciding else SUCCESS
+        elif name == "printf" and arguments[:1] == ["-v"] and operands:
+            state.lose(operands[0])
         else:
             return None
         return SUCCESS
@@ -275,42 +282,3 @@ class Commands:
         if not re.search(r"[a-z@]", piece.script):
             return state.coin() if state.deciding else SUCCESS
         return state.define(piece.script)
-
-    def _program(self, node: Node, spellings: Sequence[Value], piped: str, document: Node | None) -> Piece:
-        state, span = self.state, self.state.span(node)
-        scope = replace(state.scope, environment=state.variables.environment())
-        if document:
-            scope = replace(scope, standard_input=(source(document), state.span(document)))
-        program = posixpath.basename(spellings[0][0])
-        if texts := [text for argv in spellings if (text := printed_by(argv, scope)) is not None]:
-            self.written += texts
-            state.printed = texts[0] if len(texts) == 1 else RESULT if scope.job.tells(texts) else UNKNOWN
-            return state.coin() if program in _QUESTIONS else SUCCESS
-        self.written += settings_in(spellings[0], scope)
-        state.printed = self._passed_on(program, spellings[0], piped, span)
-        if state.reacting and _may_end_red(spellings[0], scope):
-            scope.job.observe(span, "this runs on the failure and may end the job")
-        reached = [call for argv in spellings for call in scope.command(argv, span)]
-        piece = state.site(span, reached) if reached else SUCCESS
-        if program == "exec" and spellings[0][1:]:
-            return Piece(f"{{ {piece.script}; exit; }}")
-        return state.coin() if not reached and (state.deciding or program in _QUESTIONS) else piece
-
-    def _passed_on(self, program: str, argv: Value, piped: str, span: Span) -> str:
-        """What a program prints, as far as it bears on a test's result."""
-        state, job = self.state, self.state.scope.job
-        if program in ("tee", "touch"):
-            for target in (word for word in argv[1:] if not word.startswith("-")):
-                job.write(
-                    target, [piped], telling=state.reacting or RESULT in piped, certain=not state.conditional
-                )
-            return piped
-        carries = _CARRIERS.fullmatch(program) or (program == "grep" and "-v" in argv)
-        tells = job.tells([piped, *argv]) if carries else job.notice([piped, *argv], span)
-        return RESULT if tells else UNKNOWN
-
-
-def _may_end_red(argv: Value, scope: Scope) -> bool:
-    """Whether the command runs a file of the repository that can exit with a failure."""
-    files = filter(None, map(scope.find, argv[:3]))
-    return any(_ENDS_RED.search(scope.tree.head(file, 100_000)) for file in files)

@@ -90,8 +90,8 @@ class State:
 
     def conditions(self, node: Node) -> Conditions:
         def coin(operands: Sequence[Node]) -> Piece:
-            for words in self.variables.spellings(operands):
-                self.scope.job.notice(words, self.span(node))
+            words = [word for spelled in self.variables.spellings(operands) for word in spelled]
+            self.scope.job.notice([RESULT] if self.variables.tell(operands) else words, self.span(node))
             return self.coin()
 
         return Conditions(self.variables, self.scope.holds, coin)
@@ -111,6 +111,17 @@ class State:
             self.variables.assign(name, [(RESULT if self.reacting else UNKNOWN,)])
             (self.variables.modelled.add if expression else self.variables.modelled.discard)(name)
         return expression
+
+    def arithmetic_command(self, text: str) -> Piece:
+        expression = self.calculate(text)
+        return Piece(f"(( {expression} ))") if expression else self.coin()
+
+    def lose(self, name: str) -> None:
+        """The variable is given a value that neither the files nor the skeleton know."""
+        self.variables.assign(name, [(UNKNOWN,)])
+        self.variables.modelled.discard(name)
+        if self.reacting:
+            self.variables.telling.add(name)
 
     def define(self, body: str) -> Piece:
         self.definitions.append(body)

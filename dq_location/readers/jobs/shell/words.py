@@ -51,6 +51,8 @@ class Variables:
     modelled: set[str] = field(default_factory=set)
     # Those that have been given a process id or a status, which only the skeleton knows.
     saved: set[str] = field(default_factory=set)
+    # Those whose value may depend on how a test ended.
+    telling: set[str] = field(default_factory=set)
     # What each command substitution printed when it was last followed.
     printed: dict[int, str] = field(default_factory=dict)
 
@@ -87,6 +89,9 @@ class Variables:
             expansion = _Expansion(self, dict(zip(names, chosen, strict=True)))
             found.append(tuple(word for node in nodes for word in expansion.fields(node, split=split)))
         return list(dict.fromkeys(found))
+
+    def tell(self, nodes: Sequence[Node]) -> bool:
+        return any(name in self.telling for node in nodes for name in _NAME.findall(source(node)))
 
     def text(self, node: Node) -> str:
         """The one text that a word stands for."""
