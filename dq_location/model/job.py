@@ -82,7 +82,7 @@ class Job:
     invocations: tuple[Invocation, ...]
     # Whether the files show that someone is told when it fails.
     notifies: bool = False
-    # A step that waits for new data or checks it, outside every test framework.
+    # A step that waits for new data, and fails if none comes.
     sensor: Location | None = None
 
     @property

@@ -13,7 +13,7 @@ from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.finding import Candidate, Status
 from dq_location.model.job import Runs
-from dq_location.model.proof import Fault
+from dq_location.model.proof import Fault, FaultKind
 from dq_location.scans.execution import Production
 from dq_location.scans.rule import at_most
 
@@ -46,7 +46,8 @@ class Watchers:
         reached = chain([fault], echoes(fault, self._facts)) if self._untried else ()
         yield from (self._untried[echo.dataset] for echo in reached if echo.dataset in self._untried)
         dataset, run = self._facts.datasets[fault.dataset], self._production.of_dataset(fault.dataset)
-        if dataset.kind is not DatasetKind.MODEL and run and (sensor := run.job.sensor):
+        # A sensor sees that a file or a partition is there, not that it holds rows.
+        if fault.kind is FaultKind.STALE and run and (sensor := run.job.sensor):
             yield f"{sensor.note} in the job {run.job.name} ({sensor.span}) may notice it"
         if model := self._model_behind(dataset):
             yield f"it may be the model {model.name} ({model.span}), which is judged in its own project"

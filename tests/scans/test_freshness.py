@@ -251,3 +251,19 @@ def test_a_source_that_nothing_reads_is_no_candidate(write_repo):
 def test_a_production_job_elsewhere_may_switch_on_a_test_of_age(feed, commands, status):
     schema = RECENT % ("seen_at", ", config: {enabled: \"{{ var('in_airflow', false) }}\"}")
     assert feed(LOADED, schema=schema, commands=commands).only("no-freshness").status == status
+
+
+@pytest.mark.parametrize(("soft", "status"), [(False, "flagged"), (True, "confirmed")])
+def test_a_sensor_that_waits_for_the_feed_may_fail_the_run(feed, soft, status):
+    dag = f"""
+        from airflow import DAG
+        from airflow.operators.bash import BashOperator
+        from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
+
+        with DAG("nightly", schedule="@daily"):
+            wait = S3KeySensor(task_id="wait", bucket_key="events/today", soft_fail={soft})
+            wait >> BashOperator(task_id="build", bash_command="dbt build")
+    """
+    report = feed(LOADED, commands=(), files={"dags/nightly.py": dag})
+    assert report.only("no-freshness").status == status
+    assert report.only("empty-load-passes").status == "confirmed"

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathspec import GitIgnoreSpec
 
 from dq_location.model.job import Invocation, Job, Trigger
-from dq_location.model.span import Span
+from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.python.airflow_graph import Task, masking, tasks_of
 from dq_location.readers.jobs.python.airflow_operators import invocations_of_task
@@ -29,6 +29,7 @@ _WORK = Clues(
 _TRIGGERS = re.compile(r"trigger_dag_id=[\"']([\w.-]+)")
 # Patterns with groups are left out, since those can take for ever to match.
 _PLAIN_PATTERN = re.compile(r"\^?(\.\*)?[\w/.\\-]+(\.\*)?[\w/.\\-]*\$?")
+_AWAITS_DATA = re.compile(r"(Key|Object|File|FTP|Sql|Partition|Blob|Prefix|Table)\w*Sensor")
 _SENDS = re.compile(r"Slack|Email|Teams|Discord|Pagerduty|Opsgenie|Sns|Telegram")
 
 
@@ -76,7 +77,8 @@ def _jobs(file: str, reader: Interpreter, scope: Scope, idle: set[Class]) -> Ite
         # A task starts in a temporary folder.
         start = replace(scope, directory=None).via(dag.span, f"DAG {name}")
         if calls := tuple(call for task in tasks for call in _invocations(task, reader, start, idle)):
-            yield Job(name, "Airflow", dag.span, frozenset({_trigger(dag)}), calls, _notifies(dag, tasks))
+            triggers = frozenset({_trigger(dag)})
+            yield Job(name, "Airflow", dag.span, triggers, calls, _notifies(dag, tasks), _sensor(tasks))
 
 
 def _invocations(task: Task, reader: Interpreter, scope: Scope, idle: set[Class]) -> list[Invocation]:
@@ -88,6 +90,14 @@ def _invocations(task: Task, reader: Interpreter, scope: Scope, idle: set[Class]
 def _trigger(dag: Term) -> Trigger:
     schedule = dag.given("schedule", "schedule_interval", "timetable")
     return Trigger.MANUAL if schedule is None or schedule == "@once" else Trigger.SCHEDULE
+
+
+def _sensor(tasks: list[Task]) -> Location | None:
+    """With `soft_fail`, a sensor that times out is only skipped."""
+    for task in tasks:
+        if _AWAITS_DATA.search(task.operator.name) and task.operator.given("soft_fail") is not True:
+            return Location(task.operator.span, f"the sensor {task.name}")
+    return None
 
 
 def _notifies(dag: Term, tasks: list[Task]) -> bool:
