@@ -67,6 +67,8 @@ def select(sql: str, tables: Sequence[Table]) -> Table:
 
 
 _Result = tuple[tuple[str, ...], tuple[str, ...], tuple[tuple[Any, ...], ...]]
+# A query, and its tables without their rows.
+_Shaped = tuple[str, tuple[Table, ...]]
 
 
 def _raised(result: _Result | str) -> _Result:
@@ -126,7 +128,9 @@ class _Connection:
         for statement in (*CONFINEMENT, *FUNCTIONS):
             self._duckdb.execute(statement)
         # Each prepared statement's name and length, the one that was used longest ago first.
-        self._plans: dict[tuple[str, tuple[Table, ...]], tuple[str, int]] = {}
+        self._plans: dict[_Shaped, tuple[str, int]] = {}
+        # Learning that DuckDB rejects a query costs nearly as much as a plan does.
+        self._rejected: dict[_Shaped, duckdb.Error] = {}
         self._names = (f"plan_{number}" for number in count())
         self._characters = 0
 
@@ -135,6 +139,8 @@ class _Connection:
             return self._duckdb.execute(sql)
         tables = tuple(map(_spelled_out, tables))
         key = sql, tuple([Table(table.columns, table.types, (), table.bulk) for table in tables])
+        if key in self._rejected:
+            raise self._rejected[key].with_traceback(None)
         name, _ = self._plans[key] = self._plans.pop(key) if key in self._plans else self._prepare(*key)
         rows = [literal(msgspec.json.encode(table.rows).decode()) for table in tables]
         return self._duckdb.execute(f"execute {name}({', '.join(rows)})")
@@ -146,7 +152,11 @@ class _Connection:
             self._duckdb.execute(f"deallocate {name}")
         relations = (f"{relation(i)} as ({table_sql(t, f'${i + 1}::varchar')})" for i, t in enumerate(tables))
         name, query = next(self._names), f"with {', '.join(relations)} {sql}"
-        self._duckdb.execute(f"prepare {name} as {query}")
+        try:
+            self._duckdb.execute(f"prepare {name} as {query}")
+        except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
+            self._rejected[sql, tables] = error
+            raise
         self._characters += len(query)
         return name, len(query)
 
