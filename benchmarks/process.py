@@ -69,7 +69,9 @@ def measure(
 def _resident_bytes(process: int) -> Iterator[int]:
     """Of a process and each descendant, with the pages that they share divided among them. Linux only."""
     with suppress(OSError, IndexError):
+        # Children first: one that is forked after its parent was read would have their pages counted twice.
+        tasks = Path(f"/proc/{process}/task").glob("*/children")
+        children = [int(child) for task in tasks for child in task.read_text().split()]
         yield int(Path(f"/proc/{process}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024
-        for children in Path(f"/proc/{process}/task").glob("*/children"):
-            for child in children.read_text().split():
-                yield from _resident_bytes(int(child))
+        for child in children:
+            yield from _resident_bytes(child)
