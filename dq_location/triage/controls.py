@@ -12,6 +12,7 @@ from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.finding import Candidate, DefectClass
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Outcome, Proof, Verdict, Weakness
+from dq_location.model.rule import Reference
 from dq_location.model.span import Location
 
 MAX_LOOKALIKES = 3
@@ -158,7 +159,15 @@ class Search:
                 yield test
 
     def _catcher(self, proof: Proof) -> DataTest | None:
-        return next(filter(self._counts, map(self._facts.test, proof.caught_by)), None)
+        tests = map(self._facts.test, proof.caught_by)
+        return next(
+            (test for test in tests if self._counts(test) and not self._catches_by_chance(test)), None
+        )
+
+    def _catches_by_chance(self, test: DataTest) -> bool:
+        """A key that is made NULL orphans the rows that refer to it, but only if there are some."""
+        refers = bool(test.rules) and all(isinstance(rule, Reference) for rule in test.rules)
+        return refers and self._violation is not None and self._violation.kind is FaultKind.NULL
 
     def _counts(self, test: DataTest) -> bool:
         executions = self._facts.evidence.executions

@@ -37,38 +37,40 @@ def rule_on(candidate: Candidate, faults: Mapping[Fault, tuple[Proof, ...]], fac
         return replace(ruling, status=Status.REFUTED, reason=f"{name} is scratch, deprecated or disabled")
 
     search = Search(candidate, faults, facts)
-    if control := search.control() if use.consumed else search.own_control():
+    control = search.control() if use.consumed else search.own_control()
+    if control:
         cited = (Location(control.test.span, "the control"),)
         return replace(
             ruling, status=Status.REFUTED, reason=control.reason, proofs=control.proofs, locations=cited
         )
     if not use.consumed:
         return replace(ruling, status=Status.HARDENING, reason=f"nothing is known to consume {name}")
-    if _is_placeholder(facts.shape(candidate.subject.dataset or "")):
-        return replace(ruling, status=Status.HARDENING, reason=f"{name} is a placeholder with no data")
 
     proofs = search.proofs()
     also = (*candidate.also, *([DefectClass.CANNOT_FAIL] if search.lenient_key_test() else ()))
     ruling = replace(ruling, proofs=proofs, locations=search.lookalikes(), also=also)
-    # The violation of a missing test, as opposed to a weak one, may be ruled out by the SQL.
-    missing = not candidate.subject.test and candidate.defect is not DefectClass.COVERAGE_SHAPE
-    untested = candidate.violation if missing else None
+    untested = _untested_fault(candidate)
     if untested and (guarantee := _guarantee(untested, facts)):
         return replace(ruling, status=Status.HARDENING, reason=guarantee)
     if candidate.ceiling is not Status.CONFIRMED:
         return ruling
-    if (
-        doubt := (untested and _stopped_upstream(untested, facts))
-        or search.doubt()
-        or _unproven(proofs, facts)
-    ):
-        return replace(ruling, status=Status.FLAGGED, reason=doubt)
-    return ruling
+    doubt = _cannot_occur_today(candidate, facts) or search.doubt() or _unproven(proofs, facts)
+    return replace(ruling, status=Status.FLAGGED, reason=doubt) if doubt else ruling
 
 
-def _is_placeholder(shape: Shape) -> bool:
-    """A model that reads nothing and selects only NULLs, to fill a place in a standard schema."""
-    return bool(shape.columns) and not shape.drivers and shape.optional.issuperset(shape.columns)
+def _untested_fault(candidate: Candidate) -> Fault | None:
+    """The violation of a missing test. A test that exists should work, whatever the SQL rules out."""
+    missing = not candidate.subject.test and candidate.defect is not DefectClass.COVERAGE_SHAPE
+    return candidate.violation if missing else None
+
+
+def _cannot_occur_today(candidate: Candidate, facts: Facts) -> str:
+    shape = facts.shape(candidate.subject.dataset or "")
+    # It reads nothing and selects only NULLs, to fill a place in a standard schema.
+    if shape.columns and not shape.drivers and shape.optional.issuperset(shape.columns):
+        return f"{facts.name(candidate.subject.dataset)} is a placeholder, with no data so far"
+    untested = _untested_fault(candidate)
+    return _stopped_upstream(untested, facts) if untested else ""
 
 
 def _guarantee(fault: Fault, facts: Facts) -> str:

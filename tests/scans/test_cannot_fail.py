@@ -68,6 +68,14 @@ def test_any_leniency_on_a_key_is_one_confirmed_finding(write_repo, config, rule
 @pytest.mark.parametrize(
     **cases(
         not_null_of_a_key=shop(entry("orders", order_id="unique, " + configured("not_null", WARN))),
+        key_that_its_own_rows_refer_to=shop(
+            entry(
+                "orders",
+                order_id="unique, " + configured("not_null", WARN),
+                previous_id="{relationships: {to: ref('orders'), field: order_id}}",
+            ),
+            sql=ORDERS.replace("status", "previous_id"),
+        ),
         foreign_key=column(customer_id=reference(WARN)),
         foreign_key_threshold=column(customer_id=reference("error_if: '>5'")),
         foreign_key_recent=column(customer_id=reference(RECENT)),
@@ -229,7 +237,6 @@ def test_a_test_that_cannot_do_its_job_is_confirmed(write_repo, files):
             "{% if var('extra', none) %} select * from {{ ref(var('extra')) }} where id is null "
             "{% else %} select 1 where false {% endif %}"
         ),
-        placeholder_model=key(WARN, sql="select null::int as order_id where 1 = 0"),
         noisy_column=column(amount="{dbt_utils.not_null_proportion: {at_least: 0.9}}"),
         statistic=shop(
             contracted(
@@ -268,13 +275,14 @@ def test_a_fair_choice_or_a_covered_test_is_not_reported(write_repo, files):
         optional_foreign_key=column(
             customer_id=(f"{TO_CUSTOMERS}, {configured('not_null', WARN)}", "description: Null for guests.")
         ),
+        placeholder_model=key(WARN, sql="select null::int as order_id where 1 = 0"),
         parents_without_children=singular(
             "{{ config(severity='warn') }} select c.customer_id from {{ ref('customers') }} as c "
             "left join {{ ref('orders') }} as o on o.customer_id = c.customer_id where o.customer_id is null"
         ),
     )
 )
-def test_a_warning_that_may_be_a_monitor_is_flagged(write_repo, files):
+def test_a_warning_that_may_guard_no_key_is_flagged(write_repo, files):
     (finding,) = audited(write_repo(files)).shown("DQ-2")
     assert finding.status == "flagged"
 
