@@ -19,7 +19,11 @@ from dq_location.readers.yaml_nodes import Map
 _DOCKERFILE = re.compile(r"(^|/)((Docker|Container)file(\.[\w-]+)?|[\w.-]+\.[Dd]ockerfile)$")
 _INSTRUCTION = re.compile(r"^[ \t]*([A-Za-z]+)[ \t]+((?:.*\\[ \t]*\n(?:[ \t]*#.*\n)*)*.*)", re.MULTILINE)
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
-_SWITCHES = re.compile(r"-[itdTP]+|--(rm|init|tty|interactive|detach|privileged|no-\w+|build|service-ports)")
+_SWITCHES = re.compile(
+    r"-[itdTP]+|--(rm|init|tty|interactive|detach|privileged|no-[\w-]+|build|service-ports|abort-on-[\w-]+"
+    r"|remove-orphans|force-recreate|quiet-pull|wait)"
+)
+_PASS_STATUS_ON = frozenset({"--exit-code-from", "--abort-on-container-exit", "--abort-on-container-failure"})
 _DEVELOPMENT = re.compile(r"devcontainer|\.gitpod|(^|[/._-])(dev|local|tests?)([/._-]|$)", re.IGNORECASE)
 
 
@@ -194,7 +198,7 @@ def _compose(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocat
     services = document(scope, file).map("services") if file else Map()
     verb, (options, words) = "".join(words[:1]), _options(words[1:])
     if verb == "up":
-        if {"--exit-code-from", "--abort-on-container-failure"}.isdisjoint(dict(options)):
+        if _PASS_STATUS_ON.isdisjoint(dict(options)):
             scope = scope.tolerating(span, "`compose up` succeeds whatever its containers do")
         starts = [(name, list[str]()) for name in words or services]
     else:

@@ -70,7 +70,7 @@ def _events(workflow: Map) -> Map:
 
 def _starts(workflow: Map, others: Mapping[str, Map], depth: int = 0) -> Iterator[tuple[str, Trigger]]:
     events = _events(workflow)
-    for event in events:
+    for event in map(str, events):
         if event == "workflow_run" and depth < 3:
             names = (str(name) for name, _ in listed(events.map(event), "workflows"))
             starts = (

@@ -72,6 +72,7 @@ def test_failure(write_repo, job, expected):
         ("{push: {branches: [main]}}", {"deploy"}),
         ("{push: {branches: ['feature/*']}}", {"pull request"}),
         ("workflow_call", set()),
+        ("{1: 2}", {"manual"}),
     ],
 )
 def test_triggers(write_repo, on, expected):

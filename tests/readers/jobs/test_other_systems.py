@@ -51,6 +51,11 @@ def circleci(step, more=""):
         (jenkins("def rc = sh returnStatus: true, script: 'dbt test'\nif (rc) { error('no') }"), GATES),
         (jenkins("sh 'dbt test ' +\n '|| echo ' + tag.trim()"), HIDDEN),
         (jenkins("def command = 'dbt ' + 'test'\nsh(script: command + ' && ls')"), GATES),
+        (
+            jenkins("sh 'docker compose up --abort-on-container-exit a'")
+            | {"compose.yaml": "services: {a: {command: dbt test}, b: {command: dbt build}}"},
+            GATES,
+        ),
         (jenkins("pwsh 'dbt test'"), GATES),
         (jenkins("catchError { sh 'dbt test' }"), GATES),
         (jenkins("catchError(buildResult: 'SUCCESS') { sh 'dbt test' }"), HIDDEN),

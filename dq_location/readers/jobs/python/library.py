@@ -65,11 +65,16 @@ class Libraries:
     level: Level = Level.PASS
     # The library calls that follow the target, with what each was given.
     effects: list[tuple[Term, str]] = field(default_factory=list)
+    # The environment variables that the program has looked at.
+    consulted: set[str] = field(default_factory=set)
     _handed_to: Span | None = None
     _visits: dict[tuple[Span, ...], list[str]] = field(default_factory=dict)
 
     def aimed(self, target: Key | None = None, level: Level = Level.PASS) -> "Libraries":
         return Libraries(self.environment, self.argv, self.directory, target=target, level=level)
+
+    def holds_under(self, environment: Mapping[str, str]) -> bool:
+        return all(environment.get(name) == self.environment.get(name) for name in self.consulted)
 
     def __call__(self, reader: Interpreter, term: Term) -> Value:
         if term.arguments is None:
@@ -97,6 +102,7 @@ class Libraries:
         return term
 
     def _visit(self, reader: Interpreter, call: Term, command: Command) -> Value:
+        reader.commands += 1
         place = (*(span for span, _ in reader.stack), call.span)
         # A retry repeats a command; a loop over several commands does not.
         seen = self._visits.setdefault(place, [])
@@ -112,6 +118,7 @@ class Libraries:
 
     def _settings(self, reader: Interpreter, call: Term) -> Value:
         if call.dotted in _VARIABLES:
+            self.consulted.add(text(call.given("key", at=0)))
             return variable(self.environment, call)
         if call.dotted.endswith("Variable.get"):
             return variable({}, call)
@@ -128,8 +135,9 @@ class Libraries:
         decorated, arguments = call.owner or Term(), call.arguments or []
         if call.dotted in _RUNS_AT_ONCE and arguments and isinstance(arguments[0], Function):
             return reader.call(arguments[0], [], self._unknown_options(arguments[0]), {})
-        commands = [term for term in decorated.calls if term.wrapped and term.name in ("command", "default")]
-        if not call.name and commands:
+        if not call.name and (
+            commands := [term for term in decorated.called("command", "default") if term.wrapped]
+        ):
             named = [term for term in commands if _command_name(term) in self.argv]
             chosen = [partial(self._run_command, reader, term) for term in named or commands]
             return reader.fork(*chosen)

@@ -6,7 +6,7 @@ failure is hidden. Anything in between is in doubt.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from dq_location.model.job import Invocation, Tool
 from dq_location.model.span import Location, Span
@@ -44,6 +44,8 @@ class Entry:
     lenient: Location | None = None
     # It names a tool, so an end before any command is more likely a misreading than its purpose.
     must_start: bool = False
+    # By arguments and folder, since many jobs run one script in the same way.
+    readings: dict[tuple[str, ...], list["_Reading"]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,12 @@ class _Reading:
 def invocations_of(entry: Entry, scope: Scope, argv: Sequence[str] = ()) -> list[Invocation]:
     libraries = Libraries(scope.environment, argv, scope.absolute("."))
     try:
-        first = _read(entry, libraries)
+        first = _first_reading(entry, libraries)
     except Exception as error:
         why = why_stopped(error)
         scope.report(entry.span, f"this Python was not followed: {why}")
         return [scope.opaque(entry.span, why)]
-    if not first.survives and not libraries.sites and entry.must_start:
+    if not first.survives and not first.libraries.sites and entry.must_start:
         why = "as far as can be told it stops here, so what follows was not read"
         return [scope.opaque(min(first.failures), why)]
     found: list[Invocation] = []
@@ -106,6 +108,15 @@ def _scope_at(site: Site, scope: Scope) -> Scope:
         scope = moved(scope, site.directory)
     calls = [Location(span, f"calls {function.name}()") for span, function in site.stack if span.file]
     return replace(scope, chain=(*scope.chain, *calls))
+
+
+def _first_reading(entry: Entry, libraries: Libraries) -> _Reading:
+    earlier = entry.readings.setdefault((libraries.directory, *libraries.argv), [])
+    for reading in earlier:
+        if reading.libraries.holds_under(libraries.environment):
+            return reading
+    earlier.append(_read(entry, libraries))
+    return earlier[-1]
 
 
 def _read(entry: Entry, libraries: Libraries) -> _Reading:

@@ -42,13 +42,18 @@ def follow_arguments(argv: Sequence[str], span: Span, scope: Scope) -> list[Invo
     mode, (target, *rest) = (argv[0], argv[1:] or [""]) if argv[0] in ("-m", "-c") else ("", argv)
     if mode == "-c":
         syntax = sources.parse(target.replace(UNKNOWN, "unknown"), span)
-        return _script(span.file, syntax, rest, scope) if syntax else []
+        return invocations_of(_entry(sources, span.file, syntax), scope, rest) if syntax else []
     if mode == "-m" and target == "pytest":
         return list(_pytest(rest, scope.via(span, "pytest")))
     file = _module(sources, target, scope) if mode else scope.find(target)
     if not file or not sources.reaches(file, TOOLS):
         return []
-    return _script(file, None, rest, scope.via(span, f"python {file}"))
+    scope = scope.via(span, f"python {file}")
+    if not sources.syntax(file):
+        return [scope.opaque(Span(file), "this script cannot be parsed")]
+    if file not in sources.scripts:
+        sources.scripts[file] = _entry(sources, file)
+    return invocations_of(sources.scripts[file], scope, rest)
 
 
 def _module(sources: Sources, name: str, scope: Scope) -> str | None:
@@ -56,14 +61,11 @@ def _module(sources: Sources, name: str, scope: Scope) -> str | None:
     return module and (sources.file(f"{module}/__main__") or sources.file(module))
 
 
-def _script(file: str, syntax: ast.Module | None, argv: Sequence[str], scope: Scope) -> list[Invocation]:
-    sources = sources_of(scope.tree)
-    if not syntax and not sources.syntax(file):
-        return [scope.opaque(Span(file), "this script cannot be parsed")]
+def _entry(sources: Sources, file: str, syntax: ast.Module | None = None) -> Entry:
+    """`syntax` is code that the file holds inline."""
     work = partial(Interpreter.run_file, file=file, name="__main__", syntax=syntax)
     names_tool = not syntax and bool(TOOL_WORDS.search(sources.text(file)))
-    entry = Entry(Span(file), partial(Interpreter, sources), work, must_start=names_tool)
-    return invocations_of(entry, scope, argv)
+    return Entry(Span(file), partial(Interpreter, sources), work, must_start=names_tool)
 
 
 def _pytest(argv: Sequence[str], scope: Scope) -> Iterator[Invocation]:

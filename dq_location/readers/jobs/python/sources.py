@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from dq_location.model.finding import DefectClass
 from dq_location.model.repository import Problem
@@ -16,11 +17,16 @@ from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.jobs.tails import Tails, with_folders
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 
+if TYPE_CHECKING:
+    from dq_location.readers.jobs.python.reactions import Entry
+
+_CHORES = "git|pip|psql|pg_dump|pg_restore|ogr2ogr|gsutil|tar|g?zip|unzip|cp|mv|rm|mkdir|ls"
 # A file with none of these, and that imports none that has one, runs no data test.
 TOOLS = Clues(
     *("dbtRunner", r"\.cli\(", "great_expectations", "prefect_(dbt|shell|soda)", r"Pipes\w+Client"),
-    *("from (soda|sqlmesh|subprocess)", r"import [\w, ]*(soda|sqlmesh|subprocess|\b(system|popen)\b)"),
-    *(r"subprocess\.\w+\(", "create_subprocess", r"os\.(system|popen)"),
+    *("from (soda|sqlmesh|subprocess)", r"import [\w, ]*(soda|sqlmesh|\b(system|popen)\b)"),
+    rf"""subprocess\.(run|call|check_\w+|Popen|get\w+)\b(?!\(\s*\[\s*["']({_CHORES})["'])""",
+    *("subprocess as ", "create_subprocess", r"os\.(system|popen)"),
     *(r"""dbt((?<=["']dbt)|(?<=&& dbt))["', ]+(test|build|source)""", "soda (scan|contract)"),
     *(r"sqlmesh\W+(plan|run|audit)", r"dbt\.com(?<!docs\.getdbt\.com)", "/v2/accounts/"),
 )
@@ -43,6 +49,8 @@ class Sources:
         self.tree = tree
         self.files = [path for path in tree.files if path.endswith(".py")]
         self.problems: list[Problem] = []
+        # Each script that a job has run, which remembers how it was read.
+        self.scripts: dict[str, Entry] = {}
         self._texts: dict[str, str] = {}
         self._syntax: dict[str, ast.Module | None] = {}
         self._imports: dict[str, list[str]] = {}

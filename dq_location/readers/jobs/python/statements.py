@@ -43,6 +43,8 @@ class Statements(Expressions):
         self.contexts: tuple[Term, ...] = ()
         # Each exception that was caught after the traced command, as where it was raised and where caught.
         self.caught: list[tuple[Exit, Location]] = []
+        # How many calls that may run a test have been made.
+        self.commands = 0
         self._handling: list[Value] = []
 
     @abstractmethod
@@ -122,7 +124,7 @@ class Statements(Expressions):
         self.merge(self.attempt(turns) + self.take(since, Jump.BREAK))
 
     def _while(self, node: ast.While) -> None:
-        since = len(self.exits)
+        since, commands = len(self.exits), self.commands
 
         def turns() -> None:
             for _ in range(MAX_TURNS):
@@ -130,6 +132,9 @@ class Statements(Expressions):
                 self.decide(condition, partial(self._turn, node.body), lambda: None)
                 if not truth(condition):
                     return self.block(node.orelse)
+                # Once it has a way out, more turns only matter to a loop that runs commands.
+                if self.commands == commands and any(path.jump is Jump.BREAK for path in self.exits[since:]):
+                    break
             if len(self.exits) > since:
                 raise Halt
             return None

@@ -133,7 +133,7 @@ class State:
         number = same[-1].number if same else len(self.sites)
         unless_last = self.unless_last
         if not self.errexit:
-            unless_last = Location(span, "without `set -e`, only the script's last command counts")
+            unless_last = Location(span, "without `set -e`, the commands after it decide how the script ends")
         suspect = self.suspect or (None if self.final else unless_last)
         self.sites.append(Site(number, span, invocations, suspect, len(self.scope.job.observers)))
         return Piece(f"@{number}@")

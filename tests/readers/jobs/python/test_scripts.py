@@ -3,7 +3,7 @@ import pytest
 from dq_location.model.job import UNKNOWN, Tool
 from dq_location.model.span import Span
 from dq_location.readers.context import Context
-from dq_location.readers.jobs.reader import read_jobs
+from dq_location.readers.jobs.reader import read_jobs, root_scope
 from dq_location.readers.tree import Tree
 from tests.readers.jobs.python.reading import code, commands, fate, run
 
@@ -94,7 +94,7 @@ def test_what_only_a_run_could_tell_is_unknown(write_repo, lines, expected):
         'import subprocess\nsubprocess.run(["dbt", "test"',
         'import subprocess, vendor\ndef go(): subprocess.run(["dbt", "test"])\nglobals()[vendor.name()]()',
         'import requests\nrequests.post("https://cloud.getdbt.com/api/v2/accounts/1/jobs/2/run/")',
-        "import subprocess\n"
+        "from subprocess import run\n"
         + "".join(f"{' ' * n}for x{n} in range(40):\n" for n in range(6))
         + " " * 6
         + "x = 1",
@@ -105,7 +105,7 @@ def test_what_cannot_be_followed_is_opaque(write_repo, script):
 
 
 def test_bad_python_is_reported_with_its_line(write_repo):
-    root = write_repo({"job.py": "import subprocess\nx = = 1\n", "Dockerfile": "CMD python job.py"})
+    root = write_repo({"job.py": "from subprocess import run\nx = = 1\n", "Dockerfile": "CMD python job.py"})
     assert [problem.span for problem in read_jobs(Context(Tree(root))).problems] == [Span("job.py", 2)]
 
 
@@ -137,6 +137,24 @@ def test_an_import_from_a_folder_that_is_itself_a_package(write_repo):
 def test_a_text_never_takes_the_none_that_a_condition_rules_out(write_repo):
     script = "import os\ntag = 'a' if os.getenv('A') else None\nif tag: os.system(f'dbt test -s {tag}')"
     assert commands(run(write_repo({"job.py": script}))) == ["dbt test -s a"]
+
+
+def test_a_script_is_read_again_when_a_variable_that_it_uses_differs(write_repo):
+    root = write_repo({"job.py": "import os\nos.system('dbt test -s ' + os.environ['TAG'])"})
+    found = root_scope(Tree(root)).shell("TAG=a python job.py; TAG=b python job.py", Span("run.sh"))
+    assert commands(found) == ["dbt test -s a", "dbt test -s b"]
+
+
+def test_a_loop_that_may_stop_early_still_runs_each_command(write_repo):
+    script = """
+        import os
+        tags, turn = ["a", "b"], 0
+        while turn < 2:
+            if os.getenv("STOP"): break
+            os.system(f"dbt test -s {tags[turn]}")
+            turn += 1
+    """
+    assert commands(run(write_repo({"job.py": code(script)}))) == ["dbt test -s a", "dbt test -s b"]
 
 
 def test_module_and_inline_code(write_repo):
