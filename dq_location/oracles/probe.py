@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from dq_location.model.data_test import ROW_COUNT, DataTest
 from dq_location.model.rule import HasColumns, Reference, rule_columns
+from dq_location.model.table import Table
 from dq_location.oracles import scratch
 from dq_location.oracles.program import Program, compile_query
 from dq_location.oracles.scratch import SqlFailed
@@ -31,12 +32,13 @@ class Probe:
 
     def failures(self, tables: Tables, *, limited: bool = False, fail_calc: str | None = None) -> float:
         limit = self.test.settings.limit.value if limited else None
+        return self._count(self.program.inputs(tables), fail_calc or self.fail_calc, limit)
+
+    def _count(self, inputs: tuple[Table, ...], fail_calc: str, limit: int | None) -> float:
         rows = f"({self.program.sql}) as failing"
         if limit is not None:
             rows = f"(select * from {rows} limit {int(limit)}) as limited"
-        value = scratch.scalar(
-            f"select {fail_calc or self.fail_calc} from {rows}", self.program.inputs(tables)
-        )
+        value = scratch.scalar(f"select {fail_calc} from {rows}", inputs)
         try:
             return float(value)
         except (TypeError, ValueError) as error:
@@ -50,8 +52,9 @@ class Probe:
 
     def fails(self, tables: Tables) -> bool:
         """Whether the framework would report a failure. This is the experiment that is counted."""
-        executed.add(hash((self.program.sql, self.program.inputs(tables))))
-        return self.stops_at(self.failures(tables, limited=True))
+        inputs = self.program.inputs(tables)
+        executed.add(hash((self.program.sql, inputs)))
+        return self.stops_at(self._count(inputs, self.fail_calc, self.test.settings.limit.value))
 
     def stops_at(self, failures: float) -> bool:
         settings = self.test.settings

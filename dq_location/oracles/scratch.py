@@ -124,7 +124,7 @@ class _Connection:
     """Planning a query costs several times as much as running it, so a plan serves any rows."""
 
     def __init__(self) -> None:
-        self._duckdb = duckdb.connect(config={"threads": 1})
+        self._duckdb = duckdb.connect(config={"threads": 1, "async_threads": 0})
         for statement in (*CONFINEMENT, *FUNCTIONS):
             self._duckdb.execute(statement)
         # Each prepared statement's name and length, the one that was used longest ago first.

@@ -65,10 +65,9 @@ class ModelTrial:
         return filter(None, (lazy.build() for lazy in wanted))
 
     def mutations(self) -> list[Mutation]:
-        """Those that only a later run can show come early, since no other test reaches them."""
+        """Two that only a later run can show come first: they need fewer scenes, and few tests reach them."""
         later = [m for m in self.increment.varied() if m not in self.full] if self.increment else []
-        full = self.full.varied()
-        return [*full[:1], *later[:2], *full[1:], *later[2:]][:MAX_MUTANTS]
+        return [*later[:2], *self.full.varied(), *later[2:]][:MAX_MUTANTS]
 
     def plainest_first(self, mutations: Sequence[Mutation]) -> Iterator[tuple[Mutation, Proof]]:
         """Judges each. Those that the first round of scenes settles come first: the others cost more."""

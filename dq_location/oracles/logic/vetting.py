@@ -60,6 +60,9 @@ class Vetting:
         kept, sieve = parts, list[_Demand]()
         while kept and (unmet := self._first_unmet(inputs_with(kept))):
             kept, sieve = [], sieve + unmet
+            # More rows are no cure for what a test objects to without any.
+            if not all(map(_Attempt(inputs_with([])).meets, unmet)):
+                return None
             for start in range(0, len(parts), 2):
                 more = kept + parts[start : start + 2]
                 if all(map(_Attempt(inputs_with(more)).meets, sieve)):
