@@ -15,7 +15,8 @@ from dq_location.sql.clock import mentions_clock
 _WHOLE_TABLE = (FaultKind.EMPTY, FaultKind.EMPTY_BATCH, FaultKind.PARTIAL_LOAD)
 _ABOUT_TIME = re.compile(r"fresh|recen|stale|late(?:st|ncy)|up_to_date|(?<![a-z])(?:lag|age)(?![a-z])")
 _ABOUT_VOLUME = re.compile(r"empty|row_?count|volume|at_least|has_(?:rows|data)|number_of_rows")
-_TOO_FEW = re.compile(r"count\([*1]\)\s*(?:=\s*0|<=?\s*\d)", re.IGNORECASE)
+# Before THEN, such a comparison mostly spares a ratio from dividing by zero.
+_TOO_FEW = re.compile(r"count\([*1]\)\s*(?:=\s*0|<=?\s*\d)(?!\d*\s+then\b)", re.IGNORECASE)
 _AGGREGATE = re.compile(r"\b(?:count|count_?if|sum|max|min|avg|exists)\s*\(", re.IGNORECASE)
 
 

@@ -14,8 +14,8 @@ from dq_location.model.remedy import AddUnitTest
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, entry_of, sql_line
 
-# A step on the way, though it lies among the marts.
-_STEP = re.compile(r"(?:^|_)(?:int|stg)_")
+# A step on the way, or itself a check of the data, though it lies among the marts.
+_NO_MART = re.compile(r"(?:^|_)(?:int|stg|qa|qaqc|dq|data_quality)_")
 
 
 def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -37,7 +37,7 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             continue
         if dataset.layer is Layer.STAGING or dataset.materialization.value is Materialization.EPHEMERAL:
             continue
-        if _STEP.search(dataset.name.lower()) and facts.use(dataset.id).standing is not Standing.PUBLISHED:
+        if _NO_MART.search(dataset.name.lower()) and facts.use(dataset.id).standing is not Standing.PUBLISHED:
             continue
         area = groups.area(dataset)
         above = [tested[parent] for parent in dataset.parents if parent in tested]
@@ -105,6 +105,8 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
         )
         if not dataset.increment.value:
             yield at_most(Status.HARDENING, candidate, "a later run has the same SQL as a full build")
+        elif logic == "CASE" and _borrows_its_case(dataset):
+            yield at_most(Status.HARDENING, candidate, "its only CASE comes from a macro that it calls")
         elif dataset.id in rehearsed:
             yield at_most(Status.FLAGGED, candidate, "the package's integration tests may take that branch")
         else:
@@ -123,6 +125,12 @@ def _is_plain_copy(dataset: Dataset, facts: Facts) -> bool:
     shape = facts.shape(dataset.id)
     reshapes = shape.unreadable or shape.multiplies or shape.details or facts.incremental(dataset.id)
     return len(dataset.parents) == 1 and not reshapes and set(shape.columns) <= shape.copies.keys()
+
+
+def _borrows_its_case(dataset: Dataset) -> bool:
+    """A model whose whole query is a macro has no other logic, so there the macro's counts."""
+    words = set(re.findall(r"\w+", dataset.written.text.lower())) if dataset.written else set()
+    return "select" in words and "case" not in words
 
 
 def _tested_copy(dataset: Dataset, tested: Container[str], facts: Facts) -> Dataset | None:

@@ -17,7 +17,7 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.scans.execution import Production
 from dq_location.scans.rule import at_most
 
-_WATCHES_LOADS = re.compile(r"fresh|volume|^anomaly|^change$")
+_WATCHES_LOADS = re.compile(r"fresh|recen|volume|^anomaly|^change$")
 _NAMED_LIKE_A_MODEL = re.compile(r"^(?:stg|int|fct|dim)_")
 
 
@@ -72,7 +72,7 @@ class Watchers:
                 # A monitor that only warns is still heard, so its severity does not matter.
                 if self._facts.evidence.executions[test.id].runs is not Runs.NEVER:
                     doubts[test.dataset] = f"the statistical monitor {self._cited(test)} may notice it"
-            elif self._may_be_on_elsewhere(test) and (is_about_time(test) or is_about_volume(test)):
+            elif self._may_be_on_elsewhere(test) and _is_about_loads(test):
                 doubts[test.dataset] = f"a production job elsewhere may switch on {self._cited(test)}"
         return doubts
 
@@ -83,3 +83,8 @@ class Watchers:
     @cached_property
     def _models(self) -> dict[str, Dataset]:
         return {model.name.lower(): model for model in self._facts.own(DatasetKind.MODEL)}
+
+
+def _is_about_loads(test: DataTest) -> bool:
+    """By its name too: a job that switches it on may also pass it the time to compare with."""
+    return is_about_time(test) or is_about_volume(test) or bool(_WATCHES_LOADS.search(test.name))

@@ -64,8 +64,9 @@ def test_the_tests_are_not_misplaced(mart, given):
     assert not mart(JOINED, **given).shown("DQ-8")
 
 
-def test_a_step_among_the_marts_is_no_mart(write_repo):
-    models = {"staging/stg_events": STAGED, "marts/shop__int_visits": JOINED}
+@pytest.mark.parametrize("name", ["shop__int_visits", "qaqc_visits"])
+def test_a_step_or_a_check_among_the_marts_is_no_mart(write_repo, name):
+    models = {"staging/stg_events": STAGED, f"marts/{name}": JOINED}
     assert not audited(write_repo(project(models, TESTED))).shown("DQ-8")
 
 
@@ -114,3 +115,9 @@ def test_the_integration_tests_of_a_package_may_take_the_incremental_branch(mart
         "integration_tests/tests/check.sql": "select * from {{ ref('actual') }} where step > 2",
     }
     assert mart(incremental(WINDOW), TESTED + KEY, files=files).only("DQ-8").status == "flagged"
+
+
+def test_a_case_inside_a_helper_macro_is_not_the_logic_of_the_model(mart):
+    macro = {"macros/tidy.sql": "{% macro tidy(x) %} case when {{ x }} > 0 then {{ x }} end {% endmacro %}"}
+    report = mart(incremental("{{ tidy('amount') }}"), TESTED + KEY, files=macro)
+    assert report.only("DQ-8").status == "hardening"

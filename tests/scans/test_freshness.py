@@ -267,3 +267,12 @@ def test_a_sensor_that_waits_for_the_feed_may_fail_the_run(feed, soft, status):
     report = feed(LOADED, commands=(), files={"dags/nightly.py": dag})
     assert report.only("no-freshness").status == status
     assert report.only("empty-load-passes").status == "confirmed"
+
+
+def test_a_production_job_elsewhere_may_pass_the_time_to_compare_with(feed):
+    check = (
+        "{{ config(enabled=var('in_airflow', false)) }} select 1 from {{ ref('visits') }}"
+        " having max(seen_at) < '{{ var('batch_end', '2024-01-01') }}'"
+    )
+    report = feed(LOADED, commands=(), files={"tests/visits_recency.sql": check})
+    assert report.only("no-freshness").status == "flagged"

@@ -165,3 +165,9 @@ def test_an_empty_source_sits_under_its_missing_freshness_check(loaded):
 def test_an_empty_model_sits_under_its_row_count_that_cannot_fail(loaded):
     report = loaded(COUNT + "{min_value: 0}")
     assert report.only("empty-load-passes", "visits").under == report.only("blind-sql").id
+
+
+def test_a_ratio_that_avoids_dividing_by_zero_is_not_meant_as_a_guard(loaded):
+    share = "count(kind) / case when count(*) = 0 then 1 else count(*) end"
+    check = singular(f"select 1 from visits having count(*) > 0 and {share} < 0.9")
+    assert not loaded("", check, sql=COPY).of("DQ-7", "visits")
