@@ -25,18 +25,20 @@ def downstream_faults(candidate: Candidate, facts: Facts) -> Iterator[Fault]:
     return echoes(fault, facts, partly=not whole)
 
 
-def upstream_faults(fault: Fault, facts: Facts) -> Iterator[Fault]:
-    """The fault in each table that it must have come from, as the SQL between only copies its columns."""
-    for _ in range(MAX_HOPS):
-        shape = facts.shape(fault.dataset)
-        origins = [origin for column in fault.columns for origin in shape.origins(column)]
-        parents = {parent for parent, _ in origins}
-        if len(origins) != len(fault.columns) or len(parents) != 1 or _may_arise_here(fault, facts):
-            return
-        fault = replace(fault, dataset=parents.pop(), columns=tuple(column for _, column in origins))
-        if fault.kind is FaultKind.DUPLICATE and shape.drivers != (fault.dataset,):
-            return
-        yield fault
+def faults_behind(fault: Fault, facts: Facts) -> list[Fault]:
+    """The faults in its inputs of which the fault must be a copy; none if the model's SQL can make it."""
+    shape = facts.shape(fault.dataset)
+    if not fault.columns or _may_arise_here(fault, facts):
+        return []
+    origins = [shape.origins(column) for column in fault.columns]
+    if fault.kind is FaultKind.DUPLICATE:
+        names = [name for found in origins for parent, name in found if shape.drivers == (parent,)]
+        whole = len(names) == len(origins)
+        return [replace(fault, dataset=shape.drivers[0], columns=tuple(names))] if whole else []
+    held = [
+        origin for origin in origins[0] if len(origins) == 1 and facts.shape(origin[0]).may_have(origin[1])
+    ]
+    return [replace(fault, dataset=parent, columns=(name,)) for parent, name in held]
 
 
 def _may_arise_here(fault: Fault, facts: Facts) -> bool:

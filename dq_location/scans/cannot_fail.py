@@ -234,9 +234,11 @@ def _guards_key(test: DataTest, key_columns: set[str], facts: Facts) -> bool:
 def _doubt_about_key(test: DataTest, facts: Facts) -> str:
     """Why what looks like the test of a key may be a monitor of something else."""
     dataset = facts.datasets.get(test.dataset or "")
+    keys = [key for _, key in facts.keys(test.dataset or "")]
+    if test.kind is Kind.SINGULAR and not test.rules and (keys or len(test.reads) > 1):
+        return f"only its name says that {test.name} guards a key"
     if dataset is None or dataset.contracted or len(test.rules) != 1:
         return ""
-    keys = [key for _, key in facts.keys(dataset.id)]
     match test.rules[0]:
         case Reference((column,)) as reference if is_lookup(reference, facts):
             return f"{column} may be an attribute that is checked against a list, and not a foreign key"

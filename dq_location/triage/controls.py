@@ -80,6 +80,7 @@ class Search:
         for test in list({test.id: test for test in tests}.values())[:MAX_LOOKALIKES]:
             weaknesses = facts.weaknesses(test)
             why = f": {weaknesses[0]}" if weaknesses else ""
+            why = ": not enforced" if test.kind is Kind.CONSTRAINT else why
             places.append(Location(test.span, f"{facts.describe(test)} lets it through{why}"))
             behind = setting_behind(weaknesses[0], test.settings) if weaknesses else None
             origin = behind[1].origin if behind else test.definition

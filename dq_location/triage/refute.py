@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from dq_location.facts.controls import Catch, could_catch, tested_key
-from dq_location.facts.flow import upstream_faults
-from dq_location.facts.index import Facts
+from dq_location.facts.flow import faults_behind
+from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.facts.usage import Standing
 from dq_location.model.finding import Candidate, DefectClass, Severity, Status
 from dq_location.model.proof import Fault, FaultKind, Outcome, Proof
@@ -106,16 +107,29 @@ def _matched_with_parent(orphan: Fault, shape: Shape) -> bool:
 
 def _stopped_upstream(fault: Fault, facts: Facts) -> str:
     """This refutes nothing, since the model's own SQL can change; but nothing shows the violation today."""
-    until = f"so it would take an edit to {facts.name(fault.dataset)} to let it in"
-    for earlier in upstream_faults(fault, facts):
-        if guarantee := _guarantee(earlier, facts):
-            return f"{guarantee}, {until}"
-        # The first table that people read needs a test of its own. A step on the way, or a copy, may not.
-        first_read = facts.use(fault.dataset).final and not facts.use(earlier.dataset).final
-        for test in () if first_read else facts.strict(earlier.dataset):
-            if not test.settings.where.value and could_catch(test, earlier, facts) is Catch.YES:
-                return f"{facts.describe(test)} ({test.span}) stops it upstream, {until}"
-    return ""
+    final = facts.use(fault.dataset).final
+
+    @cache
+    def barrier_before(later: Fault, hops: int) -> str:
+        """Every input must have one."""
+        found = ""
+        for earlier in faults_behind(later, facts) if hops else ():
+            found = _barrier(earlier, final, facts) or barrier_before(earlier, hops - 1)
+            if not found:
+                break
+        return found
+
+    barrier = barrier_before(fault, MAX_HOPS)
+    return barrier and f"{barrier}, so it would take an edit to {facts.name(fault.dataset)} to let it in"
+
+
+def _barrier(fault: Fault, before_a_final_table: bool, facts: Facts) -> str:
+    # The first table that people read needs a test of its own. A step on the way, or a copy, may not.
+    tests_count = facts.use(fault.dataset).final or not before_a_final_table
+    for test in facts.strict(fault.dataset) if tests_count else ():
+        if not test.settings.where.value and could_catch(test, fault, facts) is Catch.YES:
+            return f"{facts.describe(test)} ({test.span}) stops it upstream"
+    return _guarantee(fault, facts)
 
 
 def _unproven(proofs: tuple[Proof, ...], facts: Facts) -> str:

@@ -72,9 +72,10 @@ def test_any_leniency_on_a_key_is_one_confirmed_finding(write_repo, config, rule
             entry(
                 "orders",
                 order_id="unique, " + configured("not_null", WARN),
-                previous_id="{relationships: {to: ref('orders'), field: order_id}}",
+                previous_id="not_null, {relationships: {to: ref('orders'), field: order_id}}",
             ),
             sql=ORDERS.replace("status", "previous_id"),
+            files={"tests/check.sql": f"select order_id {FROM_ORDERS} where amount * 2 < order_id % 7"},
         ),
         foreign_key=column(customer_id=reference(WARN)),
         foreign_key_threshold=column(customer_id=reference("error_if: '>5'")),
@@ -276,6 +277,13 @@ def test_a_fair_choice_or_a_covered_test_is_not_reported(write_repo, files):
             customer_id=(f"{TO_CUSTOMERS}, {configured('not_null', WARN)}", "description: Null for guests.")
         ),
         placeholder_model=key(WARN, sql="select null::int as order_id where 1 = 0"),
+        report_of_repeats_beside_the_key=shop(
+            entry("orders", order_id=KEY),
+            files={
+                "tests/duplicate_amounts.sql": "{{ config(severity='warn') }} "
+                f"select * {FROM_ORDERS} qualify sum(amount) over (partition by status) > 2 * amount"
+            },
+        ),
         parents_without_children=singular(
             "{{ config(severity='warn') }} select c.customer_id from {{ ref('customers') }} as c "
             "left join {{ ref('orders') }} as o on o.customer_id = c.customer_id where o.customer_id is null"

@@ -110,6 +110,11 @@ def keyed_by(expression):
             entry("orders", "One row per order.", order_key=KEY),
             sql=keyed_by("{{ dbt_utils.generate_surrogate_key(['order_id', 'loaded_at']) }}"),
         ),
+        nulls_dropped_in_one_branch_only=shop(
+            entry("orders", order_id="unique"),
+            sql=f"select order_id, amount {RAW} union all {FROM_STAGING}",
+            models={"staging/stg_orders": f"{ORDERS} where order_id > 0"},
+        ),
         unique_without_not_null=shop(entry("orders", order_id="unique")),
         row_number=shop(
             entry("orders", "One row per order.", order_key=KEY),
@@ -294,6 +299,11 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
             entry("orders", "One row per order.", tests=combination("order_id", "status", "customer_id"))
         ),
         unique_attribute_beside_an_id=shop(entry("orders", status="unique")),
+        nulls_dropped_in_each_branch=shop(
+            entry("orders", order_id="unique"),
+            sql=f"{FROM_STAGING} union all {FROM_STAGING.replace('stg_orders', 'stg_old')}",
+            models={f"staging/{name}": f"{ORDERS} where order_id > 0" for name in ("stg_orders", "stg_old")},
+        ),
         nulls_dropped_upstream=shop(
             entry("orders", order_id="unique"),
             sql=FROM_STAGING,
