@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -11,6 +11,7 @@ from dq_location.model.span import Span
 from dq_location.readers.jobs.containers import follow_docker
 from dq_location.readers.jobs.launchers import unwrapped
 from dq_location.readers.jobs.make import follow_make
+from dq_location.readers.jobs.own_programs import of_subcommand
 from dq_location.readers.jobs.python.reader import follow_python
 from dq_location.readers.jobs.record import RESULT_FILES
 from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope, Shell, shebang_flags, shell_flags
@@ -34,6 +35,8 @@ _STARTS_WORK_ELSEWHERE = re.compile(
     r"|airflow dags (trigger|test)|az containerapp job start"
 )
 _ONLY_MENTION = ("git", "gh", "grep", "pip", "pip3", "apt-get", "brew", "mkdir", "cp")
+_OTHER_LANGUAGE = "is in a language that is not read"
+_MAX_SEARCHED_BYTES = 1_000_000
 _CAN_FAIL = re.compile(r"\b(exit|raise|assert)\b")
 
 
@@ -87,7 +90,7 @@ def _executable(argv: Sequence[str], span: Span, scope: Scope) -> list[Invocatio
         return _python(argv, span, scope)
     if argv[0].endswith(".sh") or re.match(rb"#!.*sh\b", first_line):
         return _script(argv, span, scope, None)
-    return _other_language(file, span, scope)
+    return _not_read([file], _OTHER_LANGUAGE, span, scope)
 
 
 def _script(argv: Sequence[str], span: Span, scope: Scope, flags: tuple[str, ...] | None) -> list[Invocation]:
@@ -117,9 +120,12 @@ def _python(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocati
     return follow_python(words, span, scope)
 
 
-def _other_language(file: str | None, span: Span, scope: Scope) -> list[Invocation]:
-    if file and TEST_COMMAND.search(scope.tree.head(file, 1_000_000).decode(errors="replace")):
-        return [scope.opaque(span, f"{file} is in a language that is not read")]
+def _not_read(files: Iterable[str | None], why: str, span: Span, scope: Scope) -> list[Invocation]:
+    """Opaque work, if one of the files holds a test command."""
+    for file in filter(None, files):
+        text = scope.tree.head(file, _MAX_SEARCHED_BYTES).decode(errors="replace")
+        if TEST_COMMAND.search(text) or "dbtRunner" in text:
+            return [scope.opaque(span, f"{file} {why}")]
     return []
 
 
@@ -138,7 +144,14 @@ def _unfamiliar(program: str, arguments: Sequence[str], span: Span, scope: Scope
             return remote.shell(arguments[-1], span)
         return _from_input(remote, Shell()) or _wrapped(arguments, span, remote)
     if program in ("node", "pwsh", "powershell", "Rscript", "ruby", "perl") and arguments:
-        return _other_language(scope.find(arguments[-1]), span, scope)
+        return _not_read([scope.find(arguments[-1])], _OTHER_LANGUAGE, span, scope)
+    if program in ("papermill", "jupyter"):
+        notebooks = (scope.find(word) for word in arguments if word.endswith(".ipynb"))
+        return _not_read(notebooks, "is a notebook, which is not read", span, scope)
+    if program in scope.reading.programs:
+        files = of_subcommand(scope.reading.programs[program], arguments)
+        why = f"may run tests for `{program}`, which is not followed"
+        return _wrapped(arguments, span, scope) or _not_read(files, why, span, scope)
     if program == "find" and ";" in arguments:
         scope = scope.tolerating(span, "`find -exec` succeeds whatever its command does")
     return [] if program in _ONLY_MENTION else _wrapped(arguments, span, scope)
@@ -155,4 +168,6 @@ def _wrapped(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocat
             return follow_command(arguments[place + 1 :], span, scope)
         if word in ("-c", "--command", "--run") and TEST_COMMAND.search(following):
             return scope.shell(following, span)
+    if any((named := TEST_COMMAND.match(it)) and it[named.end() :][:2] in ("", " -") for it in arguments):
+        return [scope.opaque(span, "a test command is handed to a program that is not known")]
     return []

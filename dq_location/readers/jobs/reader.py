@@ -19,6 +19,7 @@ from dq_location.readers.jobs.github import github_jobs
 from dq_location.readers.jobs.gitlab import gitlab_jobs
 from dq_location.readers.jobs.jenkins import jenkins_jobs
 from dq_location.readers.jobs.manifests import manifest_jobs
+from dq_location.readers.jobs.own_programs import own_programs
 from dq_location.readers.jobs.python.reader import orchestrated_jobs
 from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.readers.jobs.scope import Reading, Scope, TooMuch
@@ -44,7 +45,7 @@ SYSTEMS: tuple[System, ...] = (
 
 
 def root_scope(tree: Tree) -> Scope:
-    return Scope(tree, Reading(follow_script, follow_command, Tails(tree.files)))
+    return Scope(tree, Reading(follow_script, follow_command, Tails(tree.files), own_programs(tree)))
 
 
 def read_jobs(context: Context) -> Repository:

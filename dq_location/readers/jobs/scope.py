@@ -86,6 +86,8 @@ class Reading:
     script: Callable[[Sequence[tuple[str, Span]], Shell, "Scope"], list[Invocation]]
     command: Callable[[Sequence[str], Span, "Scope"], list[Invocation]]
     files: Tails
+    # The files behind each program that the repository installs.
+    programs: Mapping[str, Sequence[str]]
     problems: list[Problem] = field(default_factory=list)
     commands: int = 0
     # Of the job that is being read.

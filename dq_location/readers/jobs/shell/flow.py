@@ -163,7 +163,8 @@ class Walker:
         both = joined(left, connective, right)._replace(ends=right.ends and left.truth is not None)
         return SUCCESS if left == right == SUCCESS else both
 
-    def _pipeline(self, parts: Sequence[Node]) -> Piece:
+    def _pipeline(self, parts: Sequence[Node], printed: str = "") -> Piece:
+        """`printed` is what the first part reads."""
         state, pieces = self.state, list[Piece]()
         for part in parts:
             hidden = part != parts[-1] and not state.pipefail
@@ -171,7 +172,7 @@ class Walker:
             fed = RESULT if any(holds_site(piece.script) for piece in pieces) else ""
             with state.suspecting(part, note) if hidden else nullcontext():
                 self._programs.input = replace(
-                    self._programs.input, piped=fed or (state.printed if pieces else "")
+                    self._programs.input, piped=fed or (state.printed if pieces else printed)
                 )
                 pieces.append(self._apart(part))
                 self._programs.input = Input()
@@ -192,13 +193,15 @@ class Walker:
         ):
             piece = self.statement(body) if body else SUCCESS
         self._programs.input = Input()
+        printed = source(documents[0]) if documents and body and source(body) == "cat" else ""
         for redirect in redirects:
             if (target := redirect.child_by_field_name("destination")) and ">" in source(redirect):
                 self._programs.redirect(self.state.variables.text(target), tested=holds_site(piece.script))
             if right := redirect.child_by_field_name("right"):
                 piece = joined(piece, source(field(redirect, "operator")), self.statement(right))
             for rest in _pipes(redirect):
-                piece = Piece(f"{piece.script} | {self._pipeline(rest.named_children).script}")
+                piped = self._pipeline(rest.named_children, printed)
+                piece = Piece(f"{piece.script} | {piped.script}")
         return piece
 
     def _condition(self, nodes: Sequence[Node], owner: Node) -> Piece:

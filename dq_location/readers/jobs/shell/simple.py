@@ -120,6 +120,8 @@ class Commands:
 
     def _command(self, node: Node) -> Piece:
         state, given = self.state, self.programs.take_input()
+        for string in (part for part in node.children if part.type == "herestring_redirect"):
+            given = replace(given, piped=state.variables.text(string.children[-1]))
         with state.suspecting(node, "a command's own status replaces that of its `$(...)`"):
             tested = self.substitute(node)
         prefix = [part for part in node.children if part.type == "variable_assignment"]
