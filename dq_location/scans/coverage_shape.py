@@ -11,6 +11,7 @@ from dq_location.model.dataset import Dataset, DatasetKind, Layer, Materializati
 from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddUnitTest
+from dq_location.scans.bare_names import read_by_name
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, entry_of, sql_line
 
@@ -32,6 +33,7 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     live = (test for test in facts.tests if test.enabled and test.kind is not Kind.FRESHNESS)
     tested = {test.dataset: test for test in live if test.dataset}
     below_tests, groups = facts.repository.descendants(tested), Groups(facts)
+    doubts = read_by_name(facts)
     for dataset in facts.own(DatasetKind.MODEL):
         if not facts.use(dataset.id).final or dataset.id not in below_tests or facts.reading(dataset.id):
             continue
@@ -57,6 +59,8 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         )
         if above and _is_plain_copy(dataset, facts):
             yield at_most(Status.HARDENING, candidate, f"{dataset.name} only copies a tested dataset")
+        elif dataset.id in doubts:
+            yield at_most(Status.FLAGGED, candidate, doubts[dataset.id])
         elif copy := _tested_copy(dataset, tested, facts):
             yield at_most(
                 Status.HARDENING, candidate, f"the tests of {copy.name}, which copies it, see its rows"

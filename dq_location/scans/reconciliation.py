@@ -17,6 +17,7 @@ from dq_location.model.query import GAP
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Reconciles, Reference, Unique
 from dq_location.model.span import Location
+from dq_location.scans.bare_names import read_by_name
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite
 from dq_location.sql.clock import mentions_clock
@@ -38,7 +39,7 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
 
     Fix: add a test that full-joins the aggregate to a fresh total of the detail.
     """
-    groups = Groups(facts)
+    groups, doubts = Groups(facts), read_by_name(facts)
     for dataset in facts.own(DatasetKind.MODEL):
         shape, incremental = facts.shape(dataset.id), facts.incremental(dataset.id)
         by_name = incremental and bool(shape.unreadable and _AGGREGATE_NAME.search(dataset.name.lower()))
@@ -68,6 +69,8 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
             remedies=(AddTest(dataset.id, Reconciles(detail)),),
         )
         ceiling = _ceiling(dataset, details, facts)
+        if not ceiling and dataset.id in doubts:
+            ceiling = Status.FLAGGED, doubts[dataset.id]
         yield at_most(ceiling[0], candidate, ceiling[1]) if ceiling else candidate
 
 

@@ -14,6 +14,7 @@ from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.finding import Candidate, Status
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
+from dq_location.scans.bare_names import read_by_name
 from dq_location.scans.execution import Production
 from dq_location.scans.rule import at_most
 
@@ -66,7 +67,7 @@ class Watchers:
     @cached_property
     def _untried(self) -> dict[str | None, str]:
         """For each dataset, why a test of its loads that no experiment heard may count."""
-        doubts = {}
+        doubts: dict[str | None, str] = dict(read_by_name(self._facts).items())
         for test in self._facts.tests:
             if test.advisory and _WATCHES_LOADS.search(test.name):
                 # A monitor that only warns is still heard, so its severity does not matter.

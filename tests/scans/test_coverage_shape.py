@@ -121,3 +121,8 @@ def test_a_case_inside_a_helper_macro_is_not_the_logic_of_the_model(mart):
     macro = {"macros/tidy.sql": "{% macro tidy(x) %} case when {{ x }} > 0 then {{ x }} end {% endmacro %}"}
     report = mart(incremental("{{ tidy('amount') }}"), TESTED + KEY, files=macro)
     assert report.only("DQ-8").status == "hardening"
+
+
+def test_a_test_may_name_the_mart_outright(mart):
+    files = {"tests/check.sql": "select * from visits where name is null"}
+    assert mart(JOINED, files=files).only("untested-mart").status == "flagged"

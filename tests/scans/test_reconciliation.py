@@ -217,3 +217,15 @@ def test_a_soda_query_can_reconcile_a_dbt_model(aggregate):
     query = FULL_JOIN.replace("{{ ref('", "").replace("') }}", "").replace("\n", " ")
     files = {"checks.yml": f"checks for takings:\n  - failed rows:\n      fail query: {query}"}
     assert aggregate(files=files).only("DQ-6").status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        ("select 1 from shop.takings having count(*) <> (select count(*) from stg_sales)", "flagged"),
+        ("with takings as (select 1 as n) select n from takings where n < 0", "confirmed"),
+    ],
+)
+def test_a_test_that_names_the_table_outright_leaves_a_doubt(aggregate, check, status):
+    report = aggregate(check)
+    assert {report.only(rule, "takings").status for rule in ("DQ-6", "empty-load-passes")} == {status}
