@@ -85,7 +85,8 @@ def unchecked_foreign_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
     """A mandatory foreign key can point to no row and no test fails.
 
     An inner join drops the orphan and a left join blanks it. The key is known from a constraint that the
-    warehouse does not enforce or from a consumer's join; a matching name alone is flagged as a guess.
+    warehouse does not enforce or from a consumer's join. It is flagged as a guess where only the names
+    match, where the parent is filtered, or where a value such as 0 may stand for none.
 
     ```sql
     from orders inner join customers using (customer_id)  -- and no relationship test

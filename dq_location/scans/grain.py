@@ -33,6 +33,10 @@ def untested_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     green. Declaring a key does not test it: `unique_key`, SQLMesh's `grain` and a primary key on
     Snowflake or BigQuery all let duplicates in.
 
+    The key is taken from such a declaration, from "one row per order" in the description, or from the
+    model's GROUP BY. A column's description, a consumer's join and the key of the input count only where the
+    model is named for that column. Otherwise the finding is flagged and names its guess.
+
     ```sql
     {{ config(materialized='incremental', unique_key='order_id') }}  -- and no test on order_id
     ```

@@ -106,12 +106,18 @@ def _merges_on_rows(dataset: Dataset, facts: Facts) -> bool:
 
 
 def _described(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
-    if stated := prose.stated_grain(dataset.description):
-        named = [_columns_for(thing, dataset, facts) for thing in stated.things]
-        key = [column for columns in named for column in columns]
-        if all(named) and not (stated.loose and len(key) == 1 and _is_half_of_a_pair(dataset, key[0], facts)):
-            source = entry_of(dataset, f'described as "{shorten(stated.phrase, 60, placeholder=" ...")}"')
-            yield Grain(_scoped(key, dataset, facts), source, described=True)
+    stated = prose.stated_grain(dataset.description)
+    named = [_columns_for(thing, dataset, facts) for thing in stated.things] if stated else []
+    if not stated or not all(named):
+        return
+    key = [column for columns in named for column in columns]
+    if stated.loose and len(key) == 1:
+        # Each branch of a UNION may have an id of its own.
+        stacked = len(facts.shape(dataset.id).drivers) > 1
+        if stacked or _is_half_of_a_pair(dataset, key[0], facts):
+            return
+    source = entry_of(dataset, f'described as "{shorten(stated.phrase, 60, placeholder=" ...")}"')
+    yield Grain(_scoped(key, dataset, facts), source, described=True)
 
 
 def _kept_by_its_sql(dataset: Dataset, facts: Facts) -> Iterator[Grain]:

@@ -61,6 +61,7 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     """A CASE lists the members of a column whose values nothing tests.
 
     When the source gains a member, it falls into ELSE and is priced, labelled or totalled as something else.
+    A CASE that seems to pick out a few values on purpose is only flagged.
 
     ```sql
     case plan when 'basic' then 10 when 'pro' then 50 else 0 end
@@ -92,20 +93,10 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             advice="Test the accepted values of the column that the CASE reads.",
             remedies=(AddTest(parent, AcceptedValues(column, enum.values)),),
         )
-        if guard := _guard(enum, facts) or _guard_downstream(enum, facts):
-            yield at_most(
-                Status.REFUTED, candidate, f"{facts.describe(guard)} ({guard.span}) limits the values"
-            )
-        elif any(name in facts.shape(owner).closed for owner, name in facts.lineage(enum.origin)):
-            yield at_most(Status.REFUTED, candidate, f"the SQL behind {name} can only give fixed values")
-        elif _limit(enum, facts):
-            yield at_most(Status.REFUTED, candidate, f"a filter lets only listed values of {column} reach it")
-        elif case.keeps_unknown:
-            yield at_most(Status.REFUTED, candidate, "its ELSE hands on a new value unchanged")
+        if reason := _why_harmless(enum, case, facts):
+            yield at_most(Status.REFUTED, candidate, reason)
         elif _FREE_TEXT.search(column) or enum.members <= _TRUTH_VALUES:
-            yield at_most(
-                Status.HARDENING, candidate, f"{column} looks like text, an id or a flag, not an enum"
-            )
+            yield at_most(Status.HARDENING, candidate, f"{column} looks like free text, an id or a flag")
         elif not enum.mapping or _are_catalogue_codes(enum.values):
             status = Status.FLAGGED if facts.use(model.id).final else Status.HARDENING
             yield at_most(status, candidate, _PICKS.format(column))
@@ -183,6 +174,17 @@ def _root(enum: _Enum, facts: Facts) -> Origin:
     return root
 
 
+def _why_harmless(enum: _Enum, case: Branching, facts: Facts) -> str:
+    column = enum.origin[1]
+    if guard := _guard(enum, facts) or _guard_downstream(enum, facts):
+        return f"{facts.describe(guard)} ({guard.span}) limits the values"
+    if any(name in facts.shape(owner).closed for owner, name in facts.lineage(enum.origin)):
+        return f"the SQL behind {facts.name(enum.origin[0])}.{column} can only give fixed values"
+    if _limit(enum, facts):
+        return f"a filter lets only listed values of {column} reach it"
+    return "its ELSE hands on a new value unchanged" if case.keeps_unknown else ""
+
+
 def _are_catalogue_codes(values: tuple[str, ...]) -> bool:
     return 2 * sum(bool(_CATALOGUE_CODE.search(value)) for value in values) > len(values)
 
@@ -192,7 +194,7 @@ def _picks_a_few(enum: _Enum, case: Branching, named_anywhere: set[str]) -> bool
     overrides = case.gives_constants and case.computes_otherwise
     has_else = case.fallback is not None or case.computes_otherwise
     # An ELSE may stand for one member.
-    left_out = len(named_anywhere - enum.members - _NO_VALUE) > has_else
+    left_out = len(named_anywhere - enum.members - _NO_VALUE) > (1 if has_else else 0)
     # The model's other CASEs then know most of the members, and only one each.
     aside = 2 * len(case.values) < len(enum.values)
     return overrides or left_out or aside or (len(enum.members) < 3 and not has_else)
@@ -202,7 +204,9 @@ def _forgets(case: Branching, missing: list[str]) -> bool:
     """Whether members that have no branch get a result that cannot have been meant for them."""
     if case.fallback is None:
         return case.gives_constants and not case.computes_otherwise
-    return len(missing) == 1 and bool(_CATCH_ALL.fullmatch(case.fallback.lower()))
+    fallback = case.fallback.lower()
+    # "Other" is a fair name for several members together.
+    return bool(_CATCH_ALL.fullmatch(fallback)) and (len(missing) == 1 or "other" not in fallback)
 
 
 def _may_be_limited_upstream(enum: _Enum, facts: Facts) -> str:

@@ -266,6 +266,10 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
             sql=ORDERS.replace("status", "snapshot_date"),
         ),
         description_of_a_part=shop(entry("orders", order_id=("", "description: Part of the primary key"))),
+        loose_description_of_a_union=shop(
+            entry("orders", "Each row is an order."),
+            sql=f"select order_id {RAW} union all select null from {PAYMENTS}",
+        ),
         grain_that_is_denied=shop(entry("orders", "There may be more than one row per order.")),
         grain_of_the_input=shop(entry("orders", "The source has one row per order. This adds the edits.")),
         grain_that_goes_on=shop(entry("orders", "One row per order (by id) per warehouse.")),

@@ -62,6 +62,7 @@ def accepting(values, config=""):
         ),
         case_of_lower=branching(FEES.replace("case status", "case lower(status)")),
         values_that_only_warn=branching(tests=accepting("open, paid", "severity: warn")),
+        several_values_that_differ=branching(tests=accepting("open, paid, refunded, lost")),
         values_that_differ=branching(tests=accepting("open, paid, refunded")),
     )
 )
@@ -187,6 +188,10 @@ def test_a_guarded_or_optional_column_is_not_reported(write_repo, files):
             entry("report", fee=accepting("1, 2")),
             sql=f"select order_id, {FEES} as fee {RAW}",
             models={"marts/report": f"select * {FROM_ORDERS}"},
+        ),
+        rest_grouped_as_other=branching(
+            "case status when 'open' then 'a' when 'paid' then 'b' else 'Other' end",
+            accepting("open, paid, refunded, lost"),
         ),
         else_meant_for_the_last_member=branching(
             FEES.replace("else 0", "else 7"), accepting("open, paid, c")
