@@ -16,6 +16,11 @@ NOW = datetime(2035, 6, 15, 12)
 _DATES = frozenset({"current_date", "curdate", "utc_date", "today"})
 _EXTRACTED_TYPES = {"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP"}
 _WIDEST_INTEGERS = frozenset({exp.DType.UINT256, exp.DType.INT256})
+# Where DuckDB differs: its LIKE has no escape character, and its COUNT_IF of nothing is NULL.
+_BACKSLASH_ESCAPES = frozenset(
+    {"bigquery", "postgres", "redshift", "mysql", "spark", "databricks", "clickhouse"}
+)
+_COUNTS_FROM_ZERO = frozenset({"bigquery", "trino", "athena", "presto", "spark", "databricks", "clickhouse"})
 
 
 def qualifiers(query: Query) -> tuple[str | None, ...]:
@@ -100,12 +105,26 @@ def _mend(node: exp.Expr, dialect: str) -> None:
         raise Untranslatable(f"it compares {dialect}'s type names, which differ from DuckDB's")
     elif isinstance(node, exp.TableSample):
         raise Untranslatable("it reads a random sample")
+    elif isinstance(node, exp.SafeFunc):
+        node.replace(exp.Try(this=node.this))
+    elif isinstance(node, exp.Chr):
+        node.set("expressions", [exp.cast(code, "INT", copy=False) for code in node.expressions])
+    elif isinstance(node, exp.Like | exp.ILike) and dialect in _BACKSLASH_ESCAPES:
+        _escape_by_backslash(node)
+    elif isinstance(node, exp.CountIf) and dialect in _COUNTS_FROM_ZERO and not node.find(exp.Distinct):
+        node.replace(exp.Count(this=exp.Nullif(this=node.this, expression=exp.false())))
     elif isinstance(node, exp.Unnest):
         _qualify_element(node)
     elif isinstance(node, exp.Anonymous) and (dialect, node.name.lower()) == ("snowflake", "to_timestamp"):
         node.set("this", "to_timestamp_ntz")
     elif isinstance(node, exp.Extract) and (type_name := _EXTRACTED_TYPES.get(node.name.lower())):
         node.replace(exp.cast(node.expression, type_name, copy=False))
+
+
+def _escape_by_backslash(like: exp.Expr) -> None:
+    if "\\" in like.expression.name and not isinstance(like.parent, exp.Escape):
+        escaped = like.replace(exp.Escape(expression=exp.Literal.string("\\")))
+        escaped.set("this", like)
 
 
 def _qualify_element(unnest: exp.Unnest) -> None:

@@ -159,7 +159,7 @@ class _Reader:
             return
         for use in (self.columns[slot] for slot in slots):
             if constant.is_int and any(isinstance(leaf, exp.Length) for leaf in self._leaves_of(subject)):
-                _remember(use.lengths, int(constant.sql()))
+                _remember(use.lengths, int(constant.sql(comments=False)))
             elif isinstance(constant, exp.Literal):
                 _remember(use.values, constant.name)
             else:

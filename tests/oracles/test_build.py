@@ -61,3 +61,26 @@ def test_one_that_cannot_names_the_reason(sql, reason):
 )
 def test_warehouse_functions(call, value):
     assert constant(call) == value
+
+
+@pytest.mark.parametrize(
+    ("dialect", "expression", "value"),
+    [
+        ("bigquery", r"'a_b' like 'a\\_%'", "true"),
+        ("bigquery", r"'axb' not like r'a\_%'", "true"),
+        ("postgres", r"'a_b' like 'a\_%' escape '!'", "false"),
+        ("trino", r"'a_b' like 'a\_%'", "false"),
+        ("bigquery", "countif(cast(null as bool))", "0"),
+        ("bigquery", "countif(1 < 2) over ()", "1"),
+        ("bigquery", "safe.parse_date('%Y-%m-%d', 'soon')", None),
+        ("postgres", "chr(cast(65 as bigint))", "A"),
+    ],
+)
+def test_sql_means_what_it_does_in_its_warehouse(dialect, expression, value):
+    assert rows_of(f"select {expression} as answer from (select * from {{t}} limit 1) as t", dialect) == (
+        (value,),
+    )
+
+
+def test_a_comment_after_a_length_is_no_part_of_it():
+    assert rows_of("select code from {t} where length(code) = 5 -- a zip code\n")

@@ -16,7 +16,7 @@ from dq_location.oracles.logic.mutants import Mutants, Mutation, mutants_of
 from dq_location.oracles.probe import executed
 from dq_location.oracles.program import Place, compile_query
 from dq_location.oracles.scratch import SqlFailed
-from dq_location.oracles.tables import Tables, cells_of, emptied, project, type_of, with_cells
+from dq_location.oracles.tables import Tables, cells_of, emptied, project, type_of, values, with_cells
 from dq_location.oracles.world import synthesize
 from dq_location.sql.families import Family
 from dq_location.sql.parse import Untranslatable
@@ -84,8 +84,10 @@ def unit_run(test: DataTest, bench: Bench) -> UnitRun:
             return bench.declared(place) or _written_family(given.get(place[0]), place[1])
 
         program = compile_query(case.model, wanted=expected.columns, known=known)
+        typed = {fixture.dataset for fixture in case.given if fixture.query}
         world = synthesize(_RESULT, [program], [], declared)
-        tables = {dataset: _filled(world.tables[dataset], given.get(dataset)) for dataset in program.datasets}
+        shaped = {d: _typed_like(t, given[d]) if d in typed else t for d, t in world.tables.items()}
+        tables = {dataset: _filled(shaped[dataset], given.get(dataset)) for dataset in program.datasets}
         run = UnitRun(test, case, program.step(_RESULT), tables, expected)
         if run.matches(run.step):
             return run
@@ -101,6 +103,12 @@ def _table(fixture: Fixture) -> Table:
     if program.datasets:
         raise Unbuildable(f"one of its fixtures reads the table {program.datasets[0]}")
     return scratch.select(program.sql, [])
+
+
+def _typed_like(shaped: Table, given: Table) -> Table:
+    """A fixture that is written in SQL has types of its own, except where it holds only NULLs."""
+    own = {name: type_of(given, name) for name in given.columns if set(values(given, name)) - {None}}
+    return replace(shaped, types=tuple(map(own.get, shaped.columns, shaped.types)))
 
 
 def _filled(shaped: Table, given: Table | None) -> Table:

@@ -138,3 +138,10 @@ def test_drawn_rows_do_not_multiply_through_a_wide_join():
     sizes = [len(scene.inputs["whole"].rows) for scene in trial.scenes(incremental=False)]
     assert len(sizes) == 5
     assert sum(size > 12 for size in sizes) == 3
+
+
+def test_a_fixture_in_sql_keeps_its_own_types():
+    dataset = model("t", "select id || '!' as id, n * 2 as n from {raw}")
+    given = Fixture("raw", query=query("select '1.50' as id, 4 as n"))
+    case = UnitCase((given,), Fixture("t", ("id", "n"), (("1.50!", "8"),)), None)
+    assert trial(unit_test(dataset, case), models=[dataset]).verdict == "effective"
