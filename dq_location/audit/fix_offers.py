@@ -12,8 +12,9 @@ from dq_location.fixes.files import Declined
 from dq_location.fixes.patch import applied, diff_of, edits_for
 from dq_location.fixes.workbench import Draft, UnitTestFor, Workbench
 from dq_location.model.audit import Audit
+from dq_location.model.data_test import UnitCase
 from dq_location.model.finding import Finding
-from dq_location.model.proof import Oracle, Outcome, Proof, not_run
+from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, not_run
 from dq_location.model.remedy import AddUnitTest
 from dq_location.oracles.laboratory import Laboratory
 from dq_location.readers.tree import Tree, Unreadable
@@ -69,8 +70,12 @@ def _unit_tests(wanted: Iterable[Sequence[Goal]], audit: Audit, tree: Tree) -> U
     """When a writer first asks for one, they are all searched for, on every core."""
     remedies = (remedy for goals in wanted for goal in goals for remedy in goal.remedies)
     asked = list(dict.fromkeys((it.dataset, it.mutant) for it in remedies if isinstance(it, AddUnitTest)))
-    search = Laboratory(audit.evidence, tree.text).unit_test_for
-    found = cache(lambda: dict(zip(asked, spread(lambda it: search(*it), asked, per_worker=1), strict=True)))
+    laboratory = Laboratory(audit.evidence, tree.text)
+
+    def search(request: tuple[str, str | None]) -> tuple[UnitCase, Proof] | None:
+        return laboratory.unit_test_for(*request, audit.faults.get(Fault(FaultKind.LOGIC, request[0]), ()))
+
+    found = cache(lambda: dict(zip(asked, spread(search, asked, per_worker=1), strict=True)))
     return lambda model, mutant: found()[model, mutant]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from dq_location.audit.fix_goals import Goal
 from dq_location.audit.pipeline import Options, evidence_of, shapes_that_hold
@@ -43,7 +43,10 @@ class _Prover:
     def __init__(self, before: Evidence, after: Evidence, tree: Tree) -> None:
         self._before, self._after = before.repository, after
         self._laboratory = Laboratory(after, tree.text)
-        self._model_trial = cache(lambda model: ModelTrial(model, self._laboratory.bench, tree.text))
+        # Only the patch's own unit test is credited, so no descendant need be built.
+        self._model_trial = cache(
+            partial(ModelTrial, bench=self._laboratory.bench, source_of=tree.text, downstream=False)
+        )
         self._harmed = dict(_harm(before.repository, after.repository))
 
     def proofs(self, attempts: Sequence[Attempt]) -> list[Proof]:

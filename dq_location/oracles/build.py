@@ -71,17 +71,18 @@ def build(
     wanted: Sequence[str] = (),
     *,
     members: Sequence[Place] = (),
-    whole: bool = False,
+    later_runs: bool = False,
+    downstream: bool = False,
 ) -> Build:
     """The result has the `wanted` columns and those that tests read. Raises `Unbuildable`.
 
-    The `members` of the inputs hold only values that the SQL names. With `whole`, the model's later runs
-    and its nearest tested descendants are prepared too.
+    The `members` of the inputs hold only values that the SQL names. `later_runs` prepares the model's
+    increment too, and `downstream` its nearest tested descendants.
     """
     dataset = bench.repository.datasets[model]
     if dataset.query is None:
         raise Unbuildable("the model has no SQL")
-    descendants = _tested_descendants(model, bench) if whole else []
+    descendants = _tested_descendants(model, bench) if downstream else []
     cases = [(test, bench.case(test)) for name in (model, *descendants) for test in bench.tests.get(name, ())]
     probes = [case.probe for _, case in cases if isinstance(case, Case)]
     readers = [probe.program for probe in probes]
@@ -91,7 +92,7 @@ def build(
             later[name] = compile_model(bench.repository.datasets[name].query, name, (), readers, bench)
             readers.append(later[name])
     increment = None
-    if whole and dataset.increment.value:
+    if later_runs and dataset.increment.value:
         wanted = [*wanted, *dataset.unique_key.value]
         with suppress(Unbuildable):
             increment = compile_model(dataset.increment.value, model, wanted, readers, bench)

@@ -12,7 +12,7 @@ from dq_location.oracles import probe
 from dq_location.oracles.bench import Bench, Case, home
 from dq_location.oracles.build import Unbuildable
 from dq_location.oracles.faults import drift, inputs, loads, row
-from dq_location.oracles.logic.trial import ModelTrial, SourceOf, mutate, try_unit_test
+from dq_location.oracles.logic.trial import SourceOf, mutate, try_unit_test
 from dq_location.oracles.logic.witness import witness
 from dq_location.oracles.trial import try_test, unproven
 from dq_location.sql.parse import Untranslatable
@@ -79,10 +79,12 @@ class Laboratory:
         proofs = dict(pair for planted in results for pair in planted.items())
         return {fault: proofs[fault] for fault in faults}
 
-    def unit_test_for(self, model: str, planted: str | None = None) -> tuple[UnitCase, Proof] | None:
+    def unit_test_for(
+        self, model: str, planted: str | None = None, known: Sequence[Proof] = ()
+    ) -> tuple[UnitCase, Proof] | None:
         """A unit test that catches a surviving mutant, and that mutant's proof; see `witness`."""
         try:
-            return witness(ModelTrial(model, self.bench, self._source_of), planted)
+            return witness(model, planted, known, self.bench, self._source_of)
         except (Unbuildable, Untranslatable):
             return None
 

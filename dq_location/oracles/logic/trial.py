@@ -41,11 +41,11 @@ SourceOf = Callable[[str], str]
 
 
 class ModelTrial:
-    """Raises `Unbuildable`."""
+    """Raises `Unbuildable` and `Untranslatable`. Without `downstream`, no descendant's test is heard."""
 
-    def __init__(self, model: str, bench: Bench, source_of: SourceOf) -> None:
+    def __init__(self, model: str, bench: Bench, source_of: SourceOf, *, downstream: bool = True) -> None:
         self.dataset: Dataset = bench.repository.datasets[model]
-        self.built = build(model, bench, whole=True)
+        self.built = build(model, bench, later_runs=True, downstream=downstream)
         self._rounds = scenes_of(self.built, self.dataset.unique_key.value)
         self._source_of = source_of
         query, increment = self.dataset.query, self.built.increment and self.dataset.increment.value

@@ -1,15 +1,17 @@
 """Turns a surviving mutant into the smallest unit test that catches it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dq_location.model.data_test import Fixture, UnitCase
 from dq_location.model.proof import Outcome, Proof, Step
 from dq_location.model.table import Row
+from dq_location.oracles.bench import Bench
 from dq_location.oracles.build import run_steps
 from dq_location.oracles.draws import fewest
 from dq_location.oracles.logic.mutants import Mutation
 from dq_location.oracles.logic.scenes import FIRST_RUN, Scene
-from dq_location.oracles.logic.trial import ModelTrial
+from dq_location.oracles.logic.trial import ModelTrial, SourceOf
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.tables import ROW_MARKER, Tables, change_between, project
 from dq_location.sql.parse import Untranslatable
@@ -17,18 +19,30 @@ from dq_location.sql.parse import Untranslatable
 _MUTANTS_TRIED = 20
 
 
-def witness(trial: ModelTrial, planted: str | None) -> tuple[UnitCase, Proof] | None:
-    """A unit test that catches a surviving mutant, and that mutant's proof.
+def witness(
+    model: str, planted: str | None, known: Sequence[Proof], bench: Bench, source_of: SourceOf
+) -> tuple[UnitCase, Proof] | None:
+    """A unit test that catches a surviving mutant, and that mutant's proof. Raises as `ModelTrial` does.
 
     `planted` picks the mutant. Without it the test is of the incremental branch, where there is one.
+    The survivors among the `known` proofs come first, since they need not be judged again.
     """
+    trial = ModelTrial(model, bench, source_of, downstream=False)
 
     def in_later_run(mutation: Mutation) -> bool:
         return bool(trial.increment) and (planted is None or mutation not in trial.full)
 
+    def judged(mutations: list[Mutation]) -> Iterator[tuple[Mutation, Proof]]:
+        for proof in (proof for proof in known if proof.outcome is Outcome.SURVIVED):
+            if len(same := [it for it in mutations if str(it) == proof.planted]) == 1:
+                yield same[0], proof
+        if mutations:
+            yield from ModelTrial(model, bench, source_of).plainest_first(mutations)
+
     named = [mutation for mutation in trial.mutations() if planted in (None, str(mutation))][:_MUTANTS_TRIED]
-    possible = [mutation for mutation in named if _can_be_tested(trial, incremental=in_later_run(mutation))]
-    for mutation, proof in trial.plainest_first(possible):
+    for mutation, proof in judged(
+        [it for it in named if _can_be_tested(trial, incremental=in_later_run(it))]
+    ):
         survived = proof.outcome is Outcome.SURVIVED
         if survived and (case := _case(trial, mutation, incremental=in_later_run(mutation))):
             return case, proof

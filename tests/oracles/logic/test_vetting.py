@@ -17,7 +17,7 @@ ALSO_FINE = [("6", "9"), ("8", "10")]
 @pytest.fixture(scope="module")
 def vetting():
     bench = laboratory(check(Unique(("id",))), check(NotNull("n"), "child"), models=MODELS).bench
-    built = build("t", bench, whole=True)
+    built = build("t", bench, downstream=True)
     return Vetting(built.steps, built.probes)
 
 
