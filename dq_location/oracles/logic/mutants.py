@@ -48,7 +48,8 @@ class Mutants:
         self.sql = cache(self._sql)
         seen: Counter[tuple[str, str, str]] = Counter()
         for node in list(tree.dfs()):
-            for operator in _operators_for(type(node)):
+            kind: type = type(node)
+            for operator in _operators_for(kind):
                 for replacement in operator.rewrite(node):
                     key = (operator.name, self._text(node), self._text(replacement))
                     seen[key] += 1
