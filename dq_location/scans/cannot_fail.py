@@ -21,7 +21,7 @@ from dq_location.model.span import Location
 from dq_location.scans import prose
 from dq_location.scans.keys import known_grain, namesake_key
 from dq_location.scans.mandatory import is_lookup
-from dq_location.scans.names import KEY_NAME
+from dq_location.scans.names import KEY_NAME, UNIQUENESS_TEST
 from dq_location.scans.rule import Suspect, at_most, description_of, subject_of
 from dq_location.scans.weakening import weakened
 
@@ -29,7 +29,7 @@ from dq_location.scans.weakening import weakened
 MIN_OPTIONAL_SHARE = 0.1
 
 _BOTH_BOOLEANS = re.compile(r"\bin\s*\(\s*(?:true\s*,\s*false|false\s*,\s*true)\s*\)", re.IGNORECASE)
-_KEY_TEST = re.compile(r"unique(?!_value)|duplicate|primary_key|foreign_key|relationships")
+_KEY_TEST = re.compile(rf"{UNIQUENESS_TEST.pattern}|foreign_key|relationships")
 
 
 def disabled_key_test(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dq_location.facts.controls import tested_key
+from dq_location.facts.controls import could_catch, tested_key
 from dq_location.facts.index import Facts
-from dq_location.model.data_test import Kind
+from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Materialization
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
@@ -19,7 +19,7 @@ from dq_location.model.rule import NotNull, Rule, Unique
 from dq_location.model.span import Location
 from dq_location.scans.keys import Grain, declared_grain, guessed_key, known_grain, namesake_key
 from dq_location.scans.mandatory import why_optional
-from dq_location.scans.names import KEY_NAME, SCOPE_NAME, is_plainly_named, namesakes
+from dq_location.scans.names import KEY_NAME, SCOPE_NAME, UNIQUENESS_TEST, is_plainly_named, namesakes
 from dq_location.scans.rule import Suspect, at_most, dataset_setting, entry_of, folder_of, listed
 
 _CALENDAR = re.compile(r"spine|calendar|(?:^|_)(?:date|day|hour|month|time)s?$")
@@ -44,10 +44,15 @@ def untested_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: test the key for uniqueness and for NULLs.
     """
     for dataset in _keyed(facts):
-        if facts.keys(dataset.id) or _has_weak_custom_key_test(dataset, facts):
+        custom = _custom_key_tests(dataset, facts)
+        if facts.keys(dataset.id) or any(map(facts.weaknesses, custom)):
             continue
         grain = known_grain(dataset, facts)
-        yield _with_grain(dataset, grain, facts, suspect) if grain else _with_guess(dataset, facts, suspect)
+        found = _with_grain(dataset, grain, facts, suspect) if grain else _with_guess(dataset, facts, suspect)
+        if custom and found.ceiling is Status.CONFIRMED:
+            why = f"{facts.describe(custom[0])} ({custom[0].span}) may guard the grain, on some of the rows"
+            found = at_most(Status.FLAGGED, found, why)
+        yield found
 
 
 def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -241,9 +246,11 @@ def _has_natural_key(dataset: Dataset, facts: Facts) -> bool:
     return any(not facts.invention(dataset.id, key) for key in keys)
 
 
-def _has_weak_custom_key_test(dataset: Dataset, facts: Facts) -> bool:
-    tests = facts.guarding(dataset.id)
-    return any(not test.rules and "unique" in test.name and facts.weaknesses(test) for test in tests)
+def _custom_key_tests(dataset: Dataset, facts: Facts) -> list[DataTest]:
+    """Those that are named for uniqueness, and whose SQL could be about it."""
+    repeat = Fault(FaultKind.DUPLICATE, dataset.id)
+    named = (t for t in facts.guarding(dataset.id) if not t.rules and UNIQUENESS_TEST.search(t.name.lower()))
+    return [test for test in named if could_catch(test, repeat, facts) or facts.weaknesses(test)]
 
 
 def _with_grain(dataset: Dataset, grain: Grain, facts: Facts, suspect: Suspect) -> Candidate:

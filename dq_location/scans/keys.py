@@ -7,7 +7,7 @@ from textwrap import shorten
 
 from dq_location.facts.controls import tested_key
 from dq_location.facts.index import Facts
-from dq_location.model.dataset import Dataset
+from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.rule import Reference, Unique
 from dq_location.model.span import Location
 from dq_location.scans import prose
@@ -27,7 +27,7 @@ _OVER_TIME = re.compile(
     r"(?:^|[._])(?:history|hist|snapshots?|scd|versions?|hourly|daily|weekly|monthly)(?:_|$)"
 )
 _COPY_DATE = re.compile(
-    r"dt|ds|ts|week|month|year|\w*(?:snapshot|as_of|valid_from|effective_from)\w*"
+    r"dt|ds|ts|week|month|year|\w*(?:snapshot|as_of|valid_from|valid_to|effective|is_current|scd)\w*"
     r"|(?:extract|extraction|export|execution|partition)_date"
 )
 _ATTRIBUTE = re.compile(r"_(?:type|status|category|group|source|owner|date)_id$")
@@ -183,7 +183,7 @@ def _is_half_of_a_pair(dataset: Dataset, column: str, facts: Facts) -> bool:
 def _is_own_id(dataset: Dataset, column: str, facts: Facts) -> bool:
     """Whether nothing hints that the table's rows are finer than the thing which its namesake identifies."""
     columns, shape = facts.columns(dataset.id), facts.shape(dataset.id)
-    if _OVER_TIME.search(dataset.name.lower()) or any(map(_COPY_DATE.fullmatch, columns)):
+    if _keeps_versions(dataset, facts) or _joined_on_with_more(dataset, column, facts):
         return False
     noun = column.rpartition("_")[0]
     ids = {name for name in columns if name.endswith("_id")} - {column}
@@ -196,6 +196,26 @@ def _is_own_id(dataset: Dataset, column: str, facts: Facts) -> bool:
     # After a join, it must be the id of the table that was joined to.
     origins = shape.origins(column)
     return bool(origins) and all(table in shape.drivers and name in (column, "id") for table, name in origins)
+
+
+def _keeps_versions(dataset: Dataset, facts: Facts) -> bool:
+    drivers = filter(None, map(facts.datasets.get, facts.shape(dataset.id).drivers))
+    if any(
+        it.kind is DatasetKind.SNAPSHOT or _OVER_TIME.search(it.name.lower()) for it in (dataset, *drivers)
+    ):
+        return True
+    return any(map(_COPY_DATE.fullmatch, facts.columns(dataset.id)))
+
+
+def _joined_on_with_more(dataset: Dataset, column: str, facts: Facts) -> bool:
+    """A consumer that matches another id as well knows that this one repeats, as line numbers do."""
+    for child in facts.repository.children(dataset.id):
+        for join in facts.shape(child).joins:
+            for table, matched in ((join.left, join.left_columns), (join.right, join.right_columns)):
+                ids = [name for name in matched if not SCOPE_NAME.fullmatch(name)]
+                if table == dataset.id and column in ids and len(ids) > 1:
+                    return True
+    return False
 
 
 def _scoped(key: list[str], dataset: Dataset, facts: Facts) -> tuple[str, ...]:

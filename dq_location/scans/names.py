@@ -6,6 +6,7 @@ from functools import lru_cache
 KEY_NAME = re.compile(r"(?:^|_)(?:id|key|pk|sk|fk|uuid|guid|number|no|code|ref|hash)$")
 # A column within whose values an id is unique.
 SCOPE_NAME = re.compile(r"source_(?:relation|slug|system)|data_source|tenant(?:_id)?")
+UNIQUENESS_TEST = re.compile(r"unique(?!_value)|duplicate|primary_key|grain")
 
 _LAYER_PREFIX = re.compile(r"^(?:stg|int|base|dim|fct|fact|mart|mrt|d|f)_")
 _LAYER_SUFFIX = re.compile(r"_(?:source|base|dim|fact|v\d+)$")

@@ -19,7 +19,8 @@ _CLAUSE = re.compile(
     r",? (?:who|that|which|with|from|containing|including|showing|-|\N{EM DASH}) .*"
     r"|, (?:keyed|built|used|read) .*"
 )
-_DISTRIBUTES = re.compile(r"\b(?:per|each|every)\b")
+# In a clause, these add to the grain: "a teacher who attends in a given year".
+_DISTRIBUTES = re.compile(r"\b(?:per|each|every|given|particular|specific|(?:in|for|on|at|by|within) an?)\b")
 _GOES_ON = re.compile(r"(?:\([^()]*)?\),? (?:per|and per|for each|x) ")
 _ADMITS_REPEATS = re.compile(
     r"\b(?:may|can|might|will) (?:contain|have|hold|include|be) (?:\w+ )?(?:duplicate|repeated)"
@@ -73,6 +74,7 @@ def stated_grain(description: str) -> StatedGrain | None:
     >>> stated_grain("Rolls the source up to one row per order (per store).").things
     ('order', 'store')
     >>> stated_grain("One row per host (by name) per month.")
+    >>> stated_grain("A row for every teacher who attends in a school year.")
     >>> stated_grain("There can be more than one row per order.")
     >>> stated_grain("One row per person with a visit in each month.")
     """

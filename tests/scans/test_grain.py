@@ -270,6 +270,26 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
             entry("orders", "Each row is an order."),
             sql=f"select order_id {RAW} union all select null from {PAYMENTS}",
         ),
+        custom_test_of_one_batch=shop(
+            entry("orders", "One row per order.", order_id="batch_unique"),
+            files={
+                "tests/generic/batch.sql": "{% test batch_unique(model, column_name) %} select * from "
+                "{{ model }} where md5(status) = 'x' qualify row_number() over (partition by order_id) > 1 "
+                "{% endtest %}"
+            },
+        ),
+        id_that_is_joined_on_with_another=shop(
+            entry("orders", order_id=("", "description: Unique id of the order")),
+            models={
+                "marts/paid": f"select 1 as n {FROM_ORDERS} join {PAYMENTS} using (order_id, customer_id)"
+            },
+        ),
+        versions_that_are_joined_on=shop(
+            sql=ORDERS.replace("status", "effective_at"),
+            models={
+                "marts/paid": f"select 1 as n {RAW} as r join {{{{ ref('orders') }}}} as o using (order_id)"
+            },
+        ),
         grain_that_is_denied=shop(entry("orders", "There may be more than one row per order.")),
         grain_of_the_input=shop(entry("orders", "The source has one row per order. This adds the edits.")),
         grain_that_goes_on=shop(entry("orders", "One row per order (by id) per warehouse.")),
