@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
 
 from dq_location.audit.fix_goals import Goal
 from dq_location.audit.pipeline import Options, evidence_of, shapes_that_hold
@@ -116,8 +117,10 @@ class _Prover:
             trial = self._model_trial(model)
         except (Unbuildable, Untranslatable) as error:
             return not_run(Oracle.FIX, str(error))
-        same = (trial.judge(mutation) for mutation in trial.mutations() if str(mutation) == mutant)
-        return next(same, not_run(Oracle.FIX, "the mutant is gone"))
+        # The same mistake may be possible in several places.
+        same = [trial.judge(mutation) for mutation in trial.mutations() if str(mutation) == mutant]
+        by_unit_test = (proof for proof in same if proof.experiment and proof.experiment.expected)
+        return next(chain(by_unit_test, same), not_run(Oracle.FIX, "the mutant is gone"))
 
     def _job_failures(self, goal: Goal) -> Iterator[Proof]:
         if not goal.tests:
