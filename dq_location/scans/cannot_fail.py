@@ -267,5 +267,7 @@ def _key_columns(name: str, facts: Facts) -> set[str]:
     columns.update(grain.columns if grain else (), dataset.unique_key.value)
     if not keys:
         columns.update(filter(None, [namesake_key(dataset, facts)]))
-    references = (rule for test in facts.guarding(name) for rule in test.rules if isinstance(rule, Reference))
+    # What a singular test joins on need not be a foreign key.
+    declared = (test for test in facts.guarding(name) if test.kind is not Kind.SINGULAR)
+    references = (rule for test in declared for rule in test.rules if isinstance(rule, Reference))
     return columns | {column for rule in references for column in rule.columns}

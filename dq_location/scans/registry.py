@@ -21,10 +21,13 @@ from dq_location.scans import (
     reconciliation,
     zero_rows,
 )
-from dq_location.scans.rule import RuleFunction, Suspect
+from dq_location.scans.bare_names import read_by_name
+from dq_location.scans.rule import RuleFunction, Suspect, at_most
 
 # Each costs an experiment, and the nearest are the likeliest controls.
 MAX_DOWNSTREAM_FAULTS = 3
+
+_MISSING_KEY_TESTS = (DefectClass.GRAIN, DefectClass.KEYS_AND_ENUMS)
 
 _CLASSES: dict[DefectClass, tuple[ModuleType, tuple[RuleFunction, ...]]] = {
     DefectClass.GRAIN: (
@@ -119,12 +122,17 @@ def explanation_of(defect: DefectClass) -> str:
 
 def scan(defect: DefectClass, facts: Facts) -> Iterator[Candidate]:
     unread = {dataset for problem in facts.repository.problems for dataset in problem.datasets}
+    doubts = read_by_name(facts) if defect in _MISSING_KEY_TESTS else {}
     for rule in RULES:
         for candidate in rule.function(facts, Suspect(defect, rule.name)) if rule.defect is defect else ():
+            dataset = candidate.subject.dataset or ""
             # A test cannot be called missing from a dataset whose declarations could not be read.
-            if candidate.subject.test or candidate.subject.dataset not in unread:
-                faults = _worth_planting(candidate, facts)
-                yield candidate if faults == candidate.faults else replace(candidate, faults=faults)
+            if dataset in unread and not candidate.subject.test:
+                continue
+            if dataset in doubts and candidate.ceiling is Status.CONFIRMED:
+                candidate = at_most(Status.FLAGGED, candidate, doubts[dataset])
+            faults = _worth_planting(candidate, facts)
+            yield candidate if faults == candidate.faults else replace(candidate, faults=faults)
 
 
 def _worth_planting(candidate: Candidate, facts: Facts) -> tuple[Fault, ...]:

@@ -238,6 +238,13 @@ def test_a_test_that_cannot_do_its_job_is_confirmed(write_repo, files):
             "{% if var('extra', none) %} select * from {{ ref(var('extra')) }} where id is null "
             "{% else %} select 1 where false {% endif %}"
         ),
+        column_that_a_singular_test_joins_on=shop(
+            entry("orders", order_id=KEY, status=configured("not_null", WARN)),
+            files={
+                "tests/check.sql": f"select o.status {FROM_ORDERS} as o left join {{{{ ref('customers') }}}} "
+                "as c on o.status = c.name where c.name is null and o.status is not null"
+            },
+        ),
         noisy_column=column(amount="{dbt_utils.not_null_proportion: {at_least: 0.9}}"),
         statistic=shop(
             contracted(

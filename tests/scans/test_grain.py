@@ -290,6 +290,9 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
                 "marts/paid": f"select 1 as n {RAW} as r join {{{{ ref('orders') }}}} as o using (order_id)"
             },
         ),
+        test_that_names_the_table_outright=shop(
+            DESCRIBED, files={"tests/check.sql": REPEATS.replace("{{ ref('orders') }}", "analytics.orders")}
+        ),
         grain_that_is_denied=shop(entry("orders", "There may be more than one row per order.")),
         grain_of_the_input=shop(entry("orders", "The source has one row per order. This adds the edits.")),
         grain_that_goes_on=shop(entry("orders", "One row per order (by id) per warehouse.")),
