@@ -71,7 +71,9 @@ def _cannot_occur_today(candidate: Candidate, facts: Facts) -> str:
     if shape.columns and not shape.drivers and shape.optional.issuperset(shape.columns):
         return f"{facts.name(candidate.subject.dataset)} is a placeholder, with no data so far"
     untested = _untested_fault(candidate)
-    return _stopped_upstream(untested, facts) if untested else ""
+    # What is published is promised to its readers, whatever is edited next.
+    published = facts.use(candidate.subject.dataset).standing is Standing.PUBLISHED
+    return _stopped_upstream(untested, facts) if untested and not published else ""
 
 
 def _guarantee(fault: Fault, facts: Facts) -> str:

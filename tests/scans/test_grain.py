@@ -402,3 +402,12 @@ def test_an_invented_key_cites_the_test_that_looks_like_a_control(write_repo):
     assert cited(finding)[0] == f"{SCHEMA}:6"
     assert survived(finding) == {"V557"}
     assert "DQ-2" in finding.also
+
+
+def test_a_published_copy_of_a_tested_mart_needs_a_test_of_its_own(write_repo):
+    files = shop(
+        entry("all_orders", order_id=KEY),
+        sql="{{ config(access='public') }} select * from {{ ref('all_orders') }}",
+        models={"marts/all_orders": ORDERS},
+    )
+    assert audited(write_repo(files)).only("DQ-1", "orders").status == "confirmed"
