@@ -1,21 +1,37 @@
 """Audits a change: the work tree against the commit that it started from."""
 
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 from dq_location.audit.fix_budget import with_patches
 from dq_location.audit.past import past_tree
-from dq_location.audit.pipeline import Options, examine, read, shapes_that_hold, shapes_under_way
+from dq_location.audit.pipeline import (
+    Options,
+    evidence_of,
+    examine,
+    read,
+    shapes_that_hold,
+    shapes_under_way,
+    silently,
+)
 from dq_location.audit.run import quoted, waived
 from dq_location.audit.touched import touched
 from dq_location.model.audit import Audit
+from dq_location.model.evidence import Evidence
+from dq_location.model.repository import Repository
+from dq_location.model.shape import Shape
 from dq_location.readers.git import Git
 from dq_location.readers.tree import Tree
 from dq_location.triage.compare import against_audit
 from dq_location.triage.parts import about_what_is_new
 from dq_location.triage.regressions import with_regressions
 from dq_location.triage.renames import successors
+from dq_location.workers import meanwhile
+
+_WIDE_SHARE = 0.1
 
 
 def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audit:
@@ -25,13 +41,14 @@ def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audi
     after = read(tree, options)
     with shapes_under_way(after, {}) as traced, past_tree(tree, sha, options.policy) as past:
         old_tree, old_policy = past
-        old_options = replace(options, policy=old_policy, confirm=False)
+        old_options = replace(options, policy=old_policy, confirm=False, progress=silently)
         before = read(old_tree, old_options)
-        scope = touched(before, after)
-        later = examine(tree, after, options, only=scope, shapes=dict(traced))
-        shapes = shapes_that_hold(later.evidence, before)
-        earlier = examine(old_tree, before, old_options, only=scope, shapes=shapes)
-    earlier, links = waived(earlier, old_policy, today), successors(before, after)
+        scope, shapes = touched(before, after), dict(traced)
+        known = shapes_that_hold(shapes, after, before)
+        with _examining(old_tree, before, old_options, scope, known, today) as examined:
+            later = examine(tree, after, options, only=scope, shapes=shapes)
+            earlier = examined()
+    links = successors(before, after)
 
     def compared(audit: Audit) -> Audit:
         comparison = against_audit(audit, earlier, links, f"{ref} ({sha[:7]})")
@@ -42,3 +59,29 @@ def audit_change(root: Path, options: Options, ref: str, *, today: date) -> Audi
     later = with_regressions(compared(later), earlier, links)
     later = about_what_is_new(compared(waived(later, options.policy, today)))
     return with_patches(quoted(later, tree), tree, options)
+
+
+@contextmanager
+def _examining(
+    tree: Tree,
+    repository: Repository,
+    options: Options,
+    scope: frozenset[str],
+    shapes: Mapping[str, Shape],
+    today: date,
+) -> Iterator[Callable[[], Audit]]:
+    """Examines the base on another core. Only what a comparison needs, and this process lacks, comes back."""
+    evidence = evidence_of(repository, shapes, static=options.static)
+
+    def slim() -> Audit:
+        audit = examine(tree, repository, options, only=scope, shapes=evidence.shapes)
+        trials_alone = Evidence(Repository(), {}, {}, {}, audit.evidence.trials)
+        return replace(waived(audit, options.policy, today), evidence=trials_alone, candidates=())
+
+    def whole(audit: Audit) -> Audit:
+        return replace(audit, evidence=replace(evidence, trials=audit.evidence.trials))
+
+    # The experiments of a wide change keep every core busy by themselves.
+    narrow = len(scope) < _WIDE_SHARE * len(repository.datasets)
+    with meanwhile(slim, worth_a_fork=narrow) as awaited:
+        yield lambda: whole(awaited())

@@ -48,7 +48,7 @@ def repair(tree: Tree, options: Options, chosen: Callable[[Finding], bool], toda
         repository = read(tree, options)
         scope, shapes = (
             touched(audit.evidence.repository, repository),
-            shapes_that_hold(audit.evidence, repository),
+            shapes_that_hold(audit.evidence.shapes, audit.evidence.repository, repository),
         )
         audit = examine(tree, repository, options, only=scope, shapes=shapes, earlier=audit)
         audit = waived(audit, options.policy, today)

@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import chain
 
 from dq_location.audit.fix_goals import Goal
-from dq_location.audit.pipeline import Options, evidence_of, shapes_that_hold
+from dq_location.audit.pipeline import Options, evidence_of, read, shapes_that_hold
 from dq_location.fixes.workbench import Draft
 from dq_location.model.data_test import Basis, DataTest
 from dq_location.model.evidence import Evidence
@@ -18,7 +18,6 @@ from dq_location.model.rule import rule_columns
 from dq_location.oracles.build import Unbuildable
 from dq_location.oracles.laboratory import Laboratory
 from dq_location.oracles.logic.trial import ModelTrial
-from dq_location.readers.repository import read_repository
 from dq_location.readers.tree import Tree
 from dq_location.sql.parse import Untranslatable
 
@@ -35,8 +34,8 @@ def prove(attempts: Sequence[Attempt], patched: Tree, before: Evidence, options:
 
     A catch counts for an attempt only if it is made by a test that the attempt itself adds or changes.
     """
-    repository = read_repository(patched, options.policy)
-    after = evidence_of(repository, shapes_that_hold(before, repository))
+    repository = read(patched, options)
+    after = evidence_of(repository, shapes_that_hold(before.shapes, before.repository, repository))
     return _Prover(before, after, patched).proofs(attempts)
 
 

@@ -40,6 +40,10 @@ _NO_EXPERIMENTS = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "a static audit r
 _OUT_OF_SCOPE = Trial(Verdict.UNPROVEN, (not_run(Oracle.ROW, "the change does not touch it"),))
 
 
+def silently(stage: str, done: int, total: int) -> None:
+    """The `Progress` of work that nobody watches."""
+
+
 class BadSelector(ValueError):
     """The selector for the models to mutate cannot be read."""
 
@@ -50,7 +54,7 @@ class Options:
     static: bool = False
     # Have real dbt repeat the experiments behind the findings.
     confirm: bool = False
-    progress: Progress = lambda stage, done, total: None
+    progress: Progress = silently
     # A dbt selector for the models on which every logic mutant is tried.
     mutate: str | None = None
     # Give the findings that matter most a proved patch.
@@ -144,11 +148,10 @@ def shapes_under_way(
         yield ((model.id, known[model.id] if model.id in known else next(found)) for model in models)
 
 
-def shapes_that_hold(before: Evidence, after: Repository) -> dict[str, Shape]:
+def shapes_that_hold(shapes: Mapping[str, Shape], before: Repository, after: Repository) -> dict[str, Shape]:
     """Those of the models whose SQL is the same in both."""
-    old, new = before.repository.datasets, after.datasets
-    kept = (name for name in before.shapes if name in new and new[name].query == old[name].query)
-    return {name: before.shapes[name] for name in kept}
+    old, new = before.datasets, after.datasets
+    return {name: shapes[name] for name in shapes if name in new and new[name].query == old[name].query}
 
 
 def models_to_mutate(repository: Repository, options: Options) -> frozenset[str]:

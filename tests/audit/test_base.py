@@ -101,6 +101,16 @@ def test_a_harmless_change_passes_in_a_repository_with_findings(shop, files):
     assert any(it["status"] in ("confirmed", "flagged") for it in result.report["findings"])
 
 
+def test_a_narrow_change_to_a_large_repository_is_compared_alike(write_repo):
+    root = write_repo(SHOP | {f"models/other_{n}.sql": f"select {n} as n" for n in range(60)})
+    commit(root)
+    git(root, "switch", "--create", "feature")
+    commit(root, {SCHEMA: (UNIQUE, "")})
+    result = dq_scan("audit", root, "--base", "main")
+    assert result.exit_code == 1
+    assert "deletes unique on orders.order_id" in " ".join(result.output.split())
+
+
 def test_the_same_repository_fails_without_a_base(shop):
     assert audit(shop).code == 1
 
