@@ -143,6 +143,8 @@ def _catches_row(rule: Rule, fault: Fault, facts: Facts) -> Catch:
             rebuilt = facts.datasets[fault.dataset].kind is DatasetKind.MODEL
             rebuilt = rebuilt and not facts.incremental(fault.dataset)
             caught = column is not None and not (rebuilt and column in shape.stamped)
+        case FaultKind.DUPLICATE, rules.RowCount(bounds) if bounds.low == bounds.high is not None:
+            return Catch.MAYBE
         case FaultKind.DUPLICATE, rules.Reconciles():
             return Catch.MAYBE
         case _, rules.RowRule(condition) if fault.kind is not FaultKind.DUPLICATE:

@@ -51,24 +51,25 @@ def _may_arise_here(fault: Fault, facts: Facts) -> bool:
     return fault.kind is not FaultKind.DUPLICATE or shape.multiplies or facts.incremental(fault.dataset)
 
 
-def echoes(fault: Fault, facts: Facts, *, partly: bool = False) -> Iterator[Fault]:
+def echoes(fault: Fault, facts: Facts, *, partly: bool = False, past_merges: bool = False) -> Iterator[Fault]:
     """The fault as each model downstream would hold it, nearest first.
 
     With `partly`, a model counts that sees only the rows that pass its filter, or that its join matches.
+    A model that merges on a key hides a repeat, unless `past_merges`.
     """
     seen = {fault.dataset}
     pending = deque([(fault, 0)])
     while pending and len(seen) <= MAX_ECHOES:
         current, hops = pending.popleft()
         for child in facts.repository.children(current.dataset) if hops < MAX_HOPS else ():
-            echo = None if child in seen else _in_child(current, child, facts, partly)
+            echo = None if child in seen else _in_child(current, child, facts, partly, past_merges)
             if echo:
                 seen.add(child)
                 pending.append((echo, hops + 1))
                 yield echo
 
 
-def _in_child(fault: Fault, child: str, facts: Facts, partly: bool) -> Fault | None:
+def _in_child(fault: Fault, child: str, facts: Facts, partly: bool, past_merges: bool) -> Fault | None:
     shape, parent = facts.shape(child), fault.dataset
     if fault.kind is FaultKind.STALE:
         return Fault(fault.kind, child) if shape.drivers == (parent,) else None
@@ -85,8 +86,7 @@ def _in_child(fault: Fault, child: str, facts: Facts, partly: bool) -> Fault | N
         joined = (j.left_columns for j in shape.joins if j.inner and j.left == parent)
         dropped = any(set(fault.columns) & set(on) for on in joined)
         return Fault(fault.kind, child, columns, fault.other) if carried and not dropped else None
-    # Merging on a key hides a repeat.
-    merges = facts.incremental(child) and facts.datasets[child].unique_key.value
+    merges = not past_merges and facts.incremental(child) and facts.datasets[child].unique_key.value
     if fault.kind is not FaultKind.DUPLICATE or parent not in shape.repeats or merges:
         return None
     if carried:

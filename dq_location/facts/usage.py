@@ -13,6 +13,11 @@ from dq_location.model.span import Location
 MIN_MARKED_SHARE = 0.1
 
 _BUILT = (DatasetKind.MODEL, DatasetKind.SNAPSHOT)
+_ON_THE_WAY = (Layer.STAGING, Layer.INTERMEDIATE)
+_RETIRED_TAG = re.compile(
+    r"stale|archived?|retired|inactive|unused|disabled|(?:prod\w*_)?excluded?(?:_(?:from_)?prod\w*)?",
+    re.IGNORECASE,
+)
 _SAYS_DEPRECATED = re.compile(
     r"(?:^\W*|[(\[]|\bthis (?:model|table|view) (?:is|has been) (?:now )?)deprecated\b", re.IGNORECASE
 )
@@ -40,6 +45,8 @@ class Use:
     consumer: Location | None = None
     # It is, or only feeds, staging with no money and no extract in it.
     minor: bool = False
+    # Why it may not be read after all.
+    doubt: str = ""
 
     @property
     def consumed(self) -> bool:
@@ -54,7 +61,10 @@ class Use:
 def uses_of(repository: Repository) -> dict[str, Use]:
     live = {d.id: d for d in repository.datasets.values() if d.enabled and not _scratch(d, repository)}
     ends = _marked(repository, live)
-    ends |= _leaves(repository, live, _upstream(ends, live))
+    leaves = _leaves(repository, live, _upstream(ends, live))
+    ends |= leaves
+    finished = {live[name].project for name in ends if live[name].layer not in _ON_THE_WAY}
+    loose_ends = {it for it in leaves if live[it].layer in _ON_THE_WAY and live[it].project in finished}
     reached = _upstream(ends, live)
     exports = [c.datasets for c in repository.consumers if c.kind is ConsumerKind.EXPORT]
     exported = {dataset for datasets in exports for dataset in datasets}
@@ -75,8 +85,16 @@ def uses_of(repository: Repository) -> dict[str, Use]:
         weighty = name in (feeds_serious if dataset.kind is DatasetKind.SOURCE else serious)
         inner = Standing.STAGING if dataset.layer is Layer.STAGING else Standing.FEEDS
         minor = not (weighty or name in published or name in extracted)
-        uses[name] = Use(ends[name].standing if name in ends else inner, reached[name].consumer, minor)
+        standing = ends[name].standing if name in ends else inner
+        doubt = "" if name in published else _out_of_use(dataset, name in loose_ends)
+        uses[name] = Use(standing, reached[name].consumer, minor, doubt)
     return uses
+
+
+def _out_of_use(dataset: Dataset, loose_end: bool) -> str:
+    if dataset.kind in _BUILT and (tag := next(filter(_RETIRED_TAG.fullmatch, dataset.tags), None)):
+        return f"{dataset.name} is tagged {tag}, and may no longer be built"
+    return f"no model reads {dataset.name}, and it is named as a step on the way" if loose_end else ""
 
 
 def holds_fixtures(project: str) -> bool:

@@ -67,7 +67,7 @@ def _finding(entry: schema.Finding, under: Sequence[str]) -> str:
         *(_table(row_grid(proof.rows)) for proof in telling_proofs(entry)[:1] if proof.rows),
         entry.patch and _folded("Patch", fenced(printable_lines(entry.patch), "diff")),
         entry.settle and _folded("Settle it in dq-scan.toml", fenced(printable_lines(entry.settle), "toml")),
-        _folded(f"{counted(len(under), 'finding')} under it", _list(under)) if under else "",
+        _folded(f"{counted(len(under), 'related finding')}", _list(under)) if under else "",
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -12,12 +12,11 @@ from dq_location.report.entries import finding_entry
 from dq_location.report.plain import clipped, counted, tally
 from dq_location.report.score import NO_OWNER, protection_of
 from dq_location.report.terminal import Style, Terminal
-from dq_location.report.view import LISTED_BY_DEFAULT, TOP_GROUPS, View
+from dq_location.report.view import FIRST_SCREEN, LISTED_BY_DEFAULT, TOP_GROUPS, View
 
 # The most lines that a side list takes, unless everything is asked for.
 MAX_LISTED = 5
-# The groups past these get two lines each.
-MAX_DETAILED = 10
+MAX_BENEATH = 3
 _MAX_CELL = 60
 _GATE_STYLES = {Gate.PASSED: Style.BOLD, Gate.FAILED: Style.RED, Gate.INCOMPLETE: Style.YELLOW}
 _STATE_STYLES = {State.BLOCKED: Style.RED, State.PARTIAL: Style.YELLOW}
@@ -62,15 +61,15 @@ def _write_findings(out: Terminal, audit: Audit, view: View) -> None:
     if audit.comparison:
         out.labelled("  ", summary.comparison_sentence(audit))
     shown = groups if view.everything else groups[:TOP_GROUPS]
-    detailed = shown if view.everything else shown[:MAX_DETAILED]
+    detailed = shown if view.everything else shown[:FIRST_SCREEN]
     for finding, beneath in detailed:
         write_finding(out, finding_entry(finding, audit), in_full=False)
-        _write_beneath(out, beneath, audit, view)
+        _write_beneath(out, finding, beneath, audit, view)
     if len(shown) > len(detailed):
         out.line()
     for finding, beneath in shown[len(detailed) :]:
         write_headline(out, finding_entry(finding, audit))
-        _write_beneath(out, beneath, audit, view)
+        _write_beneath(out, finding, beneath, audit, view)
     if rest := len(groups) - len(shown):
         out.line()
         out.line(f"{counted(rest, 'more group')} not shown. To see all: {view.command} --all")
@@ -80,15 +79,21 @@ def _write_findings(out: Terminal, audit: Audit, view: View) -> None:
         _write_list(out, [caution for caution, _ in cautions.most_common()], view)
 
 
-def _write_beneath(out: Terminal, findings: Sequence[Finding], audit: Audit, view: View) -> None:
+def _write_beneath(
+    out: Terminal, top: Finding, findings: Sequence[Finding], audit: Audit, view: View
+) -> None:
     if view.everything:
         for finding in findings:
             write_finding(out, finding_entry(finding, audit), in_full=False)
-    elif findings:
-        out.line(("  Under it:", Style.BOLD))
-        for finding in findings[:MAX_LISTED]:
+        return
+    alike = [finding for finding in findings if finding.rule == top.rule]
+    under = [finding for finding in findings if finding.rule != top.rule]
+    for label, listed in (("Of the same kind:", alike), ("Under it:", under)):
+        if listed:
+            out.line((f"  {label}", Style.BOLD))
+        for finding in listed[:MAX_BENEATH]:
             write_headline(out, finding_entry(finding, audit), "    ")
-        _write_rest(out, len(findings[MAX_LISTED:]), indent=4)
+        _write_rest(out, len(listed[MAX_BENEATH:]), indent=4)
 
 
 def _write_next_steps(out: Terminal, audit: Audit, view: View) -> None:

@@ -1,6 +1,7 @@
 """How much of an audit a report lists."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,7 +9,11 @@ from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding, Status
 
 TOP_GROUPS = 30
+# How many groups are written out. With more than fit, those of a kind are folded into one.
+FIRST_SCREEN = 10
 LISTED_BY_DEFAULT = frozenset({Status.CONFIRMED, Status.FLAGGED, Status.ENABLER})
+
+Group = tuple[Finding, list[Finding]]
 
 
 class Format(StrEnum):
@@ -45,7 +50,7 @@ class View:
             if self.everything or audit.is_new(finding) or (self.statuses and not finding.shown)
         ]
 
-    def groups(self, audit: Audit) -> list[tuple[Finding, list[Finding]]]:
+    def groups(self, audit: Audit) -> list[Group]:
         """Each listed finding with those that sit under it. A certainty is never tucked under a doubt."""
         listed = self.listed(audit)
         heads = {finding.id: finding for finding in listed if not finding.under}
@@ -58,7 +63,17 @@ class View:
             else:
                 tops.append(finding)
         tops.sort(key=lambda top: min(urgency(finding, audit) for finding in (top, *groups[top.id])))
-        return [(finding, groups[finding.id]) for finding in tops]
+        separate = [(finding, groups[finding.id]) for finding in tops]
+        return separate if self.everything or len(tops) <= FIRST_SCREEN else _folded(separate, audit)
+
+
+def _folded(groups: Iterable[Group], audit: Audit) -> list[Group]:
+    """Findings of one rule and gravity are one decision, so the first speaks for them all."""
+    alike: dict[Hashable, list[Finding]] = defaultdict(list)
+    for finding, beneath in groups:
+        kind = finding.rule, finding.status, finding.severity, urgency(finding, audit)
+        alike[kind] += [finding, *beneath]
+    return [(first, rest) for first, *rest in alike.values()]
 
 
 def urgency(finding: Finding, audit: Audit) -> int:

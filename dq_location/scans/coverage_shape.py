@@ -1,17 +1,18 @@
 """The tests are in the wrong place: on what is copied, and not on what is computed."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from dq_location.facts.index import Facts
-from dq_location.facts.usage import Standing, holds_fixtures
+from dq_location.facts.usage import Standing
 from dq_location.model.data_test import Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Layer, Materialization
 from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddUnitTest
 from dq_location.scans.bare_names import read_by_name
+from dq_location.scans.feeds import under_integration_tests
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, entry_of, sql_line
 
@@ -43,6 +44,7 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             continue
         area = groups.area(dataset)
         above = [tested[parent] for parent in dataset.parents if parent in tested]
+        readers = [child for child in facts.repository.children(dataset.id) if child in tested]
         candidate = replace(
             suspect(
                 Subject(dataset.id),
@@ -61,10 +63,12 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             yield at_most(Status.HARDENING, candidate, f"{dataset.name} only copies a tested dataset")
         elif dataset.id in doubts:
             yield at_most(Status.FLAGGED, candidate, doubts[dataset.id])
-        elif copy := _tested_copy(dataset, tested, facts):
-            yield at_most(
-                Status.HARDENING, candidate, f"the tests of {copy.name}, which copies it, see its rows"
-            )
+        elif copy := next((it for it in readers if _is_plain_copy(facts.datasets[it], facts)), None):
+            why = f"the tests of {facts.name(copy)}, which copies it, see its rows"
+            yield at_most(Status.HARDENING, candidate, why)
+        elif readers and facts.use(dataset.id).standing is not Standing.PUBLISHED:
+            why = f"it may only be a step towards {facts.name(readers[0])}, which is tested"
+            yield at_most(Status.FLAGGED, candidate, why)
         else:
             yield candidate
 
@@ -82,7 +86,7 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
 
     Fix: add a unit test that runs the model incrementally, with existing rows and a late one.
     """
-    groups, rehearsed = Groups(facts), _under_integration_tests(facts)
+    groups, rehearsed = Groups(facts), under_integration_tests(facts)
     for dataset in facts.own(DatasetKind.MODEL):
         shape = facts.shape(dataset.id)
         line = shape.window_line or shape.case_line
@@ -117,14 +121,6 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
             yield candidate
 
 
-def _under_integration_tests(facts: Facts) -> set[str]:
-    """A package builds its models on fixtures, often twice, and compares the result with expected rows."""
-    read = {
-        name for test in facts.tests if test.enabled and holds_fixtures(test.project) for name in test.reads
-    }
-    return read | facts.repository.ancestors(read)
-
-
 def _is_plain_copy(dataset: Dataset, facts: Facts) -> bool:
     shape = facts.shape(dataset.id)
     reshapes = shape.unreadable or shape.multiplies or shape.details or facts.incremental(dataset.id)
@@ -135,11 +131,6 @@ def _borrows_its_case(dataset: Dataset) -> bool:
     """A model whose whole query is a macro has no other logic, so there the macro's counts."""
     words = set(re.findall(r"\w+", dataset.written.text.lower())) if dataset.written else set()
     return "select" in words and "case" not in words
-
-
-def _tested_copy(dataset: Dataset, tested: Container[str], facts: Facts) -> Dataset | None:
-    children = (facts.datasets[child] for child in facts.repository.children(dataset.id) if child in tested)
-    return next((child for child in children if _is_plain_copy(child, facts)), None)
 
 
 def _has_unit_test(dataset: Dataset, facts: Facts) -> bool:

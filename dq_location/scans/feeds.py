@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dq_location.facts.controls import is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
+from dq_location.facts.usage import holds_fixtures
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
@@ -32,6 +33,14 @@ def in_use(facts: Facts, *kinds: DatasetKind) -> Iterator[Dataset]:
         unread = dataset.kind is DatasetKind.SOURCE and not facts.repository.children(name)
         if not unread or facts.guarding(name) or facts.use(name).consumed:
             yield dataset
+
+
+def under_integration_tests(facts: Facts) -> set[str]:
+    """A package builds its models on fixtures, often twice, and compares the result with expected rows."""
+    read = {
+        name for test in facts.tests if test.enabled and holds_fixtures(test.project) for name in test.reads
+    }
+    return read | facts.repository.ancestors(read)
 
 
 def is_static(dataset: Dataset, facts: Facts) -> bool:

@@ -306,7 +306,9 @@ def _with_guess(dataset: Dataset, facts: Facts, suspect: Suspect) -> Candidate:
 
 
 def _guessing(candidate: Candidate, dataset: Dataset, guess: str | None) -> Candidate:
-    why = f"nothing states the grain of {dataset.name}" + (f"; {guess} is a guess" if guess else "")
+    why = f"no statement of the grain of {dataset.name} was found" + (
+        f"; {guess} is a guess" if guess else ""
+    )
     return at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, grain=[guess or "KEY_COLUMN"]))
 
 

@@ -16,6 +16,7 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.scans.bare_names import read_by_name
 from dq_location.scans.execution import Production
+from dq_location.scans.feeds import under_integration_tests
 from dq_location.scans.rule import at_most
 
 _WATCHES_LOADS = re.compile(r"fresh|recen|volume|^anomaly|^change$")
@@ -26,6 +27,7 @@ class Watchers:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._production = Production(facts.repository)
+        self._rehearsed = under_integration_tests(facts)
 
     def weigh(self, candidate: Candidate, fault: Fault) -> Candidate:
         if twin := self._twin_guard(fault):
@@ -50,6 +52,8 @@ class Watchers:
         # A sensor sees that a file or a partition is there, not that it holds rows.
         if fault.kind is FaultKind.STALE and run and (sensor := run.job.sensor):
             yield f"{sensor.note} in the job {run.job.name} ({sensor.span}) may notice it"
+        if fault.dataset in self._rehearsed:
+            yield "it belongs to a package, whose users may have no such rows, and integration tests read it"
         if model := self._model_behind(dataset):
             yield f"it may be the model {model.name} ({model.span}), which is judged in its own project"
 

@@ -14,6 +14,7 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Outcome, Proof, Verdict, Weakness
 from dq_location.model.rule import Reference
 from dq_location.model.span import Location
+from dq_location.triage.further_down import possible_controls
 
 MAX_LOOKALIKES = 3
 
@@ -68,6 +69,9 @@ class Search:
             relevant = fault is None or fault.kind is FaultKind.NEW_MEMBER or could_catch(test, fault, facts)
             if relevant and self._counts(test) and not facts.weaknesses(test):
                 return f"{facts.describe(test)} ({test.span}) may catch it, and was not tried"
+        for test in possible_controls(fault, facts) if fault and self._fills_a_gap() else ():
+            if not self._idle(test):
+                return f"{facts.describe(test)} ({test.span}) may catch it downstream"
         return ""
 
     def lookalikes(self) -> tuple[Location, ...]:
@@ -93,6 +97,10 @@ class Search:
         return bool(
             self._violation and self._violation.kind in _ON_KEYS and not self._suspect and self._noticed()
         )
+
+    def _fills_a_gap(self) -> bool:
+        """A test that is written should work, and a mart should have some, whatever lies further down."""
+        return not self._suspect and self._candidate.defect is not DefectClass.COVERAGE_SHAPE
 
     def _noticed(self) -> list[DataTest]:
         proofs = self._planted.get(self._violation, ()) if self._violation else ()
@@ -150,7 +158,9 @@ class Search:
 
     def _reaches(self, test: DataTest, echo: Fault) -> bool:
         """A table that is built from an empty one cannot be left with orphans in it."""
-        return echo.kind is not FaultKind.EMPTY or test.dataset == echo.dataset
+        if echo.kind is not FaultKind.EMPTY or test.dataset == echo.dataset:
+            return True
+        return self._candidate.subject.dataset not in self._facts.repository.ancestors([test.dataset or ""])
 
     def _asserting(self, fault: Fault) -> Iterator[DataTest]:
         own_slice = self._suspect.settings.where.value if self._suspect else None

@@ -9,8 +9,6 @@ from dq_location.facts.index import Facts
 from dq_location.model.dataset import DatasetKind
 from dq_location.model.finding import DefectClass, Finding, Status
 
-FINDINGS_PER_TURN = 3
-
 _STATUSES = {status: place for place, status in enumerate(Status)}
 
 _Gravity = tuple[int, int, bool, int]
@@ -42,8 +40,7 @@ def _varied(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
     gravities = {finding.id: _gravity(finding, facts) for finding in findings}
     for finding in sorted(findings, key=_order):
         gravity = gravities[finding.id]
-        per_turn = 1 if finding.defect is DefectClass.ZERO_ROWS else FINDINGS_PER_TURN
-        placed.append(((gravity, turns[gravity, finding.rule] // per_turn), finding))
+        placed.append(((gravity, turns[gravity, finding.rule]), finding))
         turns[gravity, finding.rule] += 1
     return [finding for _, finding in sorted(placed, key=itemgetter(0))]
 

@@ -55,7 +55,9 @@ def rule_on(candidate: Candidate, faults: Mapping[Fault, tuple[Proof, ...]], fac
         return replace(ruling, status=Status.HARDENING, reason=guarantee)
     if candidate.ceiling is not Status.CONFIRMED:
         return ruling
-    doubt = _cannot_occur_today(candidate, facts) or search.doubt() or _unproven(proofs, facts)
+    # That someone wrote a test for it is evidence that a dataset matters.
+    doubt = "" if candidate.subject.test else use.doubt
+    doubt = doubt or _cannot_occur_today(candidate, facts) or search.doubt() or _unproven(proofs, facts)
     return replace(ruling, status=Status.FLAGGED, reason=doubt) if doubt else ruling
 
 

@@ -78,7 +78,7 @@ def test_a_finding_reads_like_a_compiler_error():
 
 
 def test_text_stops_at_thirty_groups_and_says_how_to_see_the_rest():
-    audit = audit_of([finding(f"f{number}") for number in range(33)] + [finding("child", under="f0")])
+    audit = audit_of([finding(f"f{n}", rule=f"rule-{n}") for n in range(33)] + [finding("child", under="f0")])
     text = render(audit, Format.TEXT, View(command="dq-scan audit shop"))
     assert len(re.findall(r"^\[report", text, re.MULTILINE)) == 30
     assert "3 more groups not shown. To see all: dq-scan audit shop --all" in text
@@ -87,6 +87,15 @@ def test_text_stops_at_thirty_groups_and_says_how_to_see_the_rest():
     assert (
         len(re.findall(r"^\[report", render(audit, Format.TEXT, View(everything=True)), re.MULTILINE)) == 34
     )
+
+
+@pytest.mark.parametrize(("count", "written_out"), [(9, 10), (10, 2)])
+def test_findings_of_one_kind_are_folded_once_they_overflow_the_first_screen(count, written_out):
+    audit = audit_of([*(finding(f"f{n}") for n in range(count)), finding("other", rule="nullable-key")])
+    text = render(audit, Format.TEXT, View())
+    assert text.count("= fix:") == written_out
+    assert ("Of the same kind:" in text and "and 6 more (--all lists them)" in text) == (written_out == 2)
+    assert render(audit, Format.TEXT, View(everything=True)).count("= fix:") == count + 1
 
 
 def test_what_fails_the_gate_comes_first_and_never_under_a_doubt():
@@ -138,7 +147,12 @@ def test_a_repository_adds_no_markup_to_markdown():
 
 def test_markdown_fits_in_a_comment():
     long = "word_" * 400
-    audit = audit_of([finding(f"f{n}", title=long, reason=long, settle=f"{long}\n" * 50) for n in range(500)])
+    audit = audit_of(
+        [
+            finding(f"f{n}", rule=f"rule-{n}", title=long, reason=long, settle=f"{long}\n" * 50)
+            for n in range(500)
+        ]
+    )
     comment = render(audit, Format.MARKDOWN)
     assert len(comment) < 65_536
     assert "more groups not shown" in comment

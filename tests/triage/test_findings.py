@@ -89,7 +89,7 @@ def test_one_rule_does_not_crowd_out_the_others(write_repo):
     entries = [entry(name, order_id=WARNING) for name in names]
     files = shop(entry("orders", order_id="unique"), *entries, models={f"marts/{it}": ORDERS for it in names})
     rules = [finding.rule for finding in audited(write_repo(files)).audit.findings]
-    assert rules[:5] == [*["warn-only-key-test"] * 3, "nullable-key", "warn-only-key-test"]
+    assert rules[:3] == ["warn-only-key-test", "nullable-key", "warn-only-key-test"]
 
 
 def test_an_id_outlasts_moved_lines(write_repo):

@@ -1,0 +1,35 @@
+"""Tests downstream that may catch a violation, where the SQL leaves it open whether it gets that far."""
+
+from collections.abc import Iterator
+
+from dq_location.facts.controls import Catch, could_catch
+from dq_location.facts.flow import echoes
+from dq_location.facts.index import Facts
+from dq_location.model.data_test import DataTest
+from dq_location.model.proof import Fault, FaultKind
+
+
+def possible_controls(fault: Fault, facts: Facts) -> Iterator[DataTest]:
+    for echo in _possible_echoes(fault, facts):
+        for test in facts.strict(echo.dataset):
+            if not test.settings.where.value and could_catch(test, echo, facts) is Catch.YES:
+                yield test
+
+
+def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
+    if fault.kind is FaultKind.DUPLICATE and not facts.use(fault.dataset).final:
+        # A merge hides a row that comes again later, but not two that come in one batch.
+        yield from echoes(fault, facts, partly=True, past_merges=True)
+    elif fault.kind is FaultKind.EMPTY:
+        emptied = [fault, *(echo for echo in echoes(fault, facts) if echo.kind is FaultKind.EMPTY)]
+        for each in emptied:
+            yield from _left_null(each.dataset, facts)
+
+
+def _left_null(empty: str, facts: Facts) -> Iterator[Fault]:
+    """An outer join to an empty table fills its columns with NULLs."""
+    for child in facts.repository.children(empty):
+        shape = facts.shape(child)
+        for column, (parent, _) in shape.copies.items() if empty not in shape.needs else ():
+            if parent == empty and column in shape.optional:
+                yield Fault(FaultKind.NULL, child, (column,))

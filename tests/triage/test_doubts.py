@@ -1,0 +1,75 @@
+"""A missing test is only confirmed where the dataset is surely read, and surely guarded by nothing else."""
+
+import pytest
+
+from tests.scans.audits import SOURCES, audited, project
+from tests.scans.orders import INCREMENTAL, KEY, ORDERS, TO_CUSTOMERS, entry, shop
+
+ONE_PER_ORDER = "One row per order."
+LOADED = "sources: [{name: raw, loaded_at_field: loaded_at, tables: [{name: orders}, {name: customers}]}]"
+WITH_NAMES = (
+    "select o.order_id, c.name as buyer from {{ source('raw', 'orders') }} as o"
+    " left join {{ ref('customers') }} as c on c.customer_id = o.customer_id"
+)
+
+
+@pytest.mark.parametrize(("tests", "status"), [(KEY, "flagged"), ("not_null", "confirmed")])
+def test_a_merge_downstream_may_pass_a_repeat_on_to_a_test(write_repo, tests, status):
+    files = shop(
+        entry("orders", order_id=tests),
+        sql=INCREMENTAL + "select * from {{ ref('int_orders') }}",
+        models={"intermediate/int_orders": INCREMENTAL + ORDERS},
+    )
+    assert audited(write_repo(files)).only("DQ-1", "int_orders").status == status
+
+
+@pytest.mark.parametrize(("tests", "status"), [("not_null", "flagged"), ("unique", "confirmed")])
+def test_an_outer_join_to_an_empty_table_may_fail_a_test_of_nulls(write_repo, tests, status):
+    files = shop(entry("orders", buyer=tests), sql=WITH_NAMES, files={SOURCES: LOADED})
+    assert audited(write_repo(files)).only("empty-load-passes", "raw.customers").status == status
+
+
+def test_an_empty_parent_fails_the_relationship_of_a_table_from_another_feed(write_repo):
+    report = audited(write_repo(shop(entry("orders", customer_id=TO_CUSTOMERS), files={SOURCES: LOADED})))
+    assert report.only("empty-load-passes", "raw.customers").status == "refuted"
+    assert report.only("empty-load-passes", "raw.orders").status == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("config", "status"),
+    [
+        ("tags=['prod_exclude']", "flagged"),
+        ("tags=['stale']", "flagged"),
+        ("tags=['stale'], access='public'", "confirmed"),
+        ("tags=['exclude_from_ci']", "confirmed"),
+    ],
+)
+def test_a_tag_may_retire_a_model(write_repo, config, status):
+    files = shop(entry("orders", ONE_PER_ORDER), sql=f"{{{{ config({config}) }}}} {ORDERS}")
+    assert audited(write_repo(files)).only("DQ-1", "orders").status == status
+
+
+@pytest.mark.parametrize(("other", "status"), [("totals", "flagged"), ("stg_totals", "confirmed")])
+def test_a_staging_model_that_nothing_reads_may_be_no_end_product(write_repo, other, status):
+    files = project({"stg_orders": ORDERS, other: ORDERS}, "models:\n" + entry("stg_orders", ONE_PER_ORDER))
+    assert audited(write_repo(files)).only("DQ-1", "stg_orders").status == status
+
+
+def test_an_untested_mart_may_only_be_a_step_towards_a_tested_one(write_repo):
+    models = {
+        "staging/stg_orders": ORDERS,
+        "marts/totals": "select status, count(*) as n from {{ ref('orders') }} group by 1",
+    }
+    entries = entry("stg_orders", order_id=KEY), entry("totals", status=KEY)
+    files = shop(*entries, sql="select *, amount * 2 as twice from {{ ref('stg_orders') }}", models=models)
+    assert audited(write_repo(files)).only("untested-mart").status == "flagged"
+
+
+def test_the_users_of_a_package_may_have_no_rows_for_it(write_repo):
+    trial = {
+        "integration_tests/dbt_project.yml": "name: trial",
+        "integration_tests/packages.yml": "packages: [{local: ../}]",
+        "integration_tests/tests/check.sql": "select * from {{ ref('orders') }} where amount < 0",
+    }
+    files = shop(entry("orders", order_id=KEY), sql=INCREMENTAL + ORDERS, files=trial)
+    assert audited(write_repo(files)).only("empty-load-passes", "orders").status == "flagged"
