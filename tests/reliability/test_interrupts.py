@@ -59,6 +59,12 @@ def scratch(tmp_path):
     return tmp_path / "scratch"
 
 
+def heed_signals():
+    """A signal that the test runner ignores is ignored by its children too."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextmanager
 def started(scratch, *arguments):
     with subprocess.Popen(
@@ -68,7 +74,7 @@ def started(scratch, *arguments):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: [signal.signal(it, signal.SIG_DFL) for it in (signal.SIGINT, signal.SIGHUP)],
+        preexec_fn=heed_signals,
     ) as process:
         try:
             yield process
@@ -132,7 +138,9 @@ def test_a_fix_that_is_half_written_is_taken_back(write_repo):
     root = write_repo(WEAK)
     before = {path: content for path, (content, _) in snapshot(root).items()}
     done = subprocess.run(
-        [sys.executable, "-c", BETWEEN_TWO_FILES, "fix", root, "--write"], capture_output=True
+        [sys.executable, "-c", BETWEEN_TWO_FILES, "fix", root, "--write"],
+        capture_output=True,
+        preexec_fn=heed_signals,
     )
     assert done.returncode == 130
     assert {path: content for path, (content, _) in snapshot(root).items()} == before
