@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import chain
 
 from dq_location.audit.fix_goals import Goal
 from dq_location.audit.pipeline import Options, evidence_of, read, shapes_that_hold
@@ -15,11 +13,9 @@ from dq_location.model.proof import FaultKind, Oracle, Outcome, Proof, not_run
 from dq_location.model.remedy import AddTest, AddUnitTest, LetFail, Remedy, Respell, RunTests, Tighten
 from dq_location.model.repository import Repository
 from dq_location.model.rule import rule_columns
-from dq_location.oracles.build import Unbuildable
 from dq_location.oracles.laboratory import Laboratory
-from dq_location.oracles.logic.trial import ModelTrial
+from dq_location.oracles.logic.trial import try_unit_test_on
 from dq_location.readers.tree import Tree
-from dq_location.sql.parse import Untranslatable
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,15 +39,12 @@ class _Prover:
     def __init__(self, before: Evidence, after: Evidence, tree: Tree) -> None:
         self._before, self._after = before.repository, after
         self._laboratory = Laboratory(after, tree.text)
-        # Only the patch's own unit test is credited, so no descendant need be built.
-        self._model_trial = cache(
-            partial(ModelTrial, bench=self._laboratory.bench, source_of=tree.text, downstream=False)
-        )
         self._harmed = dict(_harm(before.repository, after.repository))
 
     def proofs(self, attempts: Sequence[Attempt]) -> list[Proof]:
         own = {attempt: self._tests_of(attempt) for attempt in attempts}
-        self._trials = self._laboratory.try_tests(test for tests in own.values() for test in tests or ())
+        on_data = (test for it in attempts if not it.drafts[0].mutant for test in own[it] or ())
+        self._trials = self._laboratory.try_tests(on_data)
         violations = (it.goal.violation for it in attempts if own[it] and it.goal.violation)
         wanted = [fault for fault in dict.fromkeys(violations) if fault.kind is not FaultKind.LOGIC]
         self._planted = self._laboratory.plant(wanted)
@@ -98,7 +91,7 @@ class _Prover:
         elif not tests:
             yield from self._job_failures(goal)
         elif mutant := attempt.drafts[0].mutant:
-            yield _credited(self._mutated(tests[0].dataset or "", mutant), tests)
+            yield try_unit_test_on(mutant, tests[0], self._laboratory.bench)
         else:
             planted = self._planted.get(goal.violation, ()) if goal.violation else ()
             again = [_credited(it, tests) for it in planted if it.outcome is not Outcome.NOT_RUN]
@@ -110,16 +103,6 @@ class _Prover:
             else:
                 yield from again or trials
                 yield from (it for it in trials if it.outcome is Outcome.SURVIVED)
-
-    def _mutated(self, model: str, mutant: str) -> Proof:
-        try:
-            trial = self._model_trial(model)
-        except (Unbuildable, Untranslatable) as error:
-            return not_run(Oracle.FIX, str(error))
-        # The same mistake may be possible in several places.
-        same = [trial.judge(mutation) for mutation in trial.mutations() if str(mutation) == mutant]
-        by_unit_test = (proof for proof in same if proof.experiment and proof.experiment.expected)
-        return next(chain(by_unit_test, same), not_run(Oracle.FIX, "the mutant is gone"))
 
     def _job_failures(self, goal: Goal) -> Iterator[Proof]:
         if not goal.tests:

@@ -123,7 +123,7 @@ class Laboratory:
         batches: Sequence[Sequence[Item]],
         effort_of: Callable[[Item], int],
     ) -> Iterator[Result]:
-        """The results come in the order of effort."""
+        """The results come in an order of its own."""
 
         def counted(batch: Sequence[Item]) -> tuple[Result, set[int]]:
             probe.executed.clear()
@@ -132,8 +132,9 @@ class Laboratory:
         def effort(batch: Sequence[Item]) -> int:
             return sum(map(effort_of, batch))
 
-        # Workers start at the back. So they take the longest, and none is left to wait for at the end.
-        ordered = sorted(batches, key=effort)
+        # Work starts at both ends. With the shortest in the middle, no core is left to wait for another.
+        longest_first = sorted(batches, key=effort, reverse=True)
+        ordered = longest_first[1::2] + longest_first[::2][::-1]
         workers = max(sum(map(effort, batches)) // _EFFORT_WORTH_A_WORKER, 1)
         results = spread(counted, ordered, per_worker=max(len(batches) // workers, 1))
         for done, (result, executed) in enumerate(results, 1):

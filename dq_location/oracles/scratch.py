@@ -23,6 +23,11 @@ MAX_RESULT_ROWS = 2000
 _PLANNED_CHARACTERS = 150_000
 _CELLS_SPELLED_OUT = 2500
 
+# These passes add operators or analysis that pay only on large tables. A pattern, since versions differ.
+_NEEDLESS_OPTIMIZERS = (
+    "distinct_aggregate_rewrite|join_filter_pushdown|compressed_materialization|common_subplan"
+)
+
 # In this order: most settings cannot change once access is off, and none once they are locked.
 CONFINEMENT = (
     "set autoinstall_known_extensions = false",
@@ -125,7 +130,9 @@ class _Connection:
 
     def __init__(self) -> None:
         self._duckdb = duckdb.connect(config={"threads": 1, "async_threads": 0})
-        for statement in (*CONFINEMENT, *FUNCTIONS):
+        needless = f"select name from duckdb_optimizers() where name similar to '{_NEEDLESS_OPTIMIZERS}'"
+        names = ",".join(name for (name,) in self._duckdb.execute(needless).fetchall())
+        for statement in (f"set disabled_optimizers = '{names}'", *CONFINEMENT, *FUNCTIONS):
             self._duckdb.execute(statement)
         # Each prepared statement's name and length, the one that was used longest ago first.
         self._plans: dict[_Shaped, tuple[str, int]] = {}

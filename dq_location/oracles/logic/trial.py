@@ -204,6 +204,19 @@ def try_unit_test(test: DataTest, bench: Bench) -> Trial:
     return Trial(Verdict.UNPROVEN, (not_run(Oracle.LOGIC, reason),))
 
 
+def try_unit_test_on(planted: str, test: DataTest, bench: Bench) -> Proof:
+    """Whether a unit test catches the mistake with these words, in any of the places where it can be made."""
+    try:
+        run = unit_run(test, bench)
+        same = (mutation for mutation in run.mutants.varied() if str(mutation) == planted)
+        failure = next(filter(None, map(run.failure, same)), None)
+    except (Unbuildable, Untranslatable, SqlFailed) as error:
+        return not_run(Oracle.LOGIC, str(error))
+    if failure is None:
+        return Proof(Oracle.LOGIC, Outcome.SURVIVED, Basis.OWN_SQL, planted)
+    return replace(_caught_by_unit_tests([failure]), planted=planted)
+
+
 def _caught_by_unit_tests(failures: Sequence[Experiment]) -> Proof:
     tests = tuple(test for failure in failures for test in failure.tests)
     return Proof(Oracle.LOGIC, Outcome.CAUGHT, Basis.OWN_SQL, caught_by=tests, experiment=failures[0])
