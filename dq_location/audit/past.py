@@ -1,6 +1,6 @@
 """A past commit as a tree that can be audited."""
 
-import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from dq_location.config import SettingsError, has_settings, load_policy
 from dq_location.model.policy import Policy
 from dq_location.readers.git import Git
-from dq_location.readers.tree import Tree, join
+from dq_location.readers.tree import Tree, Unreadable, join
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def _lend(present: Tree, root: Path, submodules: list[str], policy: Policy) -> N
     for path in {*installed, *nested, *(path for path in results if path in present)}:
         copy = root / path
         # Where the commit has a file or a link in the way, the commit wins.
-        with suppress(OSError, RuntimeError):
+        with suppress(OSError, RuntimeError, Unreadable):
             if copy.resolve().is_relative_to(root) and not copy.exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(present.root / path, copy)
+                copy.write_bytes(present.head(path, sys.maxsize))

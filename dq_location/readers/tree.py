@@ -41,10 +41,11 @@ class Tree:
     @cached_property
     def files(self) -> Sequence[str]:
         """The repository's own files, sorted: no dependencies, build output or virtual environments."""
-        return [path for path in self._everything if _INSTALLED_PACKAGES.isdisjoint(path.split("/"))]
+        own = (path for path in self._everything if _INSTALLED_PACKAGES.isdisjoint(path.split("/")))
+        return [path for path in own if self._readable[path]]
 
     def under(self, folder: str) -> Sequence[str]:
-        """The files below a folder, sorted, installed dbt packages included."""
+        """The files below a folder, sorted, with installed dbt packages and links that cannot be followed."""
         if folder == ".":
             return self._everything
         # "0" is the character after "/".
@@ -52,8 +53,7 @@ class Tree:
         return self._everything[start:end]
 
     def __contains__(self, path: str) -> bool:
-        index = bisect_left(self._everything, path)
-        return self._everything[index : index + 1] == [path]
+        return path in self._readable
 
     def text(self, path: str) -> str:
         """A file's text without its byte-order mark, and with "\\n" ending each line."""
@@ -70,6 +70,8 @@ class Tree:
     def head(self, path: str, size: int) -> bytes:
         if path not in self:
             raise Unreadable(Span(path), "no such file in the repository")
+        if not self._readable[path]:
+            raise Unreadable(Span(path), "the link loops, leads nowhere or leaves the repository")
         try:
             with (self.root / path).open("rb") as file:
                 return file.read(min(size, os.fstat(file.fileno()).st_size))
@@ -81,11 +83,15 @@ class Tree:
 
     @cached_property
     def _everything(self) -> list[str]:
+        return sorted(self._readable)
+
+    @cached_property
+    def _readable(self) -> dict[str, bool]:
+        """A link that cannot be followed is listed too, so that a reader that needs it is told why."""
         root = self.root.resolve()
-        found = {*_walk(root, str(root), "", linked=False), *self.overlay}
-        if self.exclude:
-            found -= set(GitIgnoreSpec.from_lines(self.exclude).match_files(found))
-        return sorted(found)
+        found = dict(_walk(root, str(root), "", linked=False)) | dict.fromkeys(self.overlay, True)
+        excluded = set(GitIgnoreSpec.from_lines(self.exclude).match_files(found)) if self.exclude else ()
+        return {path: readable for path, readable in found.items() if path not in excluded}
 
 
 def decoded(content: bytes, path: str, *, whole: bool = True) -> str:
@@ -110,7 +116,7 @@ def folder_of(path: str) -> str:
     return posixpath.dirname(path) or "."
 
 
-def _walk(root: Path, folder: str, prefix: str, *, linked: bool) -> Iterator[str]:
+def _walk(root: Path, folder: str, prefix: str, *, linked: bool) -> Iterator[tuple[str, bool]]:
     try:
         entries = list(os.scandir(folder))
     except OSError:
@@ -123,12 +129,13 @@ def _walk(root: Path, folder: str, prefix: str, *, linked: bool) -> Iterator[str
             continue
         if entry.is_symlink():
             target = Path(os.path.realpath(entry.path))
-            # One link per path: links to folders of links would multiply without end.
-            if not target.is_relative_to(root) or not target.exists() or (linked and target.is_dir()):
+            if not target.is_relative_to(root) or not target.exists():
+                yield prefix + entry.name, False
                 continue
-            if Path(folder).resolve().is_relative_to(target):
+            # One link per path: links to folders of links would multiply without end.
+            if (linked and target.is_dir()) or Path(folder).resolve().is_relative_to(target):
                 continue
         if entry.is_dir():
             yield from _walk(root, entry.path, f"{prefix}{entry.name}/", linked=linked or entry.is_symlink())
         elif entry.is_file():
-            yield prefix + entry.name
+            yield prefix + entry.name, True

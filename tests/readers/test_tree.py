@@ -37,6 +37,9 @@ def test_only_links_that_stay_inside_and_end_are_followed(tmp_path):
     os.mkfifo(root / "pipe.sql")
     tree = Tree(root)
     assert tree.files == ["models/a.sql", "shared/a.sql"]
+    for link in ("broken", "loop", "out"):
+        with pytest.raises(Unreadable, match="the link loops, leads nowhere or leaves"):
+            tree.text(link)
     with pytest.raises(Unreadable):
         tree.text("../outside")
 

@@ -115,11 +115,23 @@ def test_jobs_that_call_themselves_or_never_end(write_repo):
     assert [job["gates"] for job in jobs if job["file"] == WORKFLOW] == [4]
 
 
-def test_links_that_loop_and_files_that_never_end_are_passed_over(write_repo):
+def test_a_link_that_cannot_be_followed_is_refused_where_it_is_needed(write_repo):
+    root = write_repo(SHOP)
+    needed = {"models/self.sql": "self.sql", "models/a.yml": "b.yml", "models/b.yml": "a.yml"}
+    needed["models/zero.sql"] = "/dev/zero"
+    for name, target in (
+        needed | dict.fromkeys(("profiles.yml", "notes.md", "x.tf", "Makefile"), "../gone")
+    ).items():
+        (root / name).symlink_to(target)
+    result = capped_audit(root)
+    refused = {path: it["message"] for path, it in problems(result).items() if it["blocks"]}
+    assert refused == dict.fromkeys(needed, "the link loops, leads nowhere or leaves the repository")
+    assert verdicts(result, "orders") == ["effective"] * 4
+
+
+def test_folders_that_loop_and_files_that_never_end_are_passed_over(write_repo):
     plain, root = write_repo(SHOP), write_repo(SHOP)
-    links = {"up": "..", "self.sql": "self.sql", "a.yml": "b.yml", "b.yml": "a.yml", "zero.sql": "/dev/zero"}
-    for name, target in links.items():
-        (root / "models" / name).symlink_to(target)
+    (root / "models/up").symlink_to("..")
     for n in range(30):
         (root / f"docs/{n}").mkdir(parents=True)
         for name in "ab":
