@@ -190,31 +190,36 @@ def try_unit_test(test: DataTest, bench: Bench) -> Trial:
     """A unit test is effective if some mistake in the model fails it."""
     try:
         run = unit_run(test, bench)
-        for mutation in run.mutants.varied()[:UNIT_TEST_MUTANTS]:
-            with suppress(SqlFailed, Untranslatable):
-                if failure := run.failure(mutation):
-                    proof = replace(_caught_by_unit_tests([failure]), planted=str(mutation))
-                    if test.enabled:
-                        return Trial(Verdict.EFFECTIVE, (proof,))
-                    off = replace(proof, outcome=Outcome.SURVIVED, reason=leniency(test), caught_by=())
-                    return Trial(Verdict.INERT, (off,), (Weakness.DISABLED,))
-        reason = "none of the mutants that were tried fails it"
     except (Unbuildable, Untranslatable) as error:
-        reason = str(error)
-    return Trial(Verdict.UNPROVEN, (not_run(Oracle.LOGIC, reason),))
+        return Trial(Verdict.UNPROVEN, (not_run(Oracle.LOGIC, str(error)),))
+    proof = _first_catch(run, run.mutants.varied()[:UNIT_TEST_MUTANTS])
+    if proof.outcome is not Outcome.CAUGHT:
+        reason = "none of the mutants that were tried fails it"
+        return Trial(Verdict.UNPROVEN, (not_run(Oracle.LOGIC, reason),))
+    if test.enabled:
+        return Trial(Verdict.EFFECTIVE, (proof,))
+    off = replace(proof, outcome=Outcome.SURVIVED, reason=leniency(test), caught_by=())
+    return Trial(Verdict.INERT, (off,), (Weakness.DISABLED,))
 
 
 def try_unit_test_on(planted: str, test: DataTest, bench: Bench) -> Proof:
     """Whether a unit test catches the mistake with these words, in any of the places where it can be made."""
     try:
         run = unit_run(test, bench)
-        same = (mutation for mutation in run.mutants.varied() if str(mutation) == planted)
-        failure = next(filter(None, map(run.failure, same)), None)
-    except (Unbuildable, Untranslatable, SqlFailed) as error:
+    except (Unbuildable, Untranslatable) as error:
         return not_run(Oracle.LOGIC, str(error))
-    if failure is None:
-        return Proof(Oracle.LOGIC, Outcome.SURVIVED, Basis.OWN_SQL, planted)
-    return replace(_caught_by_unit_tests([failure]), planted=planted)
+    return _first_catch(run, [mutation for mutation in run.mutants.varied() if str(mutation) == planted])
+
+
+def _first_catch(run: UnitRun, mutations: Sequence[Mutation]) -> Proof:
+    """Or else a survivor, if any of them ran."""
+    proof = not_run(Oracle.LOGIC, "the model has no such mutant that runs")
+    for mutation in mutations:
+        with suppress(SqlFailed, Untranslatable):
+            if failure := run.failure(mutation):
+                return replace(_caught_by_unit_tests([failure]), planted=str(mutation))
+            proof = Proof(Oracle.LOGIC, Outcome.SURVIVED, Basis.OWN_SQL, str(mutation))
+    return proof
 
 
 def _caught_by_unit_tests(failures: Sequence[Experiment]) -> Proof:

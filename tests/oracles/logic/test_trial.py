@@ -4,7 +4,7 @@ from dq_location.model import rule as r
 from dq_location.model.data_test import Fixture, Kind, UnitCase
 from dq_location.model.proof import SAME_OUTPUT, Fault, FaultKind
 from dq_location.model.span import Setting, Span
-from dq_location.oracles.logic.trial import ModelTrial
+from dq_location.oracles.logic.trial import ModelTrial, try_unit_test_on
 from tests.oracles.builders import check, laboratory, model, planted, query, singular, trial
 
 KEY = check(r.Unique(("id",)))
@@ -101,6 +101,15 @@ def test_a_unit_test_has_a_verdict_of_its_own():
     assert verdict("twice", "8").verdict == "effective"
     assert verdict("id", None).proofs[0].reason == "none of the mutants that were tried fails it"
     assert verdict("twice", "9").proofs[0].reason == "it does not pass on DuckDB"
+
+
+def test_a_unit_test_is_only_heard_on_a_mutant_that_exists():
+    dataset = model("t", ORDERS)
+    case, survivor = laboratory(KEY, models=[dataset]).unit_test_for("t")
+    test = unit_test(dataset, case)
+    bench = laboratory(test, models=[dataset]).bench
+    assert try_unit_test_on(survivor.planted, test, bench).outcome == "caught"
+    assert try_unit_test_on("`a` becomes `b`", test, bench).outcome == "not_run"
 
 
 def test_a_wrong_filter_is_not_caught_by_the_luck_of_a_repeated_key():
