@@ -19,6 +19,7 @@ MAX_INTEGER_BITS = 10_000
 # For work that steps and lengths do not see, such as a regular expression that backtracks.
 MAX_CPU_SECONDS = 5
 MAX_MEMORY_BYTES = 500_000_000
+_AGAIN_AFTER_SECONDS = 0.5
 
 Value = TypeVar("Value")
 
@@ -76,7 +77,8 @@ def _time_cap() -> Iterator[None]:
         yield
         return
     previous = signal.signal(signal.SIGVTALRM, _out_of_time)
-    signal.setitimer(signal.ITIMER_VIRTUAL, MAX_CPU_SECONDS)
+    # It repeats, since Python drops an exception that is raised in a finalizer or a collector's callback.
+    signal.setitimer(signal.ITIMER_VIRTUAL, MAX_CPU_SECONDS, _AGAIN_AFTER_SECONDS)
     try:
         yield
     finally:
