@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_CORES = 8
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _in_worker = False
 
@@ -121,7 +121,7 @@ def _forked(produce: Callable[[], Iterable[Any]]) -> Iterator[Callable[[], list[
 @contextmanager
 def _endings_held_back() -> Iterator[None]:
     """A signal that arrived during a fork would be lost in Python's fork hooks."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
     try:
         yield
     finally:
@@ -138,8 +138,8 @@ def _become_worker() -> None:
             parent.join()
             os._exit(1)
 
-    for number in _ENDINGS:
+    for number in ENDINGS:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
     threading.Thread(target=watch, daemon=True).start()

@@ -10,7 +10,7 @@ from dq_location.audit.run import baseline_of, run_audit
 from dq_location.cli import console
 from dq_location.cli.exits import Exit, Refusal
 from dq_location.config import SettingsError
-from dq_location.report.plain import counted
+from dq_location.model.wording import counted
 from dq_location.report.summary import incomplete_sentence
 from dq_location.triage.baseline import BASELINE_FILE
 

@@ -15,8 +15,9 @@ from dq_location.fixes.disk import NotWritten, write_all
 from dq_location.fixes.patch import diff_of
 from dq_location.model.finding import DefectClass, Finding, Status
 from dq_location.model.proof import Oracle, Outcome
+from dq_location.model.wording import counted
 from dq_location.readers.tree import Tree
-from dq_location.report.plain import counted, printable_lines
+from dq_location.report.plain import printable_lines
 from dq_location.report.summary import incomplete_sentence
 from dq_location.triage.survivors import RULE as SURVIVORS
 

@@ -22,6 +22,7 @@ from platformdirs import user_state_path
 
 from dq_location.cli import console
 from dq_location.cli.exits import Refusal
+from dq_location.workers import ENDINGS
 
 HOST = "127.0.0.1"
 LOCATION = "data-test-scan"
@@ -61,7 +62,7 @@ def ui(paths: Sequence[Path], port: int, home: Path | None, no_browser: bool) ->
     digest = hashlib.sha256(repr(sorted(roots.items())).encode()).hexdigest()[:12]
     home = (home or user_state_path("data-test-scan") / digest).resolve()
     # Also when a shell has started this in the background, and so told it to ignore SIGINT.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in ENDINGS:
         signal.signal(number, signal.default_int_handler)
     url = f"http://{HOST}:{port}"
     with _reports_served(home / "reports", port + 1) as reports_url:

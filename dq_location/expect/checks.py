@@ -8,6 +8,7 @@ from dq_location.expect.database import Database, DatabaseError
 from dq_location.model import rule as rules
 from dq_location.model.query import Query
 from dq_location.model.table import Row
+from dq_location.model.wording import counted
 from dq_location.readers.expectations.expectation import Expectation
 from dq_location.sql.rules import failing_rows
 from dq_location.sql.text import identifier
@@ -61,7 +62,7 @@ def _breach(database: Database, table: str, rule: rules.Rule) -> Iterator[tuple[
         yield f"{_promise(rule)}, found {observed or 'none'}", ()
     elif count:
         columns = tuple(column.lower() for column in database.columns(table))
-        yield f"{count:,} failing row{'s' * (count > 1)}", _sample(database, query, columns)
+        yield counted(count, "failing row"), _sample(database, query, columns)
 
 
 def _sample(database: Database, query: Query, columns: tuple[str, ...]) -> tuple[Row, ...]:

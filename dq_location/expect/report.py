@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dq_location.expect.checks import Result, State
 from dq_location.expect.links import MAX_URLS, Links
 from dq_location.expect.profile import Profile
+from dq_location.model.wording import counted
 from dq_location.report.markdown import escaped
-from dq_location.report.plain import clipped, counted
+from dq_location.report.plain import clipped
 
 CELL_WIDTH = 200
 

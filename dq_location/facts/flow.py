@@ -20,9 +20,13 @@ def downstream_faults(candidate: Candidate, facts: Facts) -> Iterator[Fault]:
     # No test further down makes an idle test run, or gives a mart tests of its own.
     if fault is None or candidate.defect in (DefectClass.NEVER_RUNS, DefectClass.COVERAGE_SHAPE):
         return iter(())
-    # Some of the rows are too few to stand in for a written test, or to guard a history or a final table.
-    whole = candidate.subject.test or facts.use(fault.dataset).final or facts.incremental(fault.dataset)
-    return echoes(fault, facts, partly=not whole)
+    # Some of the rows are too few to stand in for a written test.
+    return echoes(fault, facts, partly=not candidate.subject.test and slice_suffices(fault.dataset, facts))
+
+
+def slice_suffices(dataset: str, facts: Facts) -> bool:
+    """A test further down that sees some of the rows is too little for a history or a final table."""
+    return not facts.use(dataset).final and not facts.incremental(dataset)
 
 
 def faults_behind(fault: Fault, facts: Facts) -> list[Fault]:

@@ -123,7 +123,7 @@ class Laboratory:
         batches: Sequence[Sequence[Item]],
         effort_of: Callable[[Item], int],
     ) -> Iterator[Result]:
-        """The results come in an order of its own."""
+        """The results do not come in the order of the batches."""
 
         def counted(batch: Sequence[Item]) -> tuple[Result, set[int]]:
             probe.executed.clear()

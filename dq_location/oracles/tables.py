@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby
 
 from dq_location.model.table import Bulk, Cell, Row, Table
+from dq_location.model.wording import counted
 from dq_location.oracles.cells import cast_sql, older, show, varying_sql
 from dq_location.sql.families import TEMPORAL, family_of
 from dq_location.sql.text import identifier, literal
@@ -125,7 +126,7 @@ def change_between(table: Table, after: Table) -> str:
     if len(lost) != len(gained):
         more = len(gained) > len(lost)
         count, row = abs(len(gained) - len(lost)), (gained if more else lost)[0]
-        words = f"{count} {'more' if more else 'fewer'} row{'s' if count > 1 else ''}"
+        words = counted(count, "more row" if more else "fewer row")
         return f"{words}, such as ({describe(table, row, table.columns)})"
 
     def changed(old: Row) -> list[str]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding
+from dq_location.model.wording import counted
 from dq_location.orchestration.addresses import Unset, expanded
 from dq_location.orchestration.links import Linker
 from dq_location.orchestration.settings import Watched
 from dq_location.report import summary
-from dq_location.report.plain import clipped, counted, printable, some_of
+from dq_location.report.plain import clipped, printable, some_of
 
 MAX_FINDINGS = 10
 MAX_NAMES = 5

@@ -11,12 +11,13 @@ import dagster as dg
 from dq_location.model.audit import Audit, Ending, State
 from dq_location.model.finding import DefectClass, Finding, Status
 from dq_location.model.proof import FaultKind, Outcome, Proof
+from dq_location.model.wording import counted
 from dq_location.orchestration.findings_page import findings_list, findings_page
 from dq_location.orchestration.links import Linker
 from dq_location.orchestration.tables import Cell, table
 from dq_location.report.entries import OUTCOME_LABELS, name_of, planted_rows, row_grid
 from dq_location.report.markdown import escaped
-from dq_location.report.plain import counted, some_of
+from dq_location.report.plain import some_of
 from dq_location.report.summary import coverage_sentence
 
 CHECK_NAME = "oracles"

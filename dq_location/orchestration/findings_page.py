@@ -6,11 +6,12 @@ from urllib.parse import quote
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding
 from dq_location.model.span import Span
+from dq_location.model.wording import counted
 from dq_location.orchestration.links import Linker
 from dq_location.report import schema
 from dq_location.report.entries import finding_entry, finding_facts
 from dq_location.report.markdown import MAX_LOCATIONS, escaped, fenced
-from dq_location.report.plain import counted, printable_lines
+from dq_location.report.plain import printable_lines
 
 MAX_FINDINGS = 10
 

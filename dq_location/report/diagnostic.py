@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from dq_location.model.finding import Status
 from dq_location.model.proof import Oracle, Outcome
+from dq_location.model.wording import counted
 from dq_location.report import schema
 from dq_location.report.entries import (
     STATUS_LABELS,
@@ -15,7 +16,7 @@ from dq_location.report.entries import (
     subject_names,
     telling_proofs,
 )
-from dq_location.report.plain import clipped, counted, printable, printable_lines, some_of
+from dq_location.report.plain import clipped, printable, printable_lines, some_of
 from dq_location.report.terminal import WIDTH, Style, Terminal
 
 # What a report shows of each; `dq-scan explain` shows all.

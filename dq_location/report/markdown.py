@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from dq_location.model.audit import Audit
+from dq_location.model.wording import counted
 from dq_location.report import schema, summary
 from dq_location.report.entries import (
     STATUS_LABELS,
@@ -13,7 +14,7 @@ from dq_location.report.entries import (
     row_grid,
     telling_proofs,
 )
-from dq_location.report.plain import clipped, counted, printable, printable_lines
+from dq_location.report.plain import clipped, printable, printable_lines
 from dq_location.report.score import protection_of
 from dq_location.report.view import TOP_GROUPS, View
 

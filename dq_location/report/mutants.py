@@ -8,8 +8,9 @@ from msgspec import Struct
 from dq_location.model.audit import Audit
 from dq_location.model.proof import SAME_OUTPUT, FaultKind, Outcome, Proof
 from dq_location.model.remedy import AddUnitTest
+from dq_location.model.wording import counted
 from dq_location.report.encoding import json_text
-from dq_location.report.plain import counted, printable_lines
+from dq_location.report.plain import printable_lines
 from dq_location.report.terminal import Style, Terminal
 
 SCHEMA_VERSION = 1

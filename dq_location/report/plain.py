@@ -32,14 +32,6 @@ def printable_lines(text: str) -> list[str]:
     return [printable(line.removesuffix("\r")) for line in text.rstrip().split("\n")]
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """
-    >>> counted(1, "test"), counted(3865, "test"), counted(0, "class", "classes")
-    ('1 test', '3,865 tests', '0 classes')
-    """
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def tally(numbers: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in numbers.items())
 

@@ -10,8 +10,9 @@ from dq_location.model.finding import Status
 from dq_location.model.job import Runs
 from dq_location.model.proof import Verdict
 from dq_location.model.repository import Lane
+from dq_location.model.wording import counted
 from dq_location.report.jobs import job_rows
-from dq_location.report.plain import counted, percent, some_of, tally
+from dq_location.report.plain import percent, some_of, tally
 from dq_location.report.score import Score, protection_of
 
 # The header comes first.

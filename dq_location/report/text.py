@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dq_location import __version__
 from dq_location.model.audit import Audit, Gate, State
 from dq_location.model.finding import Finding
+from dq_location.model.wording import counted
 from dq_location.report import summary
 from dq_location.report.diagnostic import write_finding, write_headline
 from dq_location.report.entries import finding_entry
-from dq_location.report.plain import clipped, counted, tally
+from dq_location.report.plain import clipped, tally
 from dq_location.report.score import NO_OWNER, protection_of
 from dq_location.report.terminal import Style, Terminal
 from dq_location.report.view import FIRST_SCREEN, LISTED_BY_DEFAULT, TOP_GROUPS, View

@@ -14,6 +14,7 @@ from dq_location.model.finding import COUNT, Candidate, DefectClass, Status
 from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, Weakness
 from dq_location.model.remedy import AddTest, Remedy, Tighten
 from dq_location.model.span import Location, Span
+from dq_location.model.wording import counted
 from dq_location.scans.rule import Suspect, at_most, cite, subject_of
 
 MAX_QUOTED = 60
@@ -121,7 +122,7 @@ def _candidate(test: DataTest, weakness: Weakness, cause: str, facts: Facts, sus
     one, many = _EFFECTS[weakness]
     tolerated = facts.evidence.trials[test.id].tolerated_rows
     if weakness is Weakness.THRESHOLD and tolerated:
-        one = f"lets {tolerated:,} bad row{'s' * (tolerated > 1)} through"
+        one = f"lets {counted(tolerated, 'bad row')} through"
     because = f" ({text})" if text else ""
     run = facts.evidence.executions[test.id].run
     own_line = cause.startswith(f"{test.dataset} ")

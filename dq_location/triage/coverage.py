@@ -11,6 +11,7 @@ from dq_location.model.finding import Candidate, DefectClass, Finding
 from dq_location.model.job import Runs
 from dq_location.model.proof import Verdict
 from dq_location.model.repository import Problem
+from dq_location.model.wording import counted
 
 MAX_FILES_NAMED = 3
 
@@ -35,7 +36,7 @@ def coverage_of(
     for defect in DefectClass:
         problems = [problem for problem in evidence.repository.problems if defect in problem.classes]
         blockers = [problem for problem in problems if problem.blocks]
-        funnel = f"{_counted(proposed[defect], 'candidate')} -> {_counted(shown[defect], 'finding')}"
+        funnel = f"{counted(proposed[defect], 'candidate')} -> {counted(shown[defect], 'finding')}"
         if defect in crashes or blockers:
             coverage[defect] = Coverage(State.BLOCKED, crashes.get(defect) or _blocked_by(blockers))
         elif left_out := list(_left_out(defect, problems, facts)):
@@ -75,7 +76,7 @@ def _left_out(defect: DefectClass, problems: Sequence[Problem], facts: Facts) ->
         if files:
             names = sorted(set(files))
             more = f" and {len(names) - MAX_FILES_NAMED:,} more" if len(names) > MAX_FILES_NAMED else ""
-            yield f"{_counted(len(files), noun)} {what} ({', '.join(names[:MAX_FILES_NAMED])}{more})"
+            yield f"{counted(len(files), noun)} {what} ({', '.join(names[:MAX_FILES_NAMED])}{more})"
 
 
 def _not_applicable(defect: DefectClass, facts: Facts) -> str:
@@ -95,7 +96,3 @@ def _not_applicable(defect: DefectClass, facts: Facts) -> str:
             return "" if models else "no models"
         case _:
             return "" if models or feeds else "no models or checked tables"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

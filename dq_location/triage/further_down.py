@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dq_location.facts.controls import Catch, could_catch
-from dq_location.facts.flow import echoes
+from dq_location.facts.flow import echoes, slice_suffices
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Fault, FaultKind
@@ -18,10 +18,8 @@ def possible_controls(fault: Fault, facts: Facts) -> Iterator[DataTest]:
 
 def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
     if fault.kind is FaultKind.DUPLICATE and not facts.use(fault.dataset).final:
-        # A filtered slice is too little to guard a history.
-        partly = not facts.incremental(fault.dataset)
         # A merge hides a row that comes again later, but not two that come in one batch.
-        yield from echoes(fault, facts, partly=partly, past_merges=True)
+        yield from echoes(fault, facts, partly=slice_suffices(fault.dataset, facts), past_merges=True)
     elif fault.kind is FaultKind.EMPTY:
         emptied = [fault, *(echo for echo in echoes(fault, facts) if echo.kind is FaultKind.EMPTY)]
         for each in emptied:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dq_location.workers import cores
+from dq_location.workers import ENDINGS, cores
 from tests.history import commit, snapshot
 from tests.reliability.command import DQ_SCAN
 from tests.shop import SCHEMA, SHOP
@@ -61,7 +61,7 @@ def scratch(tmp_path):
 
 def heed_signals():
     """A signal that the test runner ignores is ignored by its children too."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in ENDINGS:
         signal.signal(number, signal.SIG_DFL)
 
 
