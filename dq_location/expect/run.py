@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from dq_location.expect.checks import Result, State, check, title_of
@@ -18,11 +19,15 @@ from dq_location.sql.parse import Untranslatable
 from dq_location.sql.rules import failing_rows
 
 
+@dataclass(frozen=True)
 class _OneFile(Tree):
     """Spares the walk through whatever else is in the file's folder."""
 
-    def __contains__(self, path: str) -> bool:
-        return (self.root / path).is_file()
+    file: Path = Path()
+
+    @cached_property
+    def _readable(self) -> dict[str, bool]:
+        return {str(self.file): True} if self.file.is_file() else {}
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Suite:
 
 def open_suite(file: Path, text: str | None = None) -> Suite:
     """The file's expectations or, given `text`, those that it would hold. Raises `Unreadable`."""
-    tree = _OneFile(Path(), overlay={} if text is None else {str(file): text})
+    tree = _OneFile(Path(), overlay={} if text is None else {str(file): text}, file=file)
     entries = entries_of(tree, str(file))
     expectations = [(entry.name, each) for entry in entries for each in expectations_of(entry)]
     if not expectations:

@@ -92,6 +92,8 @@ class Dataset:
     unique_key: Setting[tuple[str, ...]] = Setting(())
     # A run deletes every row with an incoming `unique_key` and then inserts, so that key may be a partition.
     replaces_rows: bool = False
+    # The column of whose partitions a run overwrites some, each as a whole.
+    partition: str | None = None
     # The key that the framework or the user's settings declare, enforced or not.
     grain: Setting[tuple[str, ...]] = Setting(())
     # The column that says when a row arrived.

@@ -111,6 +111,8 @@ class Candidate:
     ceiling: Status = Status.CONFIRMED
     caveat: str = ""
     settle: str = ""
+    # Why it does little harm today, even if it is confirmed.
+    mitigation: str = ""
     # Before the step down for a staging model.
     severity: Severity = Severity.MEDIUM
 
@@ -132,6 +134,8 @@ class Finding:
     proofs: tuple[Proof, ...] = ()
     # Why it has this status: the unproven link, the refuting control, the waiver's reason.
     reason: str = ""
+    # It is confirmed, and its reason says why it does little harm today.
+    mitigated: bool = False
     # For a flagged finding, the lines of `dq-scan.toml` that would settle it.
     settle: str = ""
     faults: tuple[Fault, ...] = ()

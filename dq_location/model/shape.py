@@ -97,8 +97,8 @@ class Shape:
     limited: Mapping[Origin, tuple[str, ...]] = field(default_factory=dict)
     # The parents whose rows it counts or totals, where its own rows are such groups.
     details: tuple[str, ...] = ()
-    # The first line of the query's text with a window, and with a CASE.
-    window_line: int | None = None
+    # The lines of the query's text with a window, and the first with a CASE.
+    window_lines: tuple[int, ...] = ()
     case_line: int | None = None
 
     def may_have(self, column: str) -> bool:

@@ -29,6 +29,7 @@ from dq_location.scans.weakening import weakened
 MIN_OPTIONAL_SHARE = 0.1
 
 _BOTH_BOOLEANS = re.compile(r"\bin\s*\(\s*(?:true\s*,\s*false|false\s*,\s*true)\s*\)", re.IGNORECASE)
+_LISTED = "{} may be an attribute that is checked against a list, and not a foreign key"
 _KEY_TEST = re.compile(rf"{UNIQUENESS_TEST.pattern}|foreign_key|relationships")
 
 
@@ -241,16 +242,25 @@ def _doubt_about_key(test: DataTest, facts: Facts) -> str:
         return ""
     match test.rules[0]:
         case Reference((column,)) as reference if is_lookup(reference, facts):
-            return f"{column} may be an attribute that is checked against a list, and not a foreign key"
+            return _LISTED.format(column)
         case Reference(columns, parent, parent_columns) if test.kind is Kind.SINGULAR:
             # Such a query as often lists the parents that have no children, or codes that need mapping.
             if columns in keys or all(key != parent_columns for _, key in facts.keys(parent)):
                 return f"that {test.name} guards a foreign key is a guess from its SQL"
         case NotNull(column) if (column,) not in keys:
             tolerant = test.settings.tolerated_share.value >= MIN_OPTIONAL_SHARE
+            if _is_only_a_lookup(column, dataset.id, facts):
+                return _LISTED.format(column)
             if tolerant or prose.says_optional(description_of(dataset, column)):
                 return f"{column} looks optional, so the test may be meant to inform"
     return ""
+
+
+def _is_only_a_lookup(column: str, dataset: str, facts: Facts) -> bool:
+    rules = [rule for test in facts.guarding(dataset) for rule in test.rules]
+    references = (rule for rule in rules if isinstance(rule, Reference) and rule.columns == (column,))
+    listed = any(is_lookup(reference, facts) for reference in references)
+    return listed and not any(column in key for _, key in facts.keys(dataset))
 
 
 def _key_columns(name: str, facts: Facts) -> set[str]:

@@ -89,10 +89,10 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
     groups, rehearsed = Groups(facts), under_integration_tests(facts)
     for dataset in facts.own(DatasetKind.MODEL):
         shape = facts.shape(dataset.id)
-        line = shape.window_line or shape.case_line
+        line = min(shape.window_lines, default=shape.case_line)
         if not facts.incremental(dataset.id) or line is None or _has_unit_test(dataset, facts):
             continue
-        logic, area = "window" if shape.window_line else "CASE", groups.area(dataset)
+        logic, area = "window" if shape.window_lines else "CASE", groups.area(dataset)
         untested = [c for c in shape.computed if not any(c in t.columns for t in facts.guarding(dataset.id))]
         units = (test for test in facts.guarding(dataset.id) if test.kind is Kind.UNIT)
         candidate = replace(
@@ -117,6 +117,13 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
             yield at_most(Status.HARDENING, candidate, "its only CASE comes from a macro that it calls")
         elif dataset.id in rehearsed:
             yield at_most(Status.FLAGGED, candidate, "the package's integration tests may take that branch")
+        elif dataset.increment.value == dataset.query:
+            why = "only the batches of its inputs differ on a later run, and its logic may stay within one"
+            yield at_most(Status.FLAGGED, candidate, why)
+        elif logic == "CASE":
+            yield replace(candidate, mitigation="a CASE reads one row, whatever else is in the batch")
+        elif len(shape.window_lines) == 1 and any(key.by == "deduplication" for key in shape.keys):
+            yield replace(candidate, mitigation="its only window picks one row for each key")
         else:
             yield candidate
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dq_location.facts.controls import is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
-from dq_location.facts.usage import holds_fixtures
+from dq_location.facts.usage import Standing, holds_fixtures
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
@@ -75,7 +75,7 @@ def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
     # A lookup table that an incremental model only joins in may never change, so follow the driving rows.
     for echo in echoes(Fault(FaultKind.STALE, dataset.id), facts):
         reader = facts.datasets[echo.dataset]
-        if _looks_for_rows(reader, facts):
+        if _looks_for_rows(reader, facts) and facts.use(reader.id).standing is not Standing.SCRATCH:
             return Location(reader.span, f"the incremental model {reader.name} waits for its rows")
     return None
 

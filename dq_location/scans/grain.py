@@ -17,6 +17,7 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import NotNull, Rule, Unique
 from dq_location.model.span import Location
+from dq_location.scans.groups import Groups
 from dq_location.scans.keys import Grain, declared_grain, guessed_key, known_grain, namesake_key
 from dq_location.scans.mandatory import why_optional
 from dq_location.scans.names import KEY_NAME, SCOPE_NAME, UNIQUENESS_TEST, is_plainly_named, namesakes
@@ -67,6 +68,10 @@ def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: add a not-null test beside it.
     """
+    return Groups(facts).habits(_nullable_keys(facts, suspect), f"{COUNT} keys can be NULL and no test fails")
+
+
+def _nullable_keys(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     for dataset in _keyed(facts):
         keys = facts.keys(dataset.id)
         rules = [rule for test in facts.declared(dataset.id) for rule in test.rules]
@@ -84,7 +89,7 @@ def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
                 Location(test.span, "skips NULLs, and no not-null test sits beside it"),
             ),
             violation=Fault(FaultKind.NULL, dataset.id, (column,)),
-            advice=f"Add a not-null test on {dataset.name}.{column}.",
+            advice="Add a not-null test beside the uniqueness test.",
             remedies=(AddTest(dataset.id, NotNull(column)),),
         )
         alone = len({key for _, key in keys}) == 1 and (not likeliest or KEY_NAME.search(column))

@@ -1,15 +1,18 @@
 """Which datasets share a finding: one habit of a team is one finding, not one a table."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from dq_location.facts.index import Facts
 from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.finding import Candidate, Status
 from dq_location.scans.feeds import in_use
 
 # A project with more sources or areas than this is one group, as nobody works through such a list.
 MAX_GROUPS = 50
+MIN_MODELS_WITH_A_HABIT = 5
 
 
 class Groups:
@@ -19,6 +22,17 @@ class Groups:
     def area(self, dataset: Dataset) -> str:
         """Its folder, down to such as `models/marts`."""
         return _folder(dataset, 1 if dataset.project in self._with_many_areas else 2)
+
+    def habits(self, candidates: Iterable[Candidate], problem: str) -> Iterator[Candidate]:
+        """Where many models of an area have the problem, it becomes one cause. The problem ends its title."""
+        placed = [(self.area(self._facts.datasets[it.subject.dataset or ""]), it) for it in candidates]
+        models = defaultdict(set)
+        for area, candidate in placed:
+            if candidate.ceiling in (Status.CONFIRMED, Status.FLAGGED):
+                models[area].add(candidate.subject.dataset)
+        for area, candidate in placed:
+            habit = len(models[area]) >= MIN_MODELS_WITH_A_HABIT
+            yield replace(candidate, cause=area, headline=f"In {area}, {problem}") if habit else candidate
 
     def feed(self, dataset: Dataset) -> tuple[str, str]:
         """The cause that it shares with the datasets loaded beside it, and what a title calls them."""

@@ -27,8 +27,8 @@ _OVER_TIME = re.compile(
     r"(?:^|[._])(?:history|hist|snapshots?|scd|versions?|hourly|daily|weekly|monthly)(?:_|$)"
 )
 _COPY_DATE = re.compile(
-    r"dt|ds|ts|week|month|year|\w*(?:snapshot|as_of|valid_from|valid_to|effective|is_current|scd)\w*"
-    r"|(?:extract|extraction|export|execution|partition)_date"
+    r"dt|ds|ts|week|month|year|\w*(?:snapshot|as_of|valid_from|valid_to|effective|scd)\w*"
+    r"|\w*is_(?:current|latest|most_recent)\w*|(?:extract|extraction|export|execution|partition)_date"
 )
 _ATTRIBUTE = re.compile(r"_(?:type|status|category|group|source|owner|date)_id$")
 
@@ -167,7 +167,7 @@ def _inherited(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     (driver,) = shape.drivers
     for test, columns in facts.keys(driver):
         names = tuple(name for column in columns if (name := shape.name_of((driver, column))))
-        whole = len(names) == len(columns) and not test.settings.where.value
+        whole = len(names) == len(columns) and test.enabled and not test.settings.where.value
         if whole and not _within_one_run(names, dataset, facts):
             yield Grain(
                 names, Location(test.span, "the key of the rows that it selects from"), inherited=True

@@ -17,6 +17,7 @@ from dq_location.model.remedy import AddTest
 from dq_location.model.rule import AcceptedValues, Reference
 from dq_location.model.shape import Branching, Origin
 from dq_location.model.span import Location
+from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, entry_of, listed, sql_line
 
 # How many columns upstream of a CASE are looked at.
@@ -69,6 +70,11 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: test the column's accepted values, so that a new member stops the run.
     """
+    problem = f"a new value in any of {COUNT} columns falls through a CASE"
+    return Groups(facts).habits(_untested_enums(facts, suspect), problem)
+
+
+def _untested_enums(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     enums = list(_enums(facts))
     named: dict[Origin, set[str]] = defaultdict(set)
     for enum in enums:

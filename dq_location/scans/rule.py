@@ -11,6 +11,9 @@ from dq_location.model.dataset import Dataset
 from dq_location.model.finding import Candidate, DefectClass, Status, Subject
 from dq_location.model.span import Location, Span
 
+# So many commands or tests with the same flaw have one cause.
+MIN_HABIT = 3
+
 
 @dataclass(frozen=True, slots=True)
 class Suspect:

@@ -9,10 +9,8 @@ from dq_location.model.dataset import Framework
 from dq_location.model.job import Execution, Run, Runs
 from dq_location.model.proof import Outcome
 from dq_location.scans.execution import closeness, exercises, is_production
+from dq_location.scans.rule import MIN_HABIT
 from dq_location.scans.runs import could_run, identity_of
-
-# So many commands that lack the same thing have one cause.
-MIN_HABIT = 3
 
 
 def gating_runs(facts: Facts) -> list[Run]:

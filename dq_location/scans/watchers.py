@@ -17,9 +17,11 @@ from dq_location.model.proof import Fault, FaultKind
 from dq_location.scans.bare_names import read_by_name
 from dq_location.scans.execution import Production
 from dq_location.scans.feeds import under_integration_tests
+from dq_location.scans.names import words_of
 from dq_location.scans.rule import at_most
 
 _WATCHES_LOADS = re.compile(r"fresh|recen|volume|^anomaly|^change$")
+_RENEWED = re.compile(r"_(?:new|v[2-9])$", re.IGNORECASE)
 _NAMED_LIKE_A_MODEL = re.compile(r"^(?:stg|int|fct|dim)_")
 
 
@@ -56,6 +58,15 @@ class Watchers:
             yield "it belongs to a package, whose users may have no such rows, and integration tests read it"
         if model := self._model_behind(dataset):
             yield f"it may be the model {model.name} ({model.span}), which is judged in its own project"
+        if successor := self._successor(dataset):
+            yield f"{successor.name} ({successor.span}) may have taken its place"
+
+    def _successor(self, source: Dataset) -> Dataset | None:
+        """Such as `logs_v2` beside `logs`."""
+        words = set(words_of(source.name))
+        if source.kind is not DatasetKind.SOURCE or _RENEWED.search(source.name):
+            return None
+        return next((other for other in self._renewed if words <= set(words_of(other.name))), None)
 
     def _model_behind(self, source: Dataset) -> Dataset | None:
         """One project of a repository reads another's model by declaring it as a source."""
@@ -84,6 +95,10 @@ class Watchers:
     def _may_be_on_elsewhere(self, test: DataTest) -> bool:
         dropped = test.discard and not test.discard.by_variable
         return not (test.enabled or dropped or self._production.of_test(test))
+
+    @cached_property
+    def _renewed(self) -> list[Dataset]:
+        return [source for source in self._facts.own(DatasetKind.SOURCE) if _RENEWED.search(source.name)]
 
     @cached_property
     def _models(self) -> dict[str, Dataset]:

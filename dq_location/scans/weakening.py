@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from dq_location.facts.controls import Catch, could_catch, violation_of
 from dq_location.facts.index import Facts
@@ -15,7 +16,7 @@ from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, We
 from dq_location.model.remedy import AddTest, Remedy, Tighten
 from dq_location.model.span import Location, Span
 from dq_location.model.wording import counted
-from dq_location.scans.rule import Suspect, at_most, cite, subject_of
+from dq_location.scans.rule import MIN_HABIT, Suspect, at_most, cite, listed, subject_of
 
 MAX_QUOTED = 60
 
@@ -54,17 +55,22 @@ _ORACLES = {
 }
 
 
+class _Cause(NamedTuple):
+    name: str
+    # How a title says which tests have it.
+    scope: str
+
+
 def weakened(
     facts: Facts, suspect: Suspect, tests: Iterable[DataTest], *weaknesses: Weakness
 ) -> Iterator[tuple[DataTest, Weakness, Candidate]]:
-    """A candidate for each of these weaknesses in each test. One line that weakens many is one cause."""
+    """A candidate for each of these weaknesses in each test. One line or one habit is one cause."""
     loaded = (test for test in tests if not is_discarded(test))
     found = [
         (test, weakness) for test in loaded for weakness in facts.weaknesses(test) if weakness in weaknesses
     ]
-    causes = _causes(found)
-    for test, weakness in found:
-        yield test, weakness, _candidate(test, weakness, causes[test.id, weakness], facts, suspect)
+    for (test, weakness), cause in zip(found, _causes(found, facts), strict=True):
+        yield test, weakness, _candidate(test, weakness, cause, facts, suspect)
 
 
 def is_discarded(test: DataTest) -> bool:
@@ -97,26 +103,37 @@ def _blame(test: DataTest, weakness: Weakness) -> tuple[str, Span]:
     return setting.note or f"{name}: {quoted}", setting.origin or test.span
 
 
-def _causes(found: list[tuple[DataTest, Weakness]]) -> dict[tuple[str, Weakness], str]:
+def _causes(found: list[tuple[DataTest, Weakness]], facts: Facts) -> Iterator[_Cause]:
     """A line that reaches beyond one dataset is named by its file, its text and its turn in the file."""
-    reach = defaultdict(set)
-    blames = [_blame(test, weakness) for test, weakness in found]
-    for (test, _), (text, span) in zip(found, blames, strict=True):
+    reach, habits = defaultdict(set), defaultdict(set)
+    blames = [(test, *_blame(test, weakness)) for test, weakness in found]
+    for test, text, span in blames:
         reach[span, text].add(test.dataset)
     turns: dict[tuple[str, str], int] = defaultdict(int)
     names = {}
     for span, text in sorted(reach):
         turns[span.file, text] += 1
         names[span, text] = f"{span.file} {text} #{turns[span.file, text]}"
-    return {
-        (test.id, weakness): names[span, text]
-        if len(reach[span, text]) > 1 or span.file != test.span.file
-        else f"{test.dataset} {text or test.id}"
-        for (test, weakness), (text, span) in zip(found, blames, strict=True)
-    }
+
+    def shared(test: DataTest, text: str, span: Span) -> bool:
+        return len(reach[span, text]) > 1 or span.file != test.span.file
+
+    for test, text, span in blames:
+        if text and test.columns and not shared(test, text, span):
+            habits[test.project, test.name, test.columns, text].add(test.dataset)
+    for test, text, span in blames:
+        if shared(test, text, span):
+            yield _Cause(names[span, text], f"under one line of {span.file}")
+        elif len(habits[test.project, test.name, test.columns, text]) >= MIN_HABIT:
+            columns = listed(test.columns)
+            yield _Cause(f"{test.project} {test.name} {columns} {text}", f"of {columns}")
+        else:
+            yield _Cause(f"{test.dataset} {text or test.id}", f"of {facts.name(test.dataset)}")
 
 
-def _candidate(test: DataTest, weakness: Weakness, cause: str, facts: Facts, suspect: Suspect) -> Candidate:
+def _candidate(
+    test: DataTest, weakness: Weakness, cause: _Cause, facts: Facts, suspect: Suspect
+) -> Candidate:
     text, span = _blame(test, weakness)
     behind = setting_behind(weakness, test.settings)
     one, many = _EFFECTS[weakness]
@@ -125,12 +142,10 @@ def _candidate(test: DataTest, weakness: Weakness, cause: str, facts: Facts, sus
         one = f"lets {counted(tolerated, 'bad row')} through"
     because = f" ({text})" if text else ""
     run = facts.evidence.executions[test.id].run
-    own_line = cause.startswith(f"{test.dataset} ")
-    scope = f"of {facts.name(test.dataset)}" if own_line else f"under one line of {span.file}"
     candidate = replace(
         suspect(
             subject_of(test),
-            cause,
+            cause.name,
             f"{facts.describe(test)} {one}{because}",
             Location(span, text or f"the SQL of {test.name}"),
             cite(behind[1].alias if behind else None, "brought in here"),
@@ -138,7 +153,7 @@ def _candidate(test: DataTest, weakness: Weakness, cause: str, facts: Facts, sus
             cite(test.alias, "brought in here"),
             Location(run.invocation.span, f"the job {run.job.name}") if run else None,
         ),
-        headline=f"{COUNT} tests {scope} {many}{because}",
+        headline=f"{COUNT} tests {cause.scope} {many}{because}",
         advice=_ADVICE[weakness],
         also=classes_served(test),
         violation=violation_of(test),
@@ -152,7 +167,7 @@ def _candidate(test: DataTest, weakness: Weakness, cause: str, facts: Facts, sus
             candidate = replace(
                 candidate,
                 title=f"The {behind[0]} of {facts.describe(test)} is only known at run time",
-                headline=f"The {behind[0]} of {COUNT} tests {scope} is only known at run time",
+                headline=f"The {behind[0]} of {COUNT} tests {cause.scope} is only known at run time",
             )
         return at_most(Status.FLAGGED, candidate, why)
     return candidate

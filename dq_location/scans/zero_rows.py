@@ -1,7 +1,8 @@
 """An empty load passes everything.
 
 Column tests look for bad rows, and an empty table has none. A missing guard is confirmed only where the
-repository shows that rows are expected, and no statistical monitor watches their volume.
+repository shows that rows are expected, and no statistical monitor watches their volume. An incremental
+model keeps its history through an empty load, so there it takes a load column or a test of age or volume.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,8 @@ from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entr
 from dq_location.scans.watchers import Watchers
 
 _KINDS = (DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL)
+_ADVICE = "Add a test that demands at least one row."
+_ADVICE_FOR_A_HISTORY = f"{_ADVICE} To notice a run that adds nothing, test the newest row's age too."
 
 
 def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
@@ -54,7 +57,7 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             ),
             headline=f"{COUNT} {group} can be empty and no test fails",
             violation=fault,
-            advice="Add a test that demands at least one row.",
+            advice=_ADVICE_FOR_A_HISTORY if facts.incremental(dataset.id) else _ADVICE,
             remedies=(AddTest(dataset.id, RowCount(Bounds(low="1"))),),
             severity=Severity.LOW if dataset.optional else Severity.MEDIUM,
         )
@@ -65,8 +68,7 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         elif not _is_loaded(dataset, facts) and _only_watches_a_guarded_feed(dataset, guards, facts):
             yield at_most(Status.HARDENING, candidate, "it is rebuilt in full from rows that are guarded")
         else:
-            if not expected:
-                why = "nothing shows that rows are expected"
+            if why := _doubt(dataset, facts):
                 candidate = at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, optional=True))
             yield watchers.weigh(candidate, fault)
 
@@ -101,6 +103,16 @@ def partial_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     problem = "can lose nine tenths of a load and no test fails"
     advice = "Add a volume test against a recent baseline, such as the last seven loads."
     return _smaller_loss(_with_volume_guard(facts), FaultKind.PARTIAL_LOAD, problem, advice, facts, suspect)
+
+
+def _doubt(dataset: Dataset, facts: Facts) -> str:
+    if not rows_expected(dataset, facts):
+        return "nothing shows that rows are expected"
+    tests = facts.guarding(dataset.id)
+    promised = dataset.load_column.value or any(is_about_time(t) or is_about_volume(t) for t in tests)
+    if facts.incremental(dataset.id) and not promised:
+        return "an empty load leaves its history in place, and nothing says how often rows must arrive"
+    return ""
 
 
 def _is_loaded(dataset: Dataset, facts: Facts) -> bool:

@@ -47,7 +47,8 @@ def finding_id(defect: DefectClass, identity: Sequence[str]) -> str:
 
 
 def _finding(identity: Sequence[str], rulings: list[Ruling], facts: Facts) -> Finding:
-    rulings.sort(key=lambda ruling: (-ruling.severity.rank, ruling.standing))
+    rulings.sort(key=lambda ruling: (-ruling.severity.rank, bool(ruling.mitigation), ruling.standing))
+    mitigated = all(ruling.mitigation for ruling in rulings)
     lead, candidates = rulings[0].candidate, [ruling.candidate for ruling in rulings]
     subjects = _distinct(candidate.subject for candidate in candidates)
     grouped = len(subjects) > 1 and lead.headline
@@ -65,7 +66,8 @@ def _finding(identity: Sequence[str], rulings: list[Ruling], facts: Facts) -> Fi
         # A class is folded in only if it is true of every subject.
         also=tuple(d for d in DefectClass if d is not lead.defect and all(d in r.also for r in rulings)),
         proofs=_proofs(rulings),
-        reason=_reason(rulings),
+        reason=f"it is less urgent: {rulings[0].mitigation}" if mitigated else _reason(rulings),
+        mitigated=mitigated,
         settle="\n\n".join(_settlements(candidates)) if flagged else "",
         faults=_distinct(candidate.violation for candidate in candidates if candidate.violation),
         remedies=_remedies(candidates),

@@ -20,10 +20,21 @@ def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
     if fault.kind is FaultKind.DUPLICATE and not facts.use(fault.dataset).final:
         # A merge hides a row that comes again later, but not two that come in one batch.
         yield from echoes(fault, facts, partly=slice_suffices(fault.dataset, facts), past_merges=True)
+    if fault.kind is FaultKind.DUPLICATE:
+        yield from (Fault(fault.kind, view) for view in _views_for_tests(fault.dataset, facts))
     elif fault.kind is FaultKind.EMPTY:
         emptied = [fault, *(echo for echo in echoes(fault, facts) if echo.kind is FaultKind.EMPTY)]
         for each in emptied:
             yield from _left_null(each.dataset, facts)
+
+
+def _views_for_tests(dataset: str, facts: Facts) -> Iterator[str]:
+    """Some teams put a model's tests on a `select *` from it that nothing else reads."""
+    for child in facts.repository.children(dataset):
+        shape = facts.shape(child)
+        whole_rows = shape.passes == (dataset,) and not shape.columns and dataset in shape.repeats
+        if whole_rows and not facts.repository.children(child):
+            yield child
 
 
 def _left_null(empty: str, facts: Facts) -> Iterator[Fault]:

@@ -11,11 +11,11 @@ from dq_location.model.finding import DefectClass, Finding, Status
 
 _STATUSES = {status: place for place, status in enumerate(Status)}
 
-_Gravity = tuple[int, int, bool, int]
+_Gravity = tuple[int, bool, int, bool, int]
 
 
 def ranked(findings: Sequence[Finding], facts: Facts) -> tuple[Finding, ...]:
-    """By status, severity, consumer and reach; a finding is followed by those that sit under it."""
+    """By status, urgency, severity, consumer and reach. Those that sit under a finding follow it."""
     ordered = list(_nested(_varied(findings, facts), facts))
     by_id = {finding.id: finding for finding in ordered}
     below = defaultdict(list)
@@ -49,7 +49,7 @@ def _gravity(finding: Finding, facts: Facts) -> _Gravity:
     """Tests that never run come before any consumer: until they do, no other repair has an effect."""
     standing = min(facts.use(subject.dataset).standing for subject in finding.subjects)
     idle = finding.defect is DefectClass.NEVER_RUNS and finding.status is Status.CONFIRMED
-    return _STATUSES[finding.status], -finding.severity.rank, not idle, standing
+    return _STATUSES[finding.status], finding.mitigated, -finding.severity.rank, not idle, standing
 
 
 def _order(finding: Finding) -> tuple[bool, bool, int, str, str]:
@@ -65,15 +65,20 @@ def _nested(findings: Sequence[Finding], facts: Facts) -> Iterator[Finding]:
     """Tightening a test achieves nothing until it runs, and one repair may close a gap in two classes."""
     idle: dict[str | None, Finding] = {}
     guarding: dict[str | None, Finding] = {}
+    lenient: dict[str | None, Finding] = {}
     for finding in (finding for finding in findings if finding.shown):
         for subject in finding.subjects:
             if subject.test and _says_idle(finding):
                 idle.setdefault(subject.test, finding)
+            if subject.test and finding.defect is DefectClass.CANNOT_FAIL:
+                lenient.setdefault(subject.test, finding)
             if subject.dataset and _would_guard_rows(finding, subject.dataset, facts):
                 guarding.setdefault(subject.dataset, finding)
     for finding in findings:
         if finding.defect is DefectClass.ZERO_ROWS:
             parent, *others = (guarding.get(subject.dataset) for subject in finding.subjects)
+        elif seen_by := [lenient[test] for test in _onlookers(finding) if test in lenient]:
+            parent, others = seen_by[0], []
         else:
             parent, *others = (idle.get(subject.test) for subject in finding.subjects)
         nests = finding.shown and not _says_idle(finding) and all(other is parent for other in others)
@@ -81,6 +86,13 @@ def _nested(findings: Sequence[Finding], facts: Facts) -> Iterator[Finding]:
         if nests and parent and _STATUSES[parent.status] <= _STATUSES[finding.status]:
             finding = replace(finding, under=parent.id)
         yield finding
+
+
+def _onlookers(finding: Finding) -> list[str]:
+    """Where a test is missing, those that saw the planted row and let it pass."""
+    if len(finding.subjects) > 1 or finding.subjects[0].test:
+        return []
+    return [test for proof in finding.proofs[:1] for test in proof.noticed_by]
 
 
 def _says_idle(finding: Finding) -> bool:

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 
-from dq_location.facts.controls import Catch, could_catch, tested_key
-from dq_location.facts.flow import faults_behind
-from dq_location.facts.index import MAX_HOPS, Facts
+from dq_location.facts.index import Facts
 from dq_location.facts.usage import Standing
 from dq_location.model.finding import Candidate, DefectClass, Severity, Status
-from dq_location.model.proof import Fault, FaultKind, Outcome, Proof
-from dq_location.model.shape import Shape
+from dq_location.model.proof import Fault, Outcome, Proof
 from dq_location.model.span import Location
+from dq_location.triage import guarantees
 from dq_location.triage.controls import Search
 
 
@@ -26,6 +23,8 @@ class Ruling:
     # The control that refutes it, or the tests that look like controls and are not.
     locations: tuple[Location, ...] = ()
     also: tuple[DefectClass, ...] = ()
+    # Why, though confirmed, it does little harm today.
+    mitigation: str = ""
 
 
 def rule_on(candidate: Candidate, faults: Mapping[Fault, tuple[Proof, ...]], facts: Facts) -> Ruling:
@@ -51,14 +50,16 @@ def rule_on(candidate: Candidate, faults: Mapping[Fault, tuple[Proof, ...]], fac
     also = (*candidate.also, *([DefectClass.CANNOT_FAIL] if search.lenient_key_test() else ()))
     ruling = replace(ruling, proofs=proofs, locations=search.lookalikes(), also=also)
     untested = _untested_fault(candidate)
-    if untested and (guarantee := _guarantee(untested, facts)):
+    if untested and (guarantee := guarantees.by_its_sql(untested, facts)):
         return replace(ruling, status=Status.HARDENING, reason=guarantee)
     if candidate.ceiling is not Status.CONFIRMED:
         return ruling
     # That someone wrote a test for it is evidence that a dataset matters.
     doubt = "" if candidate.subject.test else use.doubt
     doubt = doubt or _cannot_occur_today(candidate, facts) or search.doubt() or _unproven(proofs, facts)
-    return replace(ruling, status=Status.FLAGGED, reason=doubt) if doubt else ruling
+    if doubt:
+        return replace(ruling, status=Status.FLAGGED, reason=doubt)
+    return replace(ruling, mitigation=candidate.mitigation or _mitigation(candidate, facts))
 
 
 def _untested_fault(candidate: Candidate) -> Fault | None:
@@ -72,68 +73,26 @@ def _cannot_occur_today(candidate: Candidate, facts: Facts) -> str:
     # It reads nothing and selects only NULLs, to fill a place in a standard schema.
     if shape.columns and not shape.drivers and shape.optional.issuperset(shape.columns):
         return f"{facts.name(candidate.subject.dataset)} is a placeholder, with no data so far"
-    untested = _untested_fault(candidate)
-    # What is published is promised to its readers, whatever is edited next.
-    published = facts.use(candidate.subject.dataset).standing is Standing.PUBLISHED
-    return _stopped_upstream(untested, facts) if untested and not published else ""
+    fault = _untested_fault(candidate)
+    return (guarantees.by_overwriting(fault, facts) or _excused_by_upstream(fault, facts)) if fault else ""
 
 
-def _guarantee(fault: Fault, facts: Facts) -> str:
-    """Why the model's present SQL cannot produce the violation. A test would still guard later edits."""
-    shape, name = facts.shape(fault.dataset), facts.name(fault.dataset)
-    if fault.kind is FaultKind.NULL and shape.never_null.issuperset(fault.columns):
-        return f"the SQL of {name} never leaves {fault.columns[0]} NULL"
-    # Each run of an incremental model only sees its own batch.
-    if facts.incremental(fault.dataset):
-        return ""
-    if fault.kind is FaultKind.ORPHAN and _matched_with_parent(fault, shape):
-        return f"{name} only keeps rows that it finds in {facts.name(fault.other)}"
-    if fault.kind in (FaultKind.DUPLICATE, FaultKind.DUPLICATE_INPUT):
-        whole_row = fault.kind is FaultKind.DUPLICATE_INPUT or not fault.columns
-        for key in shape.keys:
-            if whole_row or tested_key(key.columns, shape) <= tested_key(fault.columns, shape):
-                return f"the {key.by} in {name} rules it out on every rebuild"
-    return ""
-
-
-def _matched_with_parent(orphan: Fault, shape: Shape) -> bool:
-    """Whether the foreign key is copied from its parent, or an inner join compares the two."""
-    compared = {
-        (table, column)
-        for join in shape.joins
-        if join.inner and orphan.other in (join.left, join.right)
-        for table, columns in ((join.left, join.left_columns), (join.right, join.right_columns))
-        for column in columns
-    }
-    origins = [origin for column in orphan.columns for origin in shape.origins(column)]
-    return bool(origins) and all(origin[0] == orphan.other or origin in compared for origin in origins)
-
-
-def _stopped_upstream(fault: Fault, facts: Facts) -> str:
+def _excused_by_upstream(fault: Fault, facts: Facts) -> str:
     """This refutes nothing, since the model's own SQL can change; but nothing shows the violation today."""
-    final = facts.use(fault.dataset).final
-
-    @cache
-    def barrier_before(later: Fault, hops: int) -> str:
-        """Every input must have one."""
-        found = ""
-        for earlier in faults_behind(later, facts) if hops else ():
-            found = _barrier(earlier, final, facts) or barrier_before(earlier, hops - 1)
-            if not found:
-                break
-        return found
-
-    barrier = barrier_before(fault, MAX_HOPS)
-    return barrier and f"{barrier}, so it would take an edit to {facts.name(fault.dataset)} to let it in"
+    use = facts.use(fault.dataset)
+    # What is published is promised to its readers, whatever is edited next.
+    if use.standing is Standing.PUBLISHED:
+        return ""
+    # The first table that people read needs a test of its own. A step on the way may not.
+    return guarantees.upstream(fault, facts, by_any_test=not use.final)
 
 
-def _barrier(fault: Fault, before_a_final_table: bool, facts: Facts) -> str:
-    # The first table that people read needs a test of its own. A step on the way, or a copy, may not.
-    tests_count = facts.use(fault.dataset).final or not before_a_final_table
-    for test in facts.strict(fault.dataset) if tests_count else ():
-        if not test.settings.where.value and could_catch(test, fault, facts) is Catch.YES:
-            return f"{facts.describe(test)} ({test.span}) stops it upstream"
-    return _guarantee(fault, facts)
+def _mitigation(candidate: Candidate, facts: Facts) -> str:
+    fault = candidate.violation
+    if fault is None or candidate.defect in (DefectClass.NEVER_RUNS, DefectClass.COVERAGE_SHAPE):
+        return ""
+    by_itself = guarantees.by_its_sql(fault, facts) or guarantees.by_merging(fault, facts)
+    return by_itself or guarantees.upstream(fault, facts, by_any_test=True)
 
 
 def _unproven(proofs: tuple[Proof, ...], facts: Facts) -> str:

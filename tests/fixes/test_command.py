@@ -140,10 +140,12 @@ def test_a_static_audit_offers_no_patch(write_repo):
 
 
 def test_past_its_budget_an_audit_names_the_command(write_repo):
-    columns = "[{name: order_id, data_tests: [not_null, {unique: {config: {severity: warn}}}]}]"
-    names = [f"orders_{number}" for number in range(fix_budget.MAX_FINDINGS + 1)]
-    files = {f"models/marts/{name}.sql": ORDERS["models/marts/orders.sql"] for name in names}
-    schema = "models:\n" + "".join(f"- {{name: {name}, columns: {columns}}}\n" for name in names)
+    tests = "data_tests: [not_null, {unique: {config: {severity: warn}}}]"
+    names = [f"order_{number}" for number in range(fix_budget.MAX_FINDINGS + 1)]
+    sql = ORDERS["models/marts/orders.sql"]
+    files = {f"models/marts/{it}.sql": sql.replace("order_id", f"{it}_id") for it in names}
+    entries = (f"- {{name: {it}, columns: [{{name: {it}_id, {tests}}}]}}\n" for it in names)
+    schema = "".join(["models:\n", *entries])
 
     findings = [
         it for it in confirmed(write_repo({**ORDERS, **files, SCHEMA: schema})) if it["class"] == "DQ-2"
@@ -157,9 +159,8 @@ def test_past_its_budget_an_audit_names_the_command(write_repo):
 
 def test_an_audit_patches_the_first_subjects_of_a_large_finding_and_the_command_all(write_repo):
     names = [f"refunds_{number}" for number in range(fix_budget.MAX_CHANGES + 1)]
-    root = write_repo(
-        {**ORDERS, **{f"models/marts/{it}.sql": TWO_DEFECTS["models/marts/refunds.sql"] for it in names}}
-    )
+    models = {f"models/marts/{it}.sql": TWO_DEFECTS["models/marts/refunds.sql"] for it in names}
+    root = write_repo({**ORDERS, **models, "dq-scan.toml": "[datasets.'refunds_*']\nload_column = 'day'"})
 
     (finding,) = (it for it in confirmed(root) if it["class"] == "DQ-7")
 

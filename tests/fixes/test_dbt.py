@@ -149,7 +149,8 @@ def test_a_list_that_models_share_is_not_extended(write_repo):
     ],
 )
 def test_new_tests_use_the_syntax_and_the_packages_that_the_project_has(write_repo, files, expected):
-    result = repaired(write_repo({**ORDERS, **DAILY, **files}), "--class", "DQ-1", "--class", "DQ-7")
+    root = write_repo({**ORDERS, **DAILY, **files})
+    result = repaired(root, "--flagged", "--class", "DQ-1", "--class", "DQ-7")
 
     assert set(expected) <= set(result.changes[SCHEMA])
 

@@ -121,7 +121,7 @@ def test_audits_that_stop_nothing(mesh, given):
 
 @pytest.mark.parametrize(
     ("guard", "status"),
-    [(ROWS, "refuted"), ("at_least_one(column := lease_id)", "confirmed"), (FILLED, "confirmed")],
+    [(ROWS, "refuted"), ("at_least_one(column := lease_id)", "confirmed"), (FILLED, "flagged")],
 )
 @pytest.mark.parametrize("kind", [BY_TIME, "INCREMENTAL_BY_UNIQUE_KEY (unique_key lease_id)"])
 def test_only_number_of_rows_fails_on_an_empty_table(mesh, guard, status, kind):

@@ -138,7 +138,7 @@ def test_a_fix_that_is_half_written_is_taken_back(write_repo):
     root = write_repo(WEAK)
     before = {path: content for path, (content, _) in snapshot(root).items()}
     done = subprocess.run(
-        [sys.executable, "-c", BETWEEN_TWO_FILES, "fix", root, "--write"],
+        [sys.executable, "-c", BETWEEN_TWO_FILES, "fix", root, "--write", "--flagged"],
         capture_output=True,
         preexec_fn=heed_signals,
     )

@@ -227,5 +227,4 @@ def test_a_soda_query_can_reconcile_a_dbt_model(aggregate):
     ],
 )
 def test_a_test_that_names_the_table_outright_leaves_a_doubt(aggregate, check, status):
-    report = aggregate(check)
-    assert {report.only(rule, "takings").status for rule in ("DQ-6", "empty-load-passes")} == {status}
+    assert aggregate(check).only("DQ-6", "takings").status == status

@@ -53,9 +53,10 @@ def loaded(write_repo):
 )
 def test_what_only_looks_like_a_guard_is_cited_and_refutes_nothing(loaded, test, files):
     finding = loaded(test, files).only("empty-load-passes", "visits")
-    assert finding.status == "confirmed"
+    expects_rows = not test.startswith(("dbt_utils.not_", "dbt_utils.fewer"))
+    assert finding.status == ("confirmed" if expects_rows else "flagged")
     assert survived(finding) == {"V556"}
-    if not test.startswith(("dbt_utils.not_", "dbt_utils.fewer")):
+    if expects_rows:
         assert (f"{SCHEMA}:4" if test else "tests/check.sql:1") in cited(finding)
 
 

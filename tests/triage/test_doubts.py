@@ -3,8 +3,9 @@
 import pytest
 
 from tests.scans.audits import SOURCES, audited, project
-from tests.scans.orders import INCREMENTAL, KEY, ORDERS, TO_CUSTOMERS, entry, shop
+from tests.scans.orders import CUSTOMERS, FROM_ORDERS, INCREMENTAL, KEY, ORDERS, TO_CUSTOMERS, entry, shop
 
+RAW_ORDERS, RAW_CUSTOMERS = "{{ source('raw', 'orders') }}", "{{ source('raw', 'customers') }}"
 ONE_PER_ORDER = "One row per order."
 LOADED = "sources: [{name: raw, loaded_at_field: loaded_at, tables: [{name: orders}, {name: customers}]}]"
 WITH_NAMES = (
@@ -71,5 +72,47 @@ def test_the_users_of_a_package_may_have_no_rows_for_it(write_repo):
         "integration_tests/packages.yml": "packages: [{local: ../}]",
         "integration_tests/tests/check.sql": "select * from {{ ref('orders') }} where amount < 0",
     }
-    files = shop(entry("orders", order_id=KEY), sql=INCREMENTAL + ORDERS, files=trial)
-    assert audited(write_repo(files)).only("empty-load-passes", "orders").status == "flagged"
+    guard = "dbt_expectations.expect_table_row_count_to_be_between: {min_value: 0}"
+    files = shop(entry("orders", tests=guard, order_id=KEY), sql=INCREMENTAL + ORDERS, files=trial)
+    assert "package" in audited(write_repo(files)).only("empty-load-passes", "orders").reason
+
+
+@pytest.mark.parametrize(("partition", "status"), [("sold_on", "flagged"), ("built_on", "confirmed")])
+def test_overwriting_a_partition_of_the_key_keeps_it_unique(write_repo, partition, status):
+    strategy = "materialized='incremental', incremental_strategy='insert_overwrite'"
+    config = f"{{{{ config({strategy}, partition_by={{'field': '{partition}'}}) }}}}"
+    sql = f"{config} select sold_on, sum(amount) as amount from {RAW_ORDERS} group by 1"
+    assert audited(write_repo(shop(sql=sql))).only("DQ-1", "orders").status == status
+
+
+@pytest.mark.parametrize(("columns", "status"), [("*", "flagged"), ("distinct *", "confirmed")])
+def test_a_view_that_exists_to_be_tested_may_guard_its_model(write_repo, columns, status):
+    view = {"tested/recent": f"select {columns} {FROM_ORDERS} where loaded_at > current_date - 3"}
+    files = shop(entry("orders", ONE_PER_ORDER), entry("recent", row_id=KEY), models=view)
+    assert audited(write_repo(files)).only("DQ-1", "orders").status == status
+
+
+@pytest.mark.parametrize(("other", "status"), [("orders_v2", "flagged"), ("refunds_v2", "confirmed")])
+def test_a_feed_may_have_been_replaced(write_repo, other, status):
+    sources = LOADED.replace("]}]", f", {{name: {other}}}]}}]")
+    assert audited(write_repo(shop(files={SOURCES: sources}))).only("DQ-4", "raw.orders").status == status
+
+
+@pytest.mark.parametrize(("tags", "status"), [("['deprecated']", "flagged"), ("[]", "confirmed")])
+def test_a_retired_model_waits_for_no_rows(write_repo, tags, status):
+    models = {"marts/history": f"{{{{ config(materialized='incremental', tags={tags}) }}}} {ORDERS}"}
+    assert audited(write_repo(shop(models=models))).only("DQ-4", "raw.orders").status == status
+
+
+@pytest.mark.parametrize(("keeps", "status"), [("", "hardening"), ("where name <> ''", "flagged")])
+def test_a_join_to_what_the_parent_copies_rules_out_an_orphan(write_repo, keeps, status):
+    joined = (
+        f"select o.order_id, o.customer_id from {RAW_ORDERS} as o join {RAW_CUSTOMERS} using (customer_id)"
+    )
+    report = f"select o.order_id, c.name {FROM_ORDERS} as o join {{{{ ref('customers') }}}} as c"
+    models = {
+        "marts/customers": f"{CUSTOMERS} {keeps}",
+        "marts/report": f"{report} on c.customer_id = o.customer_id",
+    }
+    files = shop(entry("orders", order_id=KEY, customer_id="not_null"), sql=joined, models=models)
+    assert audited(write_repo(files)).only("unchecked-foreign-key", "orders").status == status

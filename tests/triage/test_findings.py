@@ -61,8 +61,9 @@ def test_one_project_line_is_one_finding_that_cites_it_first(write_repo):
 
 def test_a_published_model_ranks_above_a_mart_and_a_mart_above_staging(write_repo):
     names = ("stg_orders", "a_mart", "published")
-    models = {"staging/stg_orders": ORDERS, "marts/a_mart": TOTALS, "marts/published": ORDERS}
-    entries = [entry(name, **{"status" if name == "a_mart" else "order_id": WARNING}) for name in names]
+    models = {"staging/stg_orders": ORDERS, "marts/published": ORDERS}
+    models["marts/a_mart"] = "select order_id as id from {{ ref('stg_orders') }}"
+    entries = [entry(name, **{"id" if name == "a_mart" else "order_id": WARNING}) for name in names]
     files = project(models, "".join(["models:\n", *entries]), files={"models/e.yml": EXPOSURE % "published"})
     report = audited(write_repo(files))
     assert [report.datasets(it) for it in report.shown("DQ-2")] == [{name} for name in reversed(names)]
@@ -85,7 +86,7 @@ def test_a_control_that_no_job_runs_refutes_nothing(write_repo):
 
 
 def test_one_rule_does_not_crowd_out_the_others(write_repo):
-    names = [f"mart_{letter}" for letter in "abcde"]
+    names = ["mart_a", "mart_b"]
     entries = [entry(name, order_id=WARNING) for name in names]
     files = shop(entry("orders", order_id="unique"), *entries, models={f"marts/{it}": ORDERS for it in names})
     rules = [finding.rule for finding in audited(write_repo(files)).audit.findings]

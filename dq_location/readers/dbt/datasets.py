@@ -124,6 +124,8 @@ def _built(definition: Definition, config: Config, renderer: Renderer) -> tuple[
     if keyed and (columns := columns_of(",".join(map(str, listed(key.value))).split(","))):
         changes["unique_key"] = replace(key, value=columns)
         changes["replaces_rows"] = strategy.value == "delete+insert"
+    elif materialization.value is Materialization.INCREMENTAL:
+        changes["partition"] = _partition(strategy.value, config)
     if query and not is_python(definition):
         changes |= {"query": query, "written": Written(text, definition.span.line)}
         if materialization.value is Materialization.INCREMENTAL and full.branch:
@@ -134,6 +136,13 @@ def _built(definition: Definition, config: Config, renderer: Renderer) -> tuple[
         elif materialization.value is Materialization.INCREMENTAL and strategy.value == "microbatch":
             changes["increment"] = replace(strategy, value=query)
     return config, changes
+
+
+def _partition(strategy: object, config: Config) -> str | None:
+    written = {"insert_overwrite": "partition_by", "microbatch": "event_time"}.get(str(strategy))
+    by = config.value(written) if written else None
+    columns = listed(by.get("field") if isinstance(by, dict) else by)
+    return str(columns[0]).lower() if len(columns) == 1 else None
 
 
 def _materialization(definition: Definition, config: Config) -> Setting[Materialization]:

@@ -109,6 +109,7 @@ def _described(model: Model) -> Dataset:
             Materialization.INCREMENTAL if model.incremental else materialization, model.kind.span
         ),
         unique_key=_key(key),
+        partition=model.time_column.value,
         grain=_key(model.get("grain") or _first_grain(model.get("grains"))),
     )
 

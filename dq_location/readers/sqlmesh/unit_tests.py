@@ -21,10 +21,14 @@ from dq_location.sql.parse import Untranslatable
 
 def unit_tests(project: Project, tables: Tables, models: Mapping[str, Model]) -> Iterator[DataTest]:
     for path in project.files("tests", ".yaml", ".yml"):
+        if not path.rpartition("/")[2].startswith("test"):
+            continue
+        templated = False
         try:
-            document = load(project.tree, path) if path.rpartition("/")[2].startswith("test") else None
+            templated = "{{" in project.tree.text(path)
+            document = load(project.tree, path)
         except Unreadable as error:
-            project.problems.append(replace(error.problem, blocks="{{" not in project.tree.text(path)))
+            project.problems.append(replace(error.problem, blocks=not templated))
             continue
         if not isinstance(document, Map):
             continue

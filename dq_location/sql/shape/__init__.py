@@ -54,7 +54,7 @@ def shape_of(dataset: Dataset) -> Shape:
         branchings=tuple(dict.fromkeys(notes.branchings)),
         limited=notes.limited,
         details=rows.details,
-        window_line=min(notes.window_lines, default=None),
+        window_lines=tuple(sorted(set(notes.window_lines))),
         case_line=min(notes.case_lines, default=None),
     )
 

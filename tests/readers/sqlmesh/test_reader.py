@@ -236,3 +236,8 @@ def test_an_argument_may_be_quoted_as_the_formatter_leaves_it(read, argument):
     model = f"MODEL (name shop.t, audits (accepted_values({argument}, is_in := (1, 2))));\nSELECT 1 AS x"
     (test,) = read({"models/t.sql": model}).tests.values()
     assert (fails(test, column(1)), fails(test, column(3))) == (False, True)
+
+
+def test_a_unit_test_file_that_is_not_text_is_named(read):
+    (problem,) = read({"models/totals.sql": TOTALS, "tests/test_totals.yaml": b"\xff"}).problems
+    assert (problem.span.file, problem.blocks) == ("tests/test_totals.yaml", True)

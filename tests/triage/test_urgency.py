@@ -1,0 +1,73 @@
+"""What keeps the first screen worth reading: harmless gaps come last, and a habit is one finding."""
+
+import pytest
+
+from tests.scans.audits import audited, project
+from tests.scans.orders import INCREMENTAL, KEY, ORDERS, configured, entry, shop
+
+WARNS = configured("unique", "severity: warn") + ", not_null"
+STAGED = {"staging/stg_orders": ORDERS}
+FROM_STAGING = "select * from {{ ref('stg_orders') }}"
+RANKED = "row_number() over (partition by order_id order by loaded_at)"
+LATER = "{% if is_incremental() %} where loaded_at > (select max(loaded_at) from {{ this }}) {% endif %}"
+
+
+def test_what_a_test_upstream_stops_comes_after_what_nothing_stops(write_repo):
+    entries = entry("orders", order_id=WARNS), entry("stg_orders", order_id=KEY), entry("z", status=WARNS)
+    report = audited(write_repo(shop(*entries, sql=FROM_STAGING, models=STAGED | {"marts/z": ORDERS})))
+    exposed, covered = report.shown("DQ-2")
+    assert (report.datasets(exposed), exposed.reason) == ({"z"}, "")
+    assert covered.status == "confirmed"
+    assert covered.reason.startswith("it is less urgent: unique on stg_orders.order_id")
+
+
+@pytest.mark.parametrize(("ending", "mitigated"), [(f"qualify {RANKED} = 1", True), ("", False)])
+def test_a_merge_on_a_deduplicated_key(write_repo, ending, mitigated):
+    finding = audited(write_repo(shop(sql=f"{INCREMENTAL}{ORDERS} {ending}"))).only("DQ-1", "orders")
+    assert (finding.status, finding.mitigated) == ("confirmed", mitigated)
+
+
+@pytest.mark.parametrize(
+    ("column", "ending", "mitigated"),
+    [
+        ("case when amount > 9 then 1 else 0 end", "", True),
+        ("amount", f"qualify {RANKED} = 1", True),
+        (RANKED, "", False),
+    ],
+)
+def test_logic_that_no_batch_boundary_changes(write_repo, column, ending, mitigated):
+    sql = f"{INCREMENTAL}{ORDERS.replace('amount', f'{column} as n')} {LATER} {ending}"
+    finding = audited(write_repo(shop(sql=sql))).only("untested-incremental-logic")
+    assert (finding.status, finding.mitigated) == ("confirmed", mitigated)
+
+
+def test_one_urgent_subject_makes_a_group_urgent(write_repo):
+    entries = entry("orders", order_id="unique"), entry("z", order_id="unique")
+    models = {"marts/orders": f"{ORDERS} qualify {RANKED} = 1", "marts/z": ORDERS}
+    files = project(models, "".join(["models:\n", *entries]), settings="data_tests: {+severity: warn}")
+    finding = audited(write_repo(files)).only("DQ-2")
+    assert (finding.mitigated, finding.reason, finding.subjects[0].dataset) == (False, "", "dbt.shop.z")
+
+
+@pytest.mark.parametrize(("count", "findings"), [(2, 2), (3, 1)])
+def test_the_same_leniency_on_the_same_column_is_one_habit(write_repo, count, findings):
+    names = [f"orders_{n}" for n in range(count)]
+    schema = "".join(["models:\n", *(entry(name, order_id=WARNS) for name in names)])
+    report = audited(write_repo(project({f"marts/{name}": ORDERS for name in names}, schema)))
+    assert len(report.shown("DQ-2")) == findings
+
+
+def test_a_gap_that_a_lenient_test_would_close_sits_under_that_test(write_repo):
+    accepted = "{accepted_values: {values: [a, b, c], config: {error_if: '>10'}}}"
+    mapped = "status, case status when 'a' then 1 when 'b' then 2 when 'c' then 3 else 0 end as step"
+    files = shop(entry("orders", order_id=KEY, status=accepted), sql=ORDERS.replace("status", mapped))
+    report = audited(write_repo(files))
+    assert report.only("untested-enum").under == report.only("loose-threshold").id
+
+
+@pytest.mark.parametrize(("count", "findings"), [(4, 4), (5, 1)])
+def test_many_keys_with_no_test_of_nulls_are_one_habit(write_repo, count, findings):
+    names = [f"orders_{n}" for n in range(count)]
+    schema = "".join(["models:\n", *(entry(name, order_id="unique") for name in names)])
+    report = audited(write_repo(project({f"marts/{name}": ORDERS for name in names}, schema)))
+    assert len(report.shown("nullable-key")) == findings
