@@ -1,9 +1,10 @@
 """The evidence, indexed by the questions that are asked of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 from dq_location.facts.leniency import possible_weaknesses, slice_is_never_accepted, weaknesses_in_settings
 from dq_location.facts.usage import Standing, Use, uses_of
@@ -16,6 +17,8 @@ from dq_location.model.shape import Origin, Shape
 
 # How many models a column or a fault is followed through.
 MAX_HOPS = 12
+
+Derived = TypeVar("Derived")
 
 _NO_SQL = Shape(unreadable="it has no SQL")
 
@@ -37,6 +40,14 @@ class Facts:
         self._columns: dict[str, tuple[str, ...]] = {}
         self._keys: dict[str, list[tuple[DataTest, tuple[str, ...]]]] = {}
         self._strict: dict[str, list[DataTest]] = {}
+        self._derived: dict[object, Any] = {}
+
+    def once(self, derive: "Callable[[Facts], Derived]") -> Derived:
+        """What several rules work out from the facts, kept for the next."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        derived: Derived = self._derived[derive]
+        return derived
 
     def own(self, *kinds: DatasetKind) -> Iterator[Dataset]:
         """The datasets of these kinds that the repository defines and builds."""
@@ -189,3 +200,17 @@ class Facts:
         for execution in self.evidence.executions.values():
             tests[execution.test.dataset].append(execution.test)
         return tests
+
+
+def once_per_dataset(derive: Callable[[Dataset, Facts], Derived]) -> Callable[[Dataset, Facts], Derived]:
+    def answers(_: Facts) -> dict[str, Derived]:
+        return {}
+
+    @wraps(derive)
+    def remembered(dataset: Dataset, facts: Facts) -> Derived:
+        known = facts.once(answers)
+        if dataset.id not in known:
+            known[dataset.id] = derive(dataset, facts)
+        return known[dataset.id]
+
+    return remembered

@@ -33,8 +33,8 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     """
     live = (test for test in facts.tests if test.enabled and test.kind is not Kind.FRESHNESS)
     tested = {test.dataset: test for test in live if test.dataset}
-    below_tests, groups = facts.repository.descendants(tested), Groups(facts)
-    doubts = read_by_name(facts)
+    below_tests, groups = facts.repository.descendants(tested), facts.once(Groups)
+    doubts = facts.once(read_by_name)
     for dataset in facts.own(DatasetKind.MODEL):
         if not facts.use(dataset.id).final or dataset.id not in below_tests or facts.reading(dataset.id):
             continue
@@ -86,7 +86,7 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
 
     Fix: add a unit test that runs the model incrementally, with existing rows and a late one.
     """
-    groups, rehearsed = Groups(facts), under_integration_tests(facts)
+    groups, rehearsed = facts.once(Groups), facts.once(under_integration_tests)
     for dataset in facts.own(DatasetKind.MODEL):
         shape = facts.shape(dataset.id)
         line = min(shape.window_lines, default=shape.case_line)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dq_location.facts.controls import is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
-from dq_location.facts.index import Facts
+from dq_location.facts.index import Facts, once_per_dataset
 from dq_location.facts.usage import Standing, holds_fixtures
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.proof import Fault, FaultKind
@@ -69,6 +69,7 @@ def rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
     return new_rows_expected(dataset, facts) or next(counted, None)
 
 
+@once_per_dataset
 def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
     if not _may_be_fed(dataset):
         return None

@@ -19,10 +19,10 @@ from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Weakness
 from dq_location.model.remedy import AddTest, RunTests
 from dq_location.model.rule import Recency
 from dq_location.model.span import Location, Setting
-from dq_location.scans.execution import Production
 from dq_location.scans.feeds import in_use, is_static, new_rows_expected
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
+from dq_location.scans.runners import production_of
 from dq_location.scans.runs import chain_of, declared_job, identity_of
 from dq_location.scans.watchers import Watchers
 from dq_location.scans.weakening import weakened
@@ -54,7 +54,7 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: declare a load column and an error threshold, or mark the table as static.
     """
-    groups, watchers = Groups(facts), Watchers(facts)
+    groups, watchers = facts.once(Groups), facts.once(Watchers)
     for dataset in in_use(facts, DatasetKind.SOURCE, DatasetKind.TABLE):
         if any(map(_is_declared_check, facts.guarding(dataset.id))) and not dataset.static.value:
             continue
@@ -97,7 +97,7 @@ def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
 
     Fix: give it a complete error threshold, on the time at which rows arrived.
     """
-    groups = Groups(facts)
+    groups = facts.once(Groups)
     checks = (test for test in _checks(facts) if not _reads_the_clock(test, facts))
     for test, weakness, candidate in weakened(facts, suspect, checks, *_SILENCING):
         dataset = facts.datasets[test.dataset or ""]
@@ -207,7 +207,7 @@ def no_freshness_step(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: add the freshness command along with the first threshold.
     """
-    production = Production(facts.repository)
+    production = facts.once(production_of)
     settled = {t.project for t in facts.tests if t.kind is Kind.FRESHNESS and t.framework is Framework.DBT}
     for dataset in facts.own(DatasetKind.SOURCE):
         run = production.of_dataset(dataset.id)
@@ -235,7 +235,7 @@ def _reads_the_clock(test: DataTest, facts: Facts) -> bool:
 def _wrong_time(
     places: Iterable[tuple[DataTest, Location]], source: str, facts: Facts, suspect: Suspect
 ) -> Iterator[Candidate]:
-    groups = Groups(facts)
+    groups = facts.once(Groups)
     unproved = (inferred(Oracle.STALE, "loads that add no row", "the check reads no column"),)
     for test, place in places:
         dataset = facts.datasets[test.dataset or ""]

@@ -68,7 +68,9 @@ def nullable_key(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: add a not-null test beside it.
     """
-    return Groups(facts).habits(_nullable_keys(facts, suspect), f"{COUNT} keys can be NULL and no test fails")
+    return facts.once(Groups).habits(
+        _nullable_keys(facts, suspect), f"{COUNT} keys can be NULL and no test fails"
+    )
 
 
 def _nullable_keys(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:

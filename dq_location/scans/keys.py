@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textwrap import shorten
 
 from dq_location.facts.controls import tested_key
-from dq_location.facts.index import Facts
+from dq_location.facts.index import Facts, once_per_dataset
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.rule import Reference, Unique
 from dq_location.model.span import Location
@@ -44,11 +44,13 @@ class Grain:
     inherited: bool = False
 
 
+@once_per_dataset
 def declared_grain(dataset: Dataset, facts: Facts) -> Grain | None:
     """What the team says outright that one row stands for."""
     return _first_natural(_declarations(dataset, facts), dataset, facts)
 
 
+@once_per_dataset
 def known_grain(dataset: Dataset, facts: Facts) -> Grain | None:
     """The best evidence of what one row stands for, other than a uniqueness test."""
     if (declared := declared_grain(dataset, facts)) or prose.admits_repeats(dataset.description):
@@ -63,6 +65,7 @@ def guessed_key(dataset: Dataset, facts: Facts) -> str | None:
     return namesake_key(dataset, facts) or next(natural, None)
 
 
+@once_per_dataset
 def namesake_key(dataset: Dataset, facts: Facts) -> str | None:
     """`order_id` or `id`, for `fct_orders`."""
     present = filter(facts.columns(dataset.id).__contains__, namesakes(dataset.name))

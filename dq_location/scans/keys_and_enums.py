@@ -71,7 +71,7 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     Fix: test the column's accepted values, so that a new member stops the run.
     """
     problem = f"a new value in any of {COUNT} columns falls through a CASE"
-    return Groups(facts).habits(_untested_enums(facts, suspect), problem)
+    return facts.once(Groups).habits(_untested_enums(facts, suspect), problem)
 
 
 def _untested_enums(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:

@@ -17,7 +17,7 @@ from dq_location.model.job import Run, Runs, Trigger
 from dq_location.model.proof import Oracle, Outcome
 from dq_location.model.remedy import LetFail, Respell, RunTests
 from dq_location.model.span import Location
-from dq_location.scans.execution import Production, exercises
+from dq_location.scans.execution import exercises
 from dq_location.scans.rule import Suspect, at_most, cite, listed, subject_of
 from dq_location.scans.runners import (
     builds_without_tests,
@@ -25,6 +25,7 @@ from dq_location.scans.runners import (
     covers,
     gating_runs,
     misselects,
+    production_of,
     projects_tested_in_production,
     unselected,
 )
@@ -45,7 +46,7 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
 
     Fix: correct the declaration.
     """
-    production = Production(facts.repository)
+    production = facts.once(production_of)
     for test in facts.tests:
         if not (discard := test.discard) or not is_discarded(test):
             continue
@@ -91,7 +92,7 @@ def swallowed_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     """
     failures = facts.evidence.failures
     hidden = [run for run in facts.repository.runs if failures[run].outcome is Outcome.SURVIVED]
-    gates = closest_gates(facts) if hidden else {}
+    gates = facts.once(closest_gates) if hidden else {}
     for run in hidden:
         proof, call = failures[run], run.invocation
         culprit = proof.location or call.tolerated or Location(call.span, "its failure is hidden")
@@ -259,7 +260,7 @@ def untested_in_production(facts: Facts, suspect: Suspect) -> Iterator[Candidate
 
     Fix: run them in the production job too.
     """
-    production, gates = Production(facts.repository), closest_gates(facts)
+    production, gates = facts.once(production_of), facts.once(closest_gates)
     watched = projects_tested_in_production(facts)
     for test in facts.tests:
         gate = gates.get(test.id)

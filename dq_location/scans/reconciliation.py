@@ -39,7 +39,7 @@ def unreconciled_aggregate(facts: Facts, suspect: Suspect) -> Iterator[Candidate
 
     Fix: add a test that full-joins the aggregate to a fresh total of the detail.
     """
-    groups, doubts = Groups(facts), read_by_name(facts)
+    groups, doubts = facts.once(Groups), facts.once(read_by_name)
     for dataset in facts.own(DatasetKind.MODEL):
         shape, incremental = facts.shape(dataset.id), facts.incremental(dataset.id)
         by_name = incremental and bool(shape.unreadable and _AGGREGATE_NAME.search(dataset.name.lower()))

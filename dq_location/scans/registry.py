@@ -122,7 +122,7 @@ def explanation_of(defect: DefectClass) -> str:
 
 def scan(defect: DefectClass, facts: Facts) -> Iterator[Candidate]:
     unread = {dataset for problem in facts.repository.problems for dataset in problem.datasets}
-    doubts = read_by_name(facts) if defect in _MISSING_KEY_TESTS else {}
+    doubts = facts.once(read_by_name) if defect in _MISSING_KEY_TESTS else {}
     for rule in RULES:
         for candidate in rule.function(facts, Suspect(defect, rule.name)) if rule.defect is defect else ():
             dataset = candidate.subject.dataset or ""

@@ -8,9 +8,13 @@ from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Framework
 from dq_location.model.job import Execution, Run, Runs
 from dq_location.model.proof import Outcome
-from dq_location.scans.execution import closeness, exercises, is_production
+from dq_location.scans.execution import Production, closeness, exercises, is_production
 from dq_location.scans.rule import MIN_HABIT
 from dq_location.scans.runs import could_run, identity_of
+
+
+def production_of(facts: Facts) -> Production:
+    return Production(facts.repository)
 
 
 def gating_runs(facts: Facts) -> list[Run]:

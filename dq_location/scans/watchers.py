@@ -15,10 +15,10 @@ from dq_location.model.finding import Candidate, Status
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.scans.bare_names import read_by_name
-from dq_location.scans.execution import Production
 from dq_location.scans.feeds import under_integration_tests
 from dq_location.scans.names import words_of
 from dq_location.scans.rule import at_most
+from dq_location.scans.runners import production_of
 
 _WATCHES_LOADS = re.compile(r"fresh|recen|volume|^anomaly|^change$")
 _RENEWED = re.compile(r"_(?:new|v[2-9])$", re.IGNORECASE)
@@ -28,8 +28,8 @@ _NAMED_LIKE_A_MODEL = re.compile(r"^(?:stg|int|fct|dim)_")
 class Watchers:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._production = Production(facts.repository)
-        self._rehearsed = under_integration_tests(facts)
+        self._production = facts.once(production_of)
+        self._rehearsed = facts.once(under_integration_tests)
 
     def weigh(self, candidate: Candidate, fault: Fault) -> Candidate:
         if twin := self._twin_guard(fault):
@@ -82,7 +82,7 @@ class Watchers:
     @cached_property
     def _untried(self) -> dict[str | None, str]:
         """For each dataset, why a test of its loads that no experiment heard may count."""
-        doubts: dict[str | None, str] = dict(read_by_name(self._facts).items())
+        doubts: dict[str | None, str] = dict(self._facts.once(read_by_name).items())
         for test in self._facts.tests:
             if test.advisory and _WATCHES_LOADS.search(test.name):
                 # A monitor that only warns is still heard, so its severity does not matter.

@@ -39,7 +39,7 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
     Fix: add a test that demands at least one row.
     """
-    groups, watchers = Groups(facts), Watchers(facts)
+    groups, watchers = facts.once(Groups), facts.once(Watchers)
     for dataset in in_use(facts, *_KINDS):
         guards = [test for test in facts.guarding(dataset.id) if _is_meant_as_guard(test, facts)]
         if not (guards or _is_loaded(dataset, facts)) or _should_be_empty(dataset, facts):
@@ -158,7 +158,7 @@ def _with_volume_guard(facts: Facts) -> Iterator[Dataset]:
 def _smaller_loss(
     datasets: Iterable[Dataset], kind: FaultKind, problem: str, advice: str, facts: Facts, suspect: Suspect
 ) -> Iterator[Candidate]:
-    groups = Groups(facts)
+    groups = facts.once(Groups)
     for dataset in datasets:
         cause, group = groups.feed(dataset)
         candidate = replace(

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from dq_location.readers.tree import MAX_FILE_BYTES, Tree, Unreadable
+from dq_location.readers.tree import Tree, Unreadable
 
+# A repository may hold many megabytes of recorded responses as YAML.
+_SNIFFED_BYTES = 200_000
 # Each starts with a literal, which the search skips to; `^` would be tried on every line of every file.
 _SECTION = re.compile(
     rb"\n[\"']?(?:checks for |for each (?:dataset|table) |filter \S+ ?\[|configurations for "
@@ -25,7 +27,7 @@ def yaml_contents(tree: Tree) -> Iterator[tuple[str, bytes]]:
         if path.lower().endswith((".yml", ".yaml")):
             # Nothing says that a file which cannot be read is Soda's.
             with suppress(Unreadable):
-                yield path, tree.head(path, MAX_FILE_BYTES)
+                yield path, tree.head(path, _SNIFFED_BYTES)
 
 
 def _holds_checks(content: bytes) -> bool:
