@@ -18,14 +18,14 @@ from dq_location.model.finding import COUNT, Candidate, Status
 from dq_location.model.proof import Weakness
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Statistic, Unique
 from dq_location.model.span import Location
-from dq_location.scans import prose
 from dq_location.scans.keys import known_grain, namesake_key
-from dq_location.scans.mandatory import is_lookup
+from dq_location.scans.mandatory import is_lookup, why_optional
 from dq_location.scans.names import KEY_NAME, UNIQUENESS_TEST
-from dq_location.scans.rule import Suspect, at_most, description_of, subject_of
+from dq_location.scans.rule import Suspect, at_most, subject_of
 from dq_location.scans.weakening import weakened
 
-# To tolerate this share of NULLs is to say that the column is optional.
+# To tolerate this many NULLs is to say that the column is optional.
+MIN_OPTIONAL_ROWS = 100
 MIN_OPTIONAL_SHARE = 0.1
 
 _BOTH_BOOLEANS = re.compile(r"\bin\s*\(\s*(?:true\s*,\s*false|false\s*,\s*true)\s*\)", re.IGNORECASE)
@@ -243,17 +243,31 @@ def _doubt_about_key(test: DataTest, facts: Facts) -> str:
     match test.rules[0]:
         case Reference((column,)) as reference if is_lookup(reference, facts):
             return _LISTED.format(column)
+        case Reference(columns, parent) if columns in keys and _refers_to(parent, dataset.id, facts):
+            return f"{facts.name(parent)} holds the foreign key, so this may only count rows with no details"
         case Reference(columns, parent, parent_columns) if test.kind is Kind.SINGULAR:
             # Such a query as often lists the parents that have no children, or codes that need mapping.
             if columns in keys or all(key != parent_columns for _, key in facts.keys(parent)):
                 return f"that {test.name} guards a foreign key is a guess from its SQL"
         case NotNull(column) if (column,) not in keys:
-            tolerant = test.settings.tolerated_share.value >= MIN_OPTIONAL_SHARE
             if _is_only_a_lookup(column, dataset.id, facts):
                 return _LISTED.format(column)
-            if tolerant or prose.says_optional(description_of(dataset, column)):
+            if _expects_nulls(test) or why_optional(dataset, column, test, facts):
                 return f"{column} looks optional, so the test may be meant to inform"
     return ""
+
+
+def _refers_to(child: str, parent: str, facts: Facts) -> bool:
+    rules = (rule for test in facts.guarding(child) for rule in test.rules)
+    return any(isinstance(rule, Reference) and rule.parent == parent for rule in rules)
+
+
+def _expects_nulls(test: DataTest) -> bool:
+    """A tolerance that is inherited says nothing of the column."""
+    settings = test.settings
+    own = settings.error_if.origin is not None and settings.error_if.origin.file == test.span.file
+    many = own and (tolerated_count(settings) or 0) >= MIN_OPTIONAL_ROWS
+    return many or settings.tolerated_share.value >= MIN_OPTIONAL_SHARE
 
 
 def _is_only_a_lookup(column: str, dataset: str, facts: Facts) -> bool:

@@ -133,7 +133,8 @@ def _kept_by_its_sql(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
 def _described_in_a_column(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     """Such a description is often shared with every table that has the column, so the names must agree."""
     parts = [column for column in dataset.columns if prose.is_just_primary_key(column.description)]
-    if parts and all(facts.described_alike(column) == 1 for column in parts):
+    versioned = len(parts) == 1 and _keeps_versions(dataset, facts)
+    if parts and not versioned and all(facts.described_alike(column) == 1 for column in parts):
         key = _scoped([column.name for column in parts], dataset, facts)
         yield Grain(key, column_entry(dataset, parts[0].name, "described as its key"))
     if namesake := namesake_key(dataset, facts):

@@ -21,19 +21,23 @@ def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
         # A merge hides a row that comes again later, but not two that come in one batch.
         yield from echoes(fault, facts, partly=slice_suffices(fault.dataset, facts), past_merges=True)
     if fault.kind is FaultKind.DUPLICATE:
-        yield from (Fault(fault.kind, view) for view in _views_for_tests(fault.dataset, facts))
+        yield from (Fault(fault.kind, reader) for reader in _partial_readers(fault.dataset, facts))
     elif fault.kind is FaultKind.EMPTY:
         emptied = [fault, *(echo for echo in echoes(fault, facts) if echo.kind is FaultKind.EMPTY)]
         for each in emptied:
             yield from _left_null(each.dataset, facts)
 
 
-def _views_for_tests(dataset: str, facts: Facts) -> Iterator[str]:
-    """Some teams put a model's tests on a `select *` from it that nothing else reads."""
+def _partial_readers(dataset: str, facts: Facts) -> Iterator[str]:
+    """Those that repeat a repeated row if they take it, and whose tests the team may well rely on.
+
+    A join to the dataset doubles the rows that refer to it. A `select *` that nothing reads is there to
+    be tested.
+    """
     for child in facts.repository.children(dataset):
         shape = facts.shape(child)
-        whole_rows = shape.passes == (dataset,) and not shape.columns and dataset in shape.repeats
-        if whole_rows and not facts.repository.children(child):
+        for_tests = shape.passes == (dataset,) and not shape.columns and not facts.repository.children(child)
+        if dataset in shape.repeats and (for_tests or dataset not in shape.drivers):
             yield child
 
 

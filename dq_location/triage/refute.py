@@ -79,7 +79,10 @@ def _cannot_occur_today(candidate: Candidate, facts: Facts) -> str:
 
 def _excused_by_upstream(fault: Fault, facts: Facts) -> str:
     """This refutes nothing, since the model's own SQL can change; but nothing shows the violation today."""
-    use = facts.use(fault.dataset)
+    dataset, use = facts.datasets.get(fault.dataset), facts.use(fault.dataset)
+    # With one input, it has no join to go wrong.
+    if dataset and len(dataset.parents) == 1 and not (dataset.contracted or dataset.public):
+        return guarantees.upstream(fault, facts, by_any_test=True)
     # What is published is promised to its readers, whatever is edited next.
     if use.standing is Standing.PUBLISHED:
         return ""

@@ -94,7 +94,12 @@ def keyed_by(expression):
                 "left join {{ ref('orders') }} as o on p.order_id = o.order_id"
             }
         ),
-        tested_only_upstream=shop(entry("stg_orders", order_id=KEY), sql=FROM_STAGING, models=STAGED),
+        tested_only_upstream=shop(
+            entry("stg_orders", order_id=KEY),
+            entry("orders", more="access: public"),
+            sql=FROM_STAGING,
+            models=STAGED,
+        ),
         downstream_test_after_deduplication=shop(
             DESCRIBED,
             entry("totals", order_id=KEY),
@@ -330,6 +335,11 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
             entry("orders", order_id="unique"),
             sql=f"{FROM_STAGING} union all {FROM_STAGING.replace('stg_orders', 'stg_old')}",
             models={f"staging/{name}": f"{ORDERS} where order_id > 0" for name in ("stg_orders", "stg_old")},
+        ),
+        copy_of_a_tested_key=shop(entry("stg_orders", order_id=KEY), sql=FROM_STAGING, models=STAGED),
+        versions_of_a_described_key=shop(
+            entry("orders", order_id=("", "description: Primary key.")),
+            sql=f"select order_id, amount > 0 as is_most_recent_record {RAW}",
         ),
         nulls_dropped_upstream=shop(
             entry("orders", order_id="unique"),

@@ -3,7 +3,17 @@
 import pytest
 
 from tests.scans.audits import SOURCES, audited, project
-from tests.scans.orders import CUSTOMERS, FROM_ORDERS, INCREMENTAL, KEY, ORDERS, TO_CUSTOMERS, entry, shop
+from tests.scans.orders import (
+    CUSTOMERS,
+    FROM_ORDERS,
+    INCREMENTAL,
+    KEY,
+    ORDERS,
+    TO_CUSTOMERS,
+    configured,
+    entry,
+    shop,
+)
 
 RAW_ORDERS, RAW_CUSTOMERS = "{{ source('raw', 'orders') }}", "{{ source('raw', 'customers') }}"
 ONE_PER_ORDER = "One row per order."
@@ -116,3 +126,39 @@ def test_a_join_to_what_the_parent_copies_rules_out_an_orphan(write_repo, keeps,
     }
     files = shop(entry("orders", order_id=KEY, customer_id="not_null"), sql=joined, models=models)
     assert audited(write_repo(files)).only("unchecked-foreign-key", "orders").status == status
+
+
+@pytest.mark.parametrize(("tests", "status"), [(KEY, "flagged"), ("not_null", "confirmed")])
+def test_a_join_on_the_key_may_pass_a_repeat_on_to_a_test(write_repo, tests, status):
+    models = {"marts/orders": WITH_NAMES, "marts/customers": CUSTOMERS}
+    schema = "".join(["models:\n", entry("orders", order_id=tests), entry("customers")])
+    assert audited(write_repo(project(models, schema))).only("DQ-1", "customers").status == status
+
+
+@pytest.mark.parametrize(("rows", "status"), [(500, "flagged"), (5, "confirmed")])
+def test_a_large_budget_of_nulls_makes_a_foreign_key_optional(write_repo, rows, status):
+    budget = configured("not_null", f"error_if: '>{rows}'")
+    files = shop(entry("orders", order_id=KEY, customer_id=f"{budget}, {TO_CUSTOMERS}"))
+    assert audited(write_repo(files)).only("DQ-2").status == status
+
+
+@pytest.mark.parametrize(("back", "status"), [(TO_CUSTOMERS, "flagged"), ("not_null", "confirmed")])
+def test_a_relationship_from_a_key_to_its_details_may_only_count(write_repo, back, status):
+    has_orders = "{relationships: {to: ref('orders'), field: customer_id, config: {severity: warn}}}"
+    entries = entry("orders", customer_id=back), entry("customers", customer_id=f"{KEY}, {has_orders}")
+    files = project({"marts/orders": ORDERS, "marts/customers": CUSTOMERS}, "".join(["models:\n", *entries]))
+    assert audited(write_repo(files)).only("DQ-2").status == status
+
+
+@pytest.mark.parametrize(("otherwise", "status"), [("'b'", "hardening"), ("status", "confirmed")])
+def test_a_choice_between_values_is_never_null(write_repo, otherwise, status):
+    sql = f"select case when amount > 0 then 'a' else {otherwise} end as order_id from {RAW_ORDERS}"
+    files = shop(entry("orders", order_id="unique"), sql=sql)
+    assert audited(write_repo(files)).only("nullable-key").status == status
+
+
+@pytest.mark.parametrize(("join", "status"), [("join", "flagged"), ("left join", "confirmed")])
+def test_a_new_member_that_a_join_drops_never_reaches_the_case(write_repo, join, status):
+    step = "case o.status when 'a' then 1 when 'b' then 2 when 'c' then 3 else 0 end as step"
+    sql = f"select o.order_id, {step} from {RAW_ORDERS} o {join} {RAW_CUSTOMERS} c on c.status = o.status"
+    assert audited(write_repo(shop(sql=sql))).only("untested-enum").status == status

@@ -54,7 +54,9 @@ def new_member(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
             changed = built.rebuilt(
                 {parent: replace(table, rows=(*table.rows[:index], new, *table.rows[index + 1 :]))}
             )
-            if effect := change_between(clean[fault.dataset], changed[fault.dataset]):
+            before, after = clean[fault.dataset], changed[fault.dataset]
+            # A row that a join or a filter drops has not fallen into the ELSE.
+            if len(after.rows) >= len(before.rows) and (effect := change_between(before, after)):
                 planted = f"{describe(table, new, cells)} in {_name(parent, bench)}, which gives {effect}"
                 return _hear(built, Violation(Oracle.NEW_MEMBER, planted, changed), (AcceptedValues,))
     return (not_run(Oracle.NEW_MEMBER, "the new value was not seen to change the model's output"),)

@@ -147,6 +147,8 @@ def _never_null(node: exp.Expr) -> bool:
         return all(map(_never_null, operands))
     if isinstance(node, (*_COMPOSERS, exp.Hex, exp.LowerHex, exp.Encode)):
         return _never_null(node.this or node.expressions[0])
+    if isinstance(node, exp.Case | exp.If):
+        return all(map(_never_null, _results(node)))
     if isinstance(node, exp.Window):
         return isinstance(node.this, exp.RowNumber | exp.Rank | exp.DenseRank)
     return isinstance(node, exp.Literal | exp.Boolean | exp.Count | exp.Uuid)
