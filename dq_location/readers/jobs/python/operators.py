@@ -94,7 +94,7 @@ def calculate(kind: ast.operator, left: Value, right: Value) -> Value:
         return left | right
     if isinstance(kind, ast.RShift) and isinstance(left, int) and right == 8:
         # The exit code inside the status that `os.system` returns.
-        return left
+        return left >> 8
     if type(kind) in _ARITHMETIC and isinstance(left, int | float) and isinstance(right, int | float):
         try:
             number = _ARITHMETIC[type(kind)](left, right)

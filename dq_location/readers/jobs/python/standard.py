@@ -98,6 +98,10 @@ def _length(value: Value) -> Value:
     return derived(value)
 
 
+def _exit_code(status: Value) -> Value:
+    return status >> 8 if isinstance(status, int) else status
+
+
 def _split(command: Value) -> Value:
     try:
         return shlex.split(text(command))
@@ -209,8 +213,8 @@ _UNARY: dict[str, Callable[[Value], Value]] = {
     "yaml.safe_dump": dumps,
     "os.path.dirname": lambda path: posixpath.dirname(path) if isinstance(path, str) else Term(),
     "os.path.basename": lambda path: path_attribute(text(path), "name"),
-    "os.waitstatus_to_exitcode": lambda status: status,
-    "os.WEXITSTATUS": lambda status: status,
+    "os.waitstatus_to_exitcode": _exit_code,
+    "os.WEXITSTATUS": _exit_code,
     "shlex.split": _split,
     "shlex.quote": lambda word: (
         word if isinstance(word, Result) or not known(word) else shlex.quote(text(word))
