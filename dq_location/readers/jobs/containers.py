@@ -115,7 +115,9 @@ def build_image(file: str | None, tags: Sequence[str], span: Span, scope: Scope)
 
 
 def follow_docker(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
-    _, words = _options([word for word in arguments if word not in ("buildx", "container", "image")])
+    _, words = _options(arguments)
+    if words[:1] in (["buildx"], ["container"], ["image"]):
+        _, words = _options(words[1:])
     match words:
         case ["build", *rest]:
             line = command_line(

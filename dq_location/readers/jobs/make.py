@@ -12,6 +12,8 @@ from dq_location.readers.jobs.scope import MAX_DEPTH, TOOL_WORDS, Scope, Shell, 
 
 _NAMES = ("GNUmakefile", "makefile", "Makefile")
 _WITH_VALUE = ("-C", "--directory", "-f", "--file", "--makefile")
+# Alone, or among the short options that take no value.
+_IGNORES_ERRORS = re.compile(r"-[BdekLrRsStw]*i|--ignore-errors")
 _PREFIX = re.compile(r"^[@+\s-]*")
 
 
@@ -33,8 +35,7 @@ def follow_make(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invo
     if UNKNOWN in "".join(goals):
         relevant = TOOL_WORDS.search(scope.text(file))
         return [scope.opaque(span, "its make target is only known at run time")] if relevant else []
-    switches = "".join(name for name, _ in line.options if not name.startswith("--"))
-    if "i" in switches or line.has("--ignore-errors"):
+    if any(_IGNORES_ERRORS.match(name) for name, _ in line.options):
         scope = scope.tolerating(span, "`make -i` ignores every failure")
     build = _Build(makefile)
     # Whatever status a recipe fails with, make ends with 2.
@@ -58,7 +59,10 @@ class _Build:
 
     def target(self, name: str, scope: Scope, inherited: dict[str, str]) -> Iterator[Invocation]:
         rule, stem = self._rule(name)
-        if rule is None or name in self.done or scope.depth >= MAX_DEPTH:
+        if rule is None or name in self.done:
+            return
+        if scope.depth >= MAX_DEPTH:
+            yield scope.opaque(rule.span, "its targets are nested too deeply to follow")
             return
         self.done.add(name)
         needs = [prerequisite.replace("%", stem) for prerequisite in rule.prerequisites]

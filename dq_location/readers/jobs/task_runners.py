@@ -10,7 +10,7 @@ from typing import Any
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Span
 from dq_location.readers.command_line import command_line
-from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope
+from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope, Shell, shebang_flags
 from dq_location.readers.jobs.steps import ERREXIT, document, listed, start_of
 from dq_location.readers.yaml_nodes import Map
 
@@ -98,7 +98,7 @@ def _recipe(
         )
     body = _TEMPLATE.sub(lambda match: values.get(match[1], UNKNOWN), found[4])
     if body.lstrip().startswith("#!"):
-        yield from scope.shell(body, Span(file, first))
+        yield from scope.shell(body, Span(file, first), Shell(shebang_flags(body.lstrip())))
         return
     for line in re.finditer(r"^[ \t]*([@-]*)((?:.*\\\n)*.+)", body, re.MULTILINE):
         at = Span(file, first + body.count("\n", 0, line.start()))
@@ -112,7 +112,9 @@ def _line(prefix: str, command: str, span: Span, scope: Scope) -> list[Invocatio
 
 
 def _package_script(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
-    words = [word for word in arguments if word not in ("run", "run-script", "--")]
+    words = [word for word in arguments if word != "--"]
+    if words[:1] in (["run"], ["run-script"]):
+        del words[0]
     file = scope.resolve("package.json")
     scripts = document(scope, file).map("scripts") if file and file in scope.tree else Map()
     if not words or words[0] not in scripts:

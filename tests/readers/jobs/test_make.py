@@ -11,6 +11,8 @@ from tests.readers.jobs.fates import GATES, HIDDEN, commands, fate, script
         ("test:\n\t-dbt test", "make test", HIDDEN),
         ("test:\n\tdbt test", "make -i test", HIDDEN),
         ("test:\n\tdbt test", "make -k test", GATES),
+        ("test:\n\tdbt test", "make -ki test", HIDDEN),
+        ("test:\n\tdbt test", "make -fMakefile test", GATES),
         (".IGNORE:\ntest:\n\tdbt test", "make", HIDDEN),
         ("test:\n\tdbt test; echo done", "make test", HIDDEN),
         ("test:\n\tdbt test | tee log", "make test", HIDDEN),
@@ -48,6 +50,8 @@ def test_variables_includes_patterns_and_prerequisites(write_repo):
     ("files", "call", "expected"),
     [
         ({"Taskfile.yml": "tasks: {check: {cmds: [dbt test, echo]}}"}, "task check", GATES),
+        ({"justfile": "check:\n  #!/bin/bash -eu\n  dbt test\n  echo done\n"}, "just check", GATES),
+        ({"justfile": "check:\n  #!/bin/bash\n  dbt test\n  echo done\n"}, "just check", HIDDEN),
         ({"Taskfile.yml": "tasks: {check: {cmds: [dbt test], ignore_error: true}}"}, "task check", HIDDEN),
         ({"Taskfile.yml": "tasks: {default: {deps: [a]}, a: dbt test}"}, "task", GATES),
         ({"justfile": "all: check\n\ncheck verb='test':\n    dbt {{verb}}\n    echo\n"}, "just", GATES),
@@ -61,3 +65,21 @@ def test_variables_includes_patterns_and_prerequisites(write_repo):
 def test_other_task_runners(write_repo, files, call, expected):
     found = script(write_repo(files), call, "-e")
     assert (commands(found), fate(found)) == (["dbt test"], expected)
+
+
+def test_prerequisites_past_the_limit_may_run_any_test(write_repo):
+    makefile = "".join(f"t{n}: t{n + 1}\n" for n in range(30)) + "t30:\n\tdbt test\n"
+    assert commands(script(write_repo({"Makefile": makefile}), "make t0")) == ["opaque"]
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("npm run dbt -- run -s a", "dbt run -s a"),
+        ("yarn dbt run", "dbt run"),
+        ("docker container run tools dbt test -s image", "dbt test -s image"),
+    ],
+)
+def test_a_runners_own_words_are_kept_among_the_arguments(write_repo, call, expected):
+    root = write_repo({"package.json": '{"scripts": {"dbt": "dbt"}}'})
+    assert commands(script(root, call)) == [expected]
