@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from dq_location.model.data_test import ANY_FAILURE
 from dq_location.model.rule import Bounds
@@ -87,8 +88,11 @@ def parse_threshold(text: str) -> Threshold:
     raise Unsupported(f"`{text}` is not a threshold" if text else "it has no threshold")
 
 
-def number(value: object, scale: int = 1) -> str:
-    text = format(value, "f") if isinstance(value, float) and "e" in repr(value) else str(value).strip()
+def number(value: str, scale: int = 1) -> str:
+    text = value.strip()
+    # How Python prints a very small or very large number that YAML has read.
+    if re.fullmatch(rf"{_NUMBER}e[-+]\d\d", text, re.ASCII):
+        text = format(Decimal(text), "f")
     if not re.fullmatch(_NUMBER, text, re.ASCII):
         raise Unsupported(f"`{value}` is not a number")
     return text if scale == 1 else str(round(float(text) * scale))

@@ -46,6 +46,7 @@ def one_check(check):
         ("invalid_count(x) = 0:\nvalid values: [a]\nmissing values: ['-']", ["a", "-"], ["c"]),
         ("invalid_count(x) = 0:\ninvalid values: [0]", [1], [0]),
         ("invalid_count(x) <= 1:\nvalid min: 0\nvalid max: 6", [0, 6, 7], [-1, 7]),
+        ("invalid_count(x) = 0:\nvalid min: 0.00000001", [1], [0]),
         ("invalid_count(x) = 0:\nvalid regex: ^https\nvalid max length: 6", ["https:"], ["https:/"]),
         ("invalid_count(x) = 0:\nvalid format: email", ["a@b.org"], ["a.org"]),
         ("invalid_count(x) = 0:\nvalid format: positive decimal point", ["1.5"], ["-1.5"]),
