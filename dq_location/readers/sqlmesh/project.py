@@ -14,7 +14,7 @@ from dq_location.model.span import Span
 from dq_location.readers.sqlmesh.definitions import Definition, definitions
 from dq_location.readers.sqlmesh.macros import Macros
 from dq_location.readers.sqlmesh.python_files import python_config, python_models
-from dq_location.readers.sqlmesh.syntax import Piece, piece
+from dq_location.readers.sqlmesh.syntax import Piece, piece, sql_value
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 from dq_location.readers.yaml_nodes import Map, Seq, load, load_all
 from dq_location.sql.parse import Untranslatable
@@ -118,12 +118,6 @@ def open_project(tree: Tree, config: str, problems: list[Problem]) -> Project:
         ignored=tuple(f"/{pattern}" for pattern in settings.seq("ignore_patterns")),
         auto_apply=settings.map("plan").get("auto_apply") is True,
     )
-
-
-def sql_value(value: object) -> str:
-    if isinstance(value, list):
-        return f"({', '.join(map(sql_value, value))})"
-    return str(value) if isinstance(value, int | float) else literal(None if value is None else str(value))
 
 
 def _external(entry: Map) -> Definition:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dq_location.model.span import Span
 from dq_location.readers.sqlmesh.definitions import Definition
-from dq_location.readers.sqlmesh.syntax import Piece, piece
+from dq_location.readers.sqlmesh.syntax import Piece, piece, sql_value
 from dq_location.readers.tree import Unreadable
 from dq_location.sql.text import literal
 
@@ -33,7 +33,7 @@ def python_config(text: str, path: str) -> tuple[dict[str, Piece], dict[str, str
     module = _module(text, path)
     defaults = next((_properties(call, path) for call in _calls(module, "ModelDefaultsConfig")), {})
     variables = {
-        _sql(key).lower(): repr(value.value)
+        _sql(key).lower(): sql_value(value.value)
         for call in _calls(module, "Config")
         for keyword in call.keywords
         if keyword.arg == "variables" and isinstance(keyword.value, ast.Dict)

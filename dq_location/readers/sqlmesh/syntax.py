@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 from dq_location.model.span import Span
+from dq_location.sql.text import literal
 
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 _JINJA = r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|\{#.*?(?:#\}|\Z)"
@@ -111,3 +112,9 @@ def piece(text: str, span: Span, dialect: str = "") -> Piece:
     opaque = _OPAQUE[dialect in _BACKSLASH_DIALECTS]
     plain = opaque.sub(lambda found: re.sub(r"[^\n]", " ", found[0]) if found[1] else found[0], text)
     return Piece(plain, opaque.sub(lambda found: "'" * len(found[0]), plain), span).cut(0)
+
+
+def sql_value(value: object) -> str:
+    if isinstance(value, list):
+        return f"({', '.join(map(sql_value, value))})"
+    return str(value) if isinstance(value, int | float) else literal(None if value is None else str(value))

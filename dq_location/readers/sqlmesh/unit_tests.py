@@ -12,8 +12,9 @@ from dq_location.model.table import Cell
 from dq_location.readers.seeds import csv_rows
 from dq_location.readers.sqlmesh.macros import time_variables
 from dq_location.readers.sqlmesh.models import Model
-from dq_location.readers.sqlmesh.project import Project, sql_value
+from dq_location.readers.sqlmesh.project import Project
 from dq_location.readers.sqlmesh.queries import EPOCH, Tables, query_of
+from dq_location.readers.sqlmesh.syntax import sql_value
 from dq_location.readers.tree import Unreadable, join
 from dq_location.readers.yaml_nodes import Map, Seq, load
 from dq_location.sql.parse import Untranslatable

@@ -114,6 +114,14 @@ def test_model_defaults_apply_and_are_cited(read, config):
     assert (test.rules, test.span.line) == ((NotNull("x"),), 5)
 
 
+def test_variables_of_a_python_configuration_are_sql_values(read):
+    config = """Config(model_defaults=ModelDefaultsConfig(dialect="duckdb"),
+        variables={"shop": "Joe's", "region": None})"""
+    model = "MODEL (name s.a); SELECT @shop AS shop, @region AS region"
+    repository = read({"config.yaml": "", "config.py": config, "models/a.sql": model})
+    assert named(repository, "s.a").query.text.lower() == "select 'joe''s' as shop, null as region"
+
+
 def test_python_models_are_read_and_never_run(read):
     source = """
         raise SystemExit
