@@ -13,7 +13,7 @@ from dq_location.model.span import Setting
 from dq_location.readers.command_line import is_vague, named_by
 from dq_location.readers.context import Context
 from dq_location.readers.expectations.document import Entry, entries_of
-from dq_location.readers.expectations.expectation import expectations_of
+from dq_location.readers.expectations.expectation import Tier, expectations_of
 from dq_location.readers.identities import unused_id
 from dq_location.readers.tree import MAX_FILE_BYTES, Unreadable, folder_of
 from dq_location.sql.rules import failing_rows
@@ -28,6 +28,7 @@ Command = tuple[Job, Invocation, str]
 def read_files(context: Context, paths: Sequence[str], commands: Sequence[Command]) -> Repository:
     tree, lanes, problems = context.tree, {}, []
     tests: dict[str, DataTest] = {}
+    snapshot = set()
     for path in paths:
         try:
             # Other tools use the name too. An empty file is nobody's, and `dq-scan expect` rejects it.
@@ -36,16 +37,18 @@ def read_files(context: Context, paths: Sequence[str], commands: Sequence[Comman
                 continue
             lanes[folder_of(path)] = Lane(Framework.EXPECTATIONS, folder_of(path), version="1")
             for entry in entries_of(tree, path):
-                for test in _tests(context, entry):
+                for tier, test in _tests(context, entry):
                     test_id = unused_id(test.id, tests)
                     tests[test_id] = replace(test, id=test_id)
+                    if tier is Tier.SNAPSHOT:
+                        snapshot.add(test_id)
         except Unreadable as error:
             problems.append(error.problem)
-    runs = tuple(_run(context, command, tests) for command in commands) if tests else ()
+    runs = tuple(_run(context, command, tests, snapshot) for command in commands) if tests else ()
     return Repository(lanes=tuple(lanes.values()), tests=tests, runs=runs, problems=tuple(problems))
 
 
-def _tests(context: Context, entry: Entry) -> Iterator[DataTest]:
+def _tests(context: Context, entry: Entry) -> Iterator[tuple[Tier, DataTest]]:
     project, catalog = folder_of(entry.span.file), context.catalog
     dataset = catalog.resolve(entry.name, Framework.EXPECTATIONS, entry.span, project)
     if entry.table.allow_empty:
@@ -59,7 +62,7 @@ def _tests(context: Context, entry: Entry) -> Iterator[DataTest]:
         )
         if each.name == "primary_key" and not catalog.datasets[dataset].grain.value:
             catalog.add(replace(catalog.datasets[dataset], grain=Setting(each.columns, each.span)))
-        yield DataTest(
+        test = DataTest(
             id=".".join(["expectations", dataset, each.name, *each.columns]),
             name=each.name,
             framework=Framework.EXPECTATIONS,
@@ -72,9 +75,10 @@ def _tests(context: Context, entry: Entry) -> Iterator[DataTest]:
             query=failing_rows(rules, dataset) if rules else None,
             unreadable="" if rules else _NOT_LOCKED,
         )
+        yield each.tier, test
 
 
-def _run(context: Context, command: Command, tests: Mapping[str, DataTest]) -> Run:
+def _run(context: Context, command: Command, tests: Mapping[str, DataTest], snapshot: set[str]) -> Run:
     job, call, argument = command
     paths = sorted({test.span.file for test in tests.values()})
     named = named_by(argument, call.directory, paths, inside=False)
@@ -82,7 +86,7 @@ def _run(context: Context, command: Command, tests: Mapping[str, DataTest]) -> R
     guarded = [context.catalog.datasets[test.dataset] for test in chosen if test.dataset]
     if "--lock" in call.arguments:
         # It rewrites the snapshot instead of checking it.
-        chosen = [test for test in chosen if test.name not in ("rows", "distinct", "groups")]
+        chosen = [test for test in chosen if test.id not in snapshot]
     return Run(
         job,
         call,

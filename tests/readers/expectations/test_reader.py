@@ -88,3 +88,10 @@ def test_an_empty_file_is_named_and_old_line_ends_are_read(write_repo):
         ("a/expectations.yaml", True)
     ]
     assert [test.name for test in repository.tests.values()] == ["not_empty"]
+
+
+def test_locking_still_checks_a_rule_that_is_named_like_a_count(write_repo):
+    text = "version: 1\ntables:\n  t:\n    invariants: {rules: {rows: n > 0}}\n    snapshot: {rows: 3}\n"
+    context = context_for(write_repo({"expectations.yaml": text}), "dq-scan expect --lock expectations.yaml")
+    repository = read_expectations(context)
+    assert sorted(repository.tests[test].span.line for test in repository.runs[0].tests) == [3, 4]
