@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -18,6 +18,7 @@ from dq_location.readers.gx.checks import COSMETIC, bare_check, check_of
 from dq_location.readers.gx.programs import add_programs
 from dq_location.readers.gx.stored import CONFIGURATION
 from dq_location.readers.gx.suite import Expectation, Request, Store, Suite
+from dq_location.readers.identities import unused_id
 from dq_location.readers.jobs.python.great_expectations import Validating
 from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.readers.tree import Tree, folder_of
@@ -79,7 +80,6 @@ class _Suites:
         self.tests: dict[str, DataTest] = {}
         # By suite, dataset and what is asserted.
         self._ids: dict[tuple[str, str, str], str] = {}
-        self._taken: Counter[str] = Counter()
         self._defined = {_table_of(dataset.table) for dataset in context.catalog.datasets.values()}
         self._tables: dict[str, dict[str, None]] = defaultdict(dict)
         self._contents: dict[str, list[Expectation]] = defaultdict(list)
@@ -184,8 +184,7 @@ class _Suites:
         key = (suite, test.dataset or "", content)
         if key not in self._ids:
             stem = ".".join(filter(None, ("gx", suite, test.dataset, test.name, *test.columns)))
-            self._taken[stem] += 1
-            self._ids[key] = stem if self._taken[stem] == 1 else f"{stem}.{self._taken[stem]}"
+            self._ids[key] = unused_id(stem, self.tests)
             self.tests[self._ids[key]] = replace(test, id=self._ids[key])
         return self._ids[key]
 

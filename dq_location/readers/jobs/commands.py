@@ -26,7 +26,7 @@ _TOOLS = {
 }
 _MODULES = {"dbt.cli.main": "dbt", "dbt.main": "dbt", "dbt": "dbt", "soda": "soda", "sqlmesh": "sqlmesh"}
 _SHELLS = ("bash", "sh", "zsh", "dash", "ash")
-_DBT_VERBS = frozenset({"build", "test", "run", "source", "scan"})
+_TOOL_VERBS = frozenset({"build", "test", "run", "source", "scan"})
 _STARTS_WORK_ELSEWHERE = re.compile(
     r"(curl|wget) .*(getdbt\.com|\.dbt\.com|/api/v2/accounts/.*/jobs/|/dagRuns)|dbt-cloud job run|dbtc "
     r"|gcloud .*(run jobs execute|builds submit|workflows (run|execute)|dags trigger)|snow dbt execute"
@@ -132,7 +132,7 @@ def _not_read(files: Iterable[str | None], why: str, span: Span, scope: Scope) -
 def _unfamiliar(program: str, arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     line = " ".join([program, *arguments])
     if not program:
-        if arguments and arguments[0] not in _DBT_VERBS:
+        if arguments and arguments[0] not in _TOOL_VERBS:
             return follow_command(arguments, span, scope)
         return scope.perhaps(span, "its command is only known at run time")
     if _STARTS_WORK_ELSEWHERE.match(line):
@@ -162,7 +162,7 @@ def _wrapped(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocat
     scope = replace(scope, depth=scope.depth + 1)
     for place, (word, following) in enumerate(pairwise(arguments)):
         flags = following.startswith("--") and TEST_COMMAND.match(" ".join(arguments[place:]))
-        if posixpath.basename(word) in _TOOLS and (following in _DBT_VERBS or flags):
+        if posixpath.basename(word) in _TOOLS and (following in _TOOL_VERBS or flags):
             return follow_command(arguments[place:], span, scope)
         if word == "--" and {"run", "exec"}.intersection(arguments[:place]):
             return follow_command(arguments[place + 1 :], span, scope)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dq_location.model.job import Invocation, Job, Trigger
 from dq_location.readers.jobs.scope import Scope
-from dq_location.readers.jobs.steps import as_text, job_of, listed
+from dq_location.readers.jobs.steps import as_text, listed
 from dq_location.readers.yaml_nodes import Map
 
 MARK = "execute_steps"
@@ -27,9 +27,7 @@ def dbt_cloud_job(job: Map, name: str, scope: Scope) -> Job:
     # "default" stands for the environment's own target, which the export does not hold.
     inner = inner.exporting({"DBT_TARGET": target} if isinstance(target, str) and target != "default" else {})
     # Its notifications are set up per account, outside the job's definition.
-    return replace(
-        job_of(name, "dbt Cloud", job.span(), trigger, tuple(_steps(job, inner)), ""), notifies=True
-    )
+    return Job(name, "dbt Cloud", job.span(), frozenset({trigger}), tuple(_steps(job, inner)), notifies=True)
 
 
 def _steps(job: Map, scope: Scope) -> Iterator[Invocation]:

@@ -12,7 +12,7 @@ from dq_location.model.job import UNKNOWN, Job, Trigger
 from dq_location.model.span import Span
 from dq_location.readers.jobs import dbt_cloud
 from dq_location.readers.jobs.scope import TEST_COMMAND, Scope
-from dq_location.readers.jobs.steps import ERREXIT, as_text, job_of, listed, variables_of
+from dq_location.readers.jobs.steps import ERREXIT, as_text, job_of, listed, unread_job, variables_of
 from dq_location.readers.tree import Unreadable
 from dq_location.readers.yaml_nodes import Map, load_all
 
@@ -46,21 +46,20 @@ def manifest_jobs(scope: Scope, read: Collection[str]) -> Iterator[Job]:
         if documents is None:
             yield from _unread(text, file, scope)
         else:
-            yield from _jobs_in(documents, file, "", scope)
+            yield from _jobs_in(documents, "", scope)
 
 
 def _unread(text: str, file: str, scope: Scope) -> Iterator[Job]:
     code = re.sub(r"\n[ \t]*+(#|//).*", "\n", "\n" + text)
     if found := TEST_COMMAND.search(code):
         span = Span(file, code.count("\n", 0, found.start()))
-        calls = (scope.opaque(span, "this kind of file is not followed"),)
-        yield job_of(file, "other", span, Trigger.MANUAL, calls, "")
+        yield unread_job(span, "this kind of file is not followed", scope)
 
 
-def _jobs_in(node: Any, file: str, name: str, scope: Scope) -> Iterator[Job]:
+def _jobs_in(node: Any, name: str, scope: Scope) -> Iterator[Job]:
     if isinstance(node, list):
         for item in node:
-            yield from _jobs_in(item, file, name, scope)
+            yield from _jobs_in(item, name, scope)
     elif not isinstance(node, Map):
         return
     elif dbt_cloud.MARK in node:
@@ -68,12 +67,11 @@ def _jobs_in(node: Any, file: str, name: str, scope: Scope) -> Iterator[Job]:
     elif node.get("kind") == "CronJob":
         yield _cron_job(node, scope)
     elif keys := [key for key in _COMMAND_KEYS if key in node and _reaches_tests(node, key, scope)]:
-        span = node.span(keys[0])
-        call = scope.opaque(span, "how this system starts its jobs and treats failure is not read")
-        yield job_of(file, "other", span, Trigger.MANUAL, (call,), "")
+        why = "how this system starts its jobs and treats failure is not read"
+        yield unread_job(node.span(keys[0]), why, scope)
     else:
         for key, value in node.items():
-            yield from _jobs_in(value, file, as_text(key), scope)
+            yield from _jobs_in(value, as_text(key), scope)
 
 
 def _reaches_tests(node: Map, key: str, scope: Scope) -> bool:

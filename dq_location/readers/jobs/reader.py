@@ -1,7 +1,6 @@
 """Every job that the repository declares, from each system's reader."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.job import Job, Trigger
@@ -24,7 +23,7 @@ from dq_location.readers.jobs.python.reader import orchestrated_jobs
 from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.readers.jobs.scope import Reading, Scope, TooMuch
 from dq_location.readers.jobs.shell.flow import follow_script
-from dq_location.readers.jobs.steps import PIPEFAIL, in_sequence, job_of
+from dq_location.readers.jobs.steps import PIPEFAIL, in_sequence, unread_job
 from dq_location.readers.jobs.tails import Tails
 from dq_location.readers.tree import Tree, Unreadable
 
@@ -73,7 +72,7 @@ def _read(system: System, scope: Scope) -> Iterator[Job]:
 
 def _unread(span: Span, why: str, scope: Scope) -> Job:
     scope.report(span, why, blocks=True)
-    return job_of(span.file, "other", span, Trigger.MANUAL, (scope.opaque(span, why),), "")
+    return unread_job(span, why, scope)
 
 
 def _declared(policy: Policy, scope: Scope) -> Iterator[Job]:
@@ -81,4 +80,4 @@ def _declared(policy: Policy, scope: Scope) -> Iterator[Job]:
         if job.command:
             calls = in_sequence(scope, [scope.cd(job.directory).shell(job.command, job.span, PIPEFAIL)])
             # Its alerts are elsewhere too.
-            yield replace(job_of(job.name, "declared", job.span, Trigger.SCHEDULE, calls, ""), notifies=True)
+            yield Job(job.name, "declared", job.span, frozenset({Trigger.SCHEDULE}), calls, notifies=True)

@@ -103,3 +103,8 @@ def job_of(
 ) -> Job:
     """`written` is the part of the file in which a notification would show."""
     return Job(str(name), system, span, frozenset({trigger}), calls, bool(NOTIFIES.search(str(written))))
+
+
+def unread_job(span: Span, why: str, scope: Scope) -> Job:
+    """Stands for automation that is not followed, and so may run any test."""
+    return Job(span.file, "other", span, frozenset({Trigger.MANUAL}), (scope.opaque(span, why),))

@@ -10,7 +10,7 @@ from dq_location.readers.command_line import CommandLine, command_line, is_vague
 from dq_location.readers.context import Context, name_parts
 
 # Not Soda's own: the reader of Python jobs adds it where the caller acts on failures alone.
-_IGNORES_WARNINGS = "--ignore-warnings"
+IGNORE_WARNINGS = "--ignore-warnings"
 _VARIABLE_OPTIONS = ("-v", "--variable", "--set")
 _WITH_VALUE = frozenset(
     {"-c", "--configuration", "--contract", "-d", "--dataset", "-ds", "--data-source", *_VARIABLE_OPTIONS}
@@ -80,7 +80,7 @@ def _is_on(table: str, test: DataTest) -> bool:
 
 def _run(job: Job, call: Invocation, files: Sequence[CheckFile], doubt: str) -> Run:
     fails = Setting(True, call.span, note="Soda exits non-zero on a warning")
-    lenient = _IGNORES_WARNINGS in call.arguments
+    lenient = IGNORE_WARNINGS in call.arguments
     strict = [] if lenient else [test for file in files for test in file.strict.values()]
     return Run(
         job,

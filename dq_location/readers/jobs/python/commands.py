@@ -25,8 +25,6 @@ from dq_location.readers.jobs.python.values import (
 )
 from dq_location.readers.jobs.scope import Scope
 
-# Added to a Soda command whose caller acts on failed checks and not on warnings.
-IGNORE_WARNINGS = "--ignore-warnings"
 _CHECKED = frozenset({"check_call", "check_output"})
 _PROCESSES = frozenset(
     [f"subprocess.{name}" for name in ("run", "call", "Popen", "getoutput", "getstatusoutput", *_CHECKED)]
@@ -198,10 +196,8 @@ def _soda_scan(scope: Scope, scan: Term, call: Term) -> list[Invocation]:
 
 def _contracts(call: Term) -> Command:
     one = call.given("contract_file_path", default=UNKNOWN)
-    paths, verb = (
-        items(call.given("contract_file_paths", default=[one])),
-        ("contract", "verify", "--contract"),
-    )
+    paths = items(call.given("contract_file_paths", default=[one]))
+    verb = ("contract", "verify", "--contract")
     return Command(lambda scope: [run_soda(scope, verb, path, call) for path in paths])
 
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass, field, replace
 
 from dq_location.model.job import Invocation, Tool
 from dq_location.model.span import Location, Span
-from dq_location.readers.jobs.python.commands import IGNORE_WARNINGS, moved
+from dq_location.readers.jobs.python.commands import moved
 from dq_location.readers.jobs.python.flow import Exit, Jump, TooLong, why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.library import Libraries, Site
 from dq_location.readers.jobs.python.statements import REPORTING, exception_names
 from dq_location.readers.jobs.python.values import Level, Term, Value, fingerprint, known, options
 from dq_location.readers.jobs.scope import Scope
+from dq_location.readers.soda.runs import IGNORE_WARNINGS
 
 # Steps spent on the failures of one script or task; the commands that remain are in doubt.
 MAX_TRACING_STEPS = 2_000_000

@@ -23,7 +23,7 @@ from dq_location.readers.jobs.python.values import (
     leaves,
     text,
 )
-from dq_location.readers.jobs.scope import MAX_DEPTH, TOOL_WORDS, Scope
+from dq_location.readers.jobs.scope import TOOL_WORDS, Scope
 from dq_location.readers.tree import folder_of, join
 
 # A unit test that mentions dbt or starts a process is most likely testing the wrapper, with mocks.
@@ -36,7 +36,7 @@ _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 
 def follow_arguments(argv: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
     """What `python` runs when given these arguments."""
-    if not argv or scope.depth >= MAX_DEPTH:
+    if not argv:
         return []
     sources = sources_of(scope.tree)
     mode, (target, *rest) = (argv[0], argv[1:] or [""]) if argv[0] in ("-m", "-c") else ("", argv)

@@ -118,7 +118,7 @@ class Walker:
             case "compound_statement" | "variable_assignments":
                 return self._enclosed("{{ {}; }}", self.block(node.children))
             case "if_statement":
-                return self._branches(node, self._clauses(node))
+                return self._branches(self._clauses(node))
             case "case_statement":
                 return self._case(node)
             case "for_statement" | "while_statement" | "c_style_for_statement":
@@ -223,10 +223,10 @@ class Walker:
             patterns = item.children_by_field_name("value")
             matches = partial(self.state.conditions(node).matches, subject, patterns)
             branches.append((matches, [child for child in item.children if child not in patterns]))
-        piece = self._branches(node, branches)
+        piece = self._branches(branches)
         return Piece(f"{{ subject=$?; {piece.script}; }}") if "$subject" in piece.script else piece
 
-    def _branches(self, node: Node, branches: Sequence[Branch]) -> Piece:
+    def _branches(self, branches: Sequence[Branch]) -> Piece:
         state, arms, ends = self.state, list[tuple[Piece, Piece]](), []
         printed: set[str] = set()
         for decide, body in branches:
