@@ -200,19 +200,17 @@ class _Use:
     def _call(self, table: _Table, rendered: Rendered | None) -> TestCall:
         project, warehouse = self.renderer.index.project, self.renderer.warehouse
         package, name = self.namespace or (self.macro and self.macro.package) or None, self.name
-        if rendered and (wrapped := wrapped_test(rendered, {**self.arguments, "model": table.value})):
-            package, name = wrapped.package, wrapped.name
-        column = self.arguments.get("column_name")
+        arguments: Mapping[str, Any] = self.arguments
+        if rendered and (wrapped := wrapped_test(rendered, table.value)):
+            package, name, arguments = wrapped.package, wrapped.name, wrapped.keywords
         return TestCall(
             package=package,
             name=name,
-            arguments={key: _neutral(value) for key, value in self.arguments.items()},
-            column=None if column is None else str(column),
+            arguments={key: _neutral(value) for key, value in arguments.items()},
             dataset=self.declaration.guarded.id,
             where=table.where.value,
             dialect=warehouse.dialect,
             version=project.version_of(package),
-            adapter=warehouse.adapter,
         )
 
     def _query(

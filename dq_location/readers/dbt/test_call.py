@@ -18,8 +18,6 @@ class TestCall:
     name: str
     # Plain values, lists, dictionaries and `Ref`s. Holds `column_name`, but not `model` or any setting.
     arguments: Mapping[str, object]
-    # As written, so it may be quoted or be an expression.
-    column: str | None
     # The id of the dataset that it guards.
     dataset: str
     # dbt's `where` setting, in `dialect`. It slices the guarded dataset only.
@@ -28,8 +26,6 @@ class TestCall:
     dialect: str
     # The version that `dbt deps` would install; None for the latest.
     version: str | None = None
-    # The warehouse, such as "snowflake".
-    adapter: str | None = None
 
     # Keeps pytest from collecting this class.
     __test__ = False

@@ -1,6 +1,6 @@
 import pytest
 
-from dq_location.model.rule import Reference, Unique
+from dq_location.model.rule import Bounds, Range, Reference, Unique
 from dq_location.model.span import Span
 from tests.readers.dbt.projects import dataset, on_orders_id, only_test, read, shop, words
 
@@ -143,14 +143,30 @@ def test_an_overridden_slicer_is_applied(write_repo):
     assert "where id > 9) sliced" in test.query.text
 
 
-@pytest.mark.parametrize(("passed", "recognised"), [("max_value=max_value", True), ("max_value=99", False)])
-def test_a_wrapper_is_its_package_test_only_if_it_changes_nothing(write_repo, passed, recognised):
-    call = f"dbt_utils.test_accepted_range(model, column_name, {passed})"
-    macro = f"{{% test at_most(model, column_name, max_value) %}}{{{{ {call} }}}}{{% endtest %}}"
-    test = only_test(
-        read(write_repo(shop({YAML: on_orders_id("[at_most: {max_value: 5}]"), "macros/a.sql": macro})))
-    )
-    assert (bool(test.rules), not test.query.gaps) == (recognised, recognised)
+@pytest.mark.parametrize(
+    ("passed", "bounds", "where"),
+    [
+        ("model, column_name, max_value=top", Bounds(None, "5"), None),
+        ("model, column_name, max_value=99", Bounds(None, "99"), None),
+        ("model, column_name, none, top, among, false", Bounds(None, "5"), "id > 1"),
+        # The slice lands on `strictly`, as it does in dbt.
+        ("model, column_name, none, top, false, among", Bounds(None, "5", True, True), None),
+        ("ref('customers'), column_name, max_value=top", None, None),
+        ("model, column_name, none, top, max_value=top", None, None),
+        ("model, column_name, none, top, among, false, 1", None, None),
+        ("model, column_name, none, top, strictly=var('strict')", None, None),
+    ],
+)
+def test_a_wrapper_is_its_package_test_with_the_arguments_that_arrive(write_repo, passed, bounds, where):
+    call = f"dbt_expectations.test_expect_column_values_to_be_between({passed})"
+    files = {
+        YAML: on_orders_id("[at_most: {top: 5, among: id > 1}]"),
+        "packages.yml": "packages: [package: metaplane/dbt_expectations]",
+        "macros/a.sql": "{% test at_most(model, column_name, top, among) %}{{ " + call + " }}{% endtest %}",
+    }
+    test = only_test(read(write_repo(shop(files))))
+    assert test.rules == ((Range("id", bounds),) if bounds else ())
+    assert (test.settings.where.value, bool(test.query.gaps)) == (where, not bounds)
 
 
 @pytest.mark.parametrize(

@@ -264,6 +264,20 @@ def table_row_count_to_equal_other_table(
 
 
 @PACKAGE.test
+def table_row_count_to_equal_other_table_times_factor(
+    given: Arguments,
+    compare_model: object,
+    factor: object = 1,
+    group_by: object = None,
+    compare_group_by: object = None,
+    compare_row_condition: object = None,
+) -> Check:
+    return table_row_count_to_equal_other_table(
+        given, compare_model, group_by, compare_group_by, factor, compare_row_condition
+    )
+
+
+@PACKAGE.test
 def column_distinct_count_to_equal_other_table(
     given: Arguments,
     compare_model: object,
@@ -284,7 +298,6 @@ PACKAGE.tests |= {
     "expect_column_distinct_count_to_be_less_than": partial(_distinct_count, "<"),
     "expect_column_distinct_count_to_equal": partial(_distinct_count, "="),
     "expect_table_aggregation_to_equal_other_table": equal_expression,
-    "expect_table_row_count_to_equal_other_table_times_factor": table_row_count_to_equal_other_table,
     "equal_expression": equal_expression,
     "expression_between": expression_between,
     "expression_is_true": expression_is_true,

@@ -25,6 +25,9 @@ PACKAGES: Mapping[str, Mapping[str, Callable[..., Check]]] = {
 }
 # The arguments by which a test slices its own model.
 _SLICES = ("row_condition", "from_condition", "condition")
+# A macro takes its slice just before the first of these that it has, or else last.
+_AFTER_SLICE = ("strictly", "is_raw", "exclusion_condition", "compare_row_condition", "to_condition")
+_GROUPED_AFTER_SLICE = ("expect_column_values_to_be_increasing", "expect_column_values_to_be_decreasing")
 _MONITOR_PACKAGES = ("elementary", "re_data")
 # Tests in those packages that state a fixed rule, and so are meant to block.
 _FIXED_RULES = ("assert_", "json_schema", "exposure_schema_validity", "schema_changes_from_baseline")
@@ -57,6 +60,20 @@ def describe(call: TestCall) -> KnownTest | None:
     except Untranslatable as error:
         return KnownTest(call, where=where, check=str(error))
     return KnownTest(call, check.rules, check.advisory, check.tolerated_share, where, check.fail_calc, check)
+
+
+def positions(package: str, name: str) -> list[str]:
+    """The names that a macro gives to arguments passed by position, as far as they are known.
+
+    >>> positions("dbt_expectations", "expect_column_values_to_be_between")
+    ['model', 'column_name', 'min_value', 'max_value', 'row_condition', 'strictly']
+    """
+    if (macro := PACKAGES.get(package, {}).get(name)) is None:
+        return ["model"]
+    _, *names = signature(macro).parameters
+    after = ("group_by",) if name in _GROUPED_AFTER_SLICE else _AFTER_SLICE
+    at = next((at for at, parameter in enumerate(names) if parameter in after), len(names))
+    return ["model", *names[:at], _SLICES[0], *names[at:]]
 
 
 def _validate(name: str, macro: Callable[..., Check], arguments: Mapping[str, object]) -> None:

@@ -182,7 +182,9 @@ class Scope:
         unknown = Unknown(f"{package}.{name} is not defined in the repository")
 
         def forward(*arguments: Any, **keywords: Any) -> Unknown:
-            self.forwards.append(Forward(package, name.removeprefix("test_"), arguments, keywords))
+            self.forwards.append(
+                Forward(package, name.removeprefix("test_"), *as_data((arguments, keywords)))
+            )
             return unknown
 
         return forward if name.startswith("test_") else unknown

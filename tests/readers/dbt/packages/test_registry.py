@@ -20,7 +20,7 @@ from dq_location.model.rule import (
     RowRule,
     Unique,
 )
-from dq_location.readers.dbt.packages.registry import PACKAGES, describe
+from dq_location.readers.dbt.packages.registry import PACKAGES, describe, positions
 from dq_location.readers.dbt.test_call import Ref, TestCall
 from dq_location.sql.rules import failing_rows
 
@@ -46,8 +46,7 @@ def known(test, arguments, *, table="orders", dialect="duckdb", version=None):
         key: Ref(value[4:-1]) if str(value).startswith("ref(") else value for key, value in arguments.items()
     }
     where = arguments.pop("where", None)
-    column = arguments.get("column_name")
-    return describe(TestCall(package or None, name, arguments, column, table, where, dialect, version))
+    return describe(TestCall(package or None, name, arguments, table, where, dialect, version))
 
 
 def failures(database, query, fail_calc=None):
@@ -129,6 +128,23 @@ def test_every_known_test_was_compared():
 )
 def test_promises_are_read_from_snowflake_arguments(test, arguments, rules):
     assert list(known(test, arguments, dialect="snowflake").rules) == rules
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("column_values_to_be_increasing", "column_name sort_column strictly row_condition group_by step"),
+        ("column_values_to_match_regex", "column_name regex row_condition is_raw flags"),
+        ("column_max_to_be_between", "column_name min_value max_value group_by row_condition strictly"),
+        ("column_value_lengths_to_equal", "column_name value row_condition"),
+        (
+            "table_row_count_to_equal_other_table_times_factor",
+            "compare_model factor group_by compare_group_by row_condition compare_row_condition",
+        ),
+    ],
+)
+def test_parameters_are_in_the_real_macro_s_order(name, parameters):
+    assert positions("dbt_expectations", f"expect_{name}") == ["model", *parameters.split()]
 
 
 def test_leniencies_are_reported():
