@@ -1,6 +1,7 @@
 """Suspicions, and what became of them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dq_location.model.proof import Fault, Oracle, Proof
@@ -104,6 +105,8 @@ class Candidate:
     violation: Fault | None = None
     # The title of a group with this cause, with COUNT where the number of subjects goes.
     headline: str = ""
+    # The cause that it would have if its habit ended, or if one formed.
+    other_cause: str = ""
     # What to do, in a sentence that fits the whole group.
     advice: str = ""
     also: tuple[DefectClass, ...] = ()
@@ -119,7 +122,7 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    # Stable when lines move.
+    # Stable when lines move, though not when a habit forms or ends.
     id: str
     defect: DefectClass
     rule: str
@@ -134,6 +137,8 @@ class Finding:
     proofs: tuple[Proof, ...] = ()
     # Why it has this status: the unproven link, the refuting control, the waiver's reason.
     reason: str = ""
+    # `reason` as refutation gave it, before a waiver, a regression or real dbt had anything to say.
+    ruled_reason: str = ""
     # It is confirmed, and its reason says why it does little harm today.
     mitigated: bool = False
     # For a flagged finding, the lines of `dq-scan.toml` that would settle it.
@@ -144,6 +149,8 @@ class Finding:
     under: str | None = None
     # How many candidates it stands for.
     candidates: int = 1
+    # The id that a subject would be reported under if its habit ended, or if one formed.
+    other_ids: Mapping[Subject, str] = field(default_factory=dict, compare=False)
 
     @property
     def shown(self) -> bool:

@@ -108,6 +108,7 @@ def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
                 candidate,
                 subject=Subject(dataset.id, test=test.id),
                 cause=cause,
+                other_cause="",
                 headline=f"{COUNT} {group} have a freshness check that cannot fail",
             )
         if weakness is not Weakness.BLIND:

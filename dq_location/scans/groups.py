@@ -31,8 +31,11 @@ class Groups:
             if candidate.ceiling in (Status.CONFIRMED, Status.FLAGGED):
                 models[area].add(candidate.subject.dataset)
         for area, candidate in placed:
-            habit = len(models[area]) >= MIN_MODELS_WITH_A_HABIT
-            yield replace(candidate, cause=area, headline=f"In {area}, {problem}") if habit else candidate
+            if len(models[area]) >= MIN_MODELS_WITH_A_HABIT:
+                headline = f"In {area}, {problem}"
+                yield replace(candidate, cause=area, other_cause=candidate.cause, headline=headline)
+            else:
+                yield replace(candidate, other_cause=area)
 
     def feed(self, dataset: Dataset) -> tuple[str, str]:
         """The cause that it shares with the datasets loaded beside it, and what a title calls them."""

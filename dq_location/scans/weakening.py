@@ -59,6 +59,8 @@ class _Cause(NamedTuple):
     name: str
     # How a title says which tests have it.
     scope: str
+    # Its name if the habit ended, or if one formed.
+    other: str = ""
 
 
 def weakened(
@@ -122,13 +124,14 @@ def _causes(found: list[tuple[DataTest, Weakness]], facts: Facts) -> Iterator[_C
         if text and test.columns and not shared(test, text, span):
             habits[test.project, test.name, test.columns, text].add(test.dataset)
     for test, text, span in blames:
+        own, columns = f"{test.dataset} {text or test.id}", listed(test.columns)
+        habit = f"{test.project} {test.name} {columns} {text}" if text and columns else ""
         if shared(test, text, span):
             yield _Cause(names[span, text], f"under one line of {span.file}")
         elif len(habits[test.project, test.name, test.columns, text]) >= MIN_HABIT:
-            columns = listed(test.columns)
-            yield _Cause(f"{test.project} {test.name} {columns} {text}", f"of {columns}")
+            yield _Cause(habit, f"of {columns}", own)
         else:
-            yield _Cause(f"{test.dataset} {text or test.id}", f"of {facts.name(test.dataset)}")
+            yield _Cause(own, f"of {facts.name(test.dataset)}", habit)
 
 
 def _candidate(
@@ -154,6 +157,7 @@ def _candidate(
             Location(run.invocation.span, f"the job {run.job.name}") if run else None,
         ),
         headline=f"{COUNT} tests {cause.scope} {many}{because}",
+        other_cause=cause.other,
         advice=_ADVICE[weakness],
         also=classes_served(test),
         violation=violation_of(test),

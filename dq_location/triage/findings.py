@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from dq_location.facts.index import Facts
 from dq_location.facts.usage import Standing
-from dq_location.model.finding import COUNT, Candidate, DefectClass, Finding, Status
+from dq_location.model.finding import COUNT, Candidate, DefectClass, Finding, Status, Subject
 from dq_location.model.job import Run
 from dq_location.model.proof import Fault, Oracle, Outcome, Proof
 from dq_location.model.remedy import Fix, Remedy, RunTests
@@ -29,15 +29,25 @@ def findings_of(
     candidates: Iterable[Candidate], faults: Mapping[Fault, tuple[Proof, ...]], facts: Facts
 ) -> tuple[Finding, ...]:
     causes: dict[tuple[str, str], dict[Status, list[Ruling]]] = defaultdict(lambda: defaultdict(list))
+    regrouped: dict[tuple[str, str], set[Status]] = defaultdict(set)
     for candidate in candidates:
         ruling = rule_on(candidate, faults, facts)
         causes[candidate.rule, candidate.cause][ruling.status].append(ruling)
+        regrouped[candidate.rule, candidate.other_cause].add(ruling.status)
+
+    def id_under(cause: str, ruling: Ruling) -> str:
+        """The gravest finding is named by its cause alone, so its id outlasts a doubt that gets settled."""
+        key = ruling.candidate.rule, cause
+        statuses = causes.get(key) or regrouped[key]
+        gravest = ruling.status is next(status for status in Status if status in statuses)
+        return finding_id(ruling.candidate.defect, key if gravest else (*key, ruling.status))
+
     findings = []
-    for cause, by_status in causes.items():
-        gravest, *others = (status for status in Status if status in by_status)
-        # The gravest finding is named by its cause alone, so its id outlasts a doubt that gets settled.
-        findings.append(_finding(cause, by_status[gravest], facts))
-        findings += [_finding((*cause, status), by_status[status], facts) for status in others]
+    for (_, cause), by_status in causes.items():
+        for rulings in by_status.values():
+            movable = (ruling for ruling in rulings if ruling.candidate.other_cause)
+            others = {it.candidate.subject: id_under(it.candidate.other_cause, it) for it in movable}
+            findings.append(_finding(id_under(cause, rulings[0]), others, rulings, facts))
     return ranked(findings, facts)
 
 
@@ -46,15 +56,16 @@ def finding_id(defect: DefectClass, identity: Sequence[str]) -> str:
     return f"{defect.value.replace('-', '').lower()}-{digest[:10]}"
 
 
-def _finding(identity: Sequence[str], rulings: list[Ruling], facts: Facts) -> Finding:
+def _finding(name: str, other_ids: Mapping[Subject, str], rulings: list[Ruling], facts: Facts) -> Finding:
     rulings.sort(key=lambda ruling: (-ruling.severity.rank, bool(ruling.mitigation), ruling.standing))
     mitigated = all(ruling.mitigation for ruling in rulings)
+    reason = f"it is less urgent: {rulings[0].mitigation}" if mitigated else _reason(rulings)
     lead, candidates = rulings[0].candidate, [ruling.candidate for ruling in rulings]
     subjects = _distinct(candidate.subject for candidate in candidates)
     grouped = len(subjects) > 1 and lead.headline
     flagged = rulings[0].status is Status.FLAGGED
     return Finding(
-        id=finding_id(lead.defect, identity),
+        id=name,
         defect=lead.defect,
         rule=lead.rule,
         status=rulings[0].status,
@@ -66,12 +77,14 @@ def _finding(identity: Sequence[str], rulings: list[Ruling], facts: Facts) -> Fi
         # A class is folded in only if it is true of every subject.
         also=tuple(d for d in DefectClass if d is not lead.defect and all(d in r.also for r in rulings)),
         proofs=_proofs(rulings),
-        reason=f"it is less urgent: {rulings[0].mitigation}" if mitigated else _reason(rulings),
+        reason=reason,
+        ruled_reason=reason,
         mitigated=mitigated,
         settle="\n\n".join(_settlements(candidates)) if flagged else "",
         faults=_distinct(candidate.violation for candidate in candidates if candidate.violation),
         remedies=_remedies(candidates),
         candidates=len(rulings),
+        other_ids=other_ids,
     )
 
 

@@ -44,6 +44,10 @@ def _told_as(finding: Finding, part: Finding) -> Finding:
     # What real dbt said, and the proof of a patch, came after the findings were first made.
     ruled = {id(proof.experiment): proof for proof in finding.proofs if proof.confirmed is not None}
     proofs = [ruled.get(id(proof.experiment), proof) for proof in part.proofs]
+    # A regression that is told in the reason is as serious whichever subjects are left.
+    if finding.status is part.status and finding.reason == finding.ruled_reason:
+        finding = replace(finding, severity=part.severity, mitigated=part.mitigated)
+        finding = replace(finding, reason=part.reason, ruled_reason=part.reason)
     return replace(
         finding,
         title=part.title,

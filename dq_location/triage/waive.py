@@ -112,9 +112,7 @@ class _Index:
     def _matches(self, waiver: Waiver, finding: Finding, subject: Subject, name: str | None) -> bool:
         return (
             (not waiver.classes or any(named(finding.defect, it) for it in waiver.classes))
-            and (
-                not waiver.finding or named(finding.id, waiver.finding) or named(finding.rule, waiver.finding)
-            )
+            and (not waiver.finding or _goes_by(waiver.finding, finding, subject))
             and (not waiver.test or waiver.test == subject.test)
             and (not waiver.dataset or named(name, waiver.dataset))
             and (not waiver.column or named(subject.column, waiver.column))
@@ -123,6 +121,12 @@ class _Index:
                 or any(within(file, waiver.path) for file in files_of(finding, subject, self._repository))
             )
         )
+
+
+def _goes_by(pattern: str, finding: Finding, subject: Subject) -> bool:
+    """A waiver by id keeps its subjects when a change to another model makes or ends a habit."""
+    regrouped = pattern.lower() == finding.other_ids.get(subject)
+    return regrouped or named(finding.id, pattern) or named(finding.rule, pattern)
 
 
 def _reason(waiver: Waiver) -> str:

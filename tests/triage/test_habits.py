@@ -1,0 +1,81 @@
+"""A habit that forms or ends regroups its subjects, and changes nothing about which of them count."""
+
+import pytest
+
+from tests.history import change, commit
+from tests.scans.audits import project
+from tests.scans.orders import ORDERS, configured, entry
+from tests.shop import audit, dq_scan
+
+WARNS = configured("unique", "severity: warn") + ", not_null"
+HABITS = pytest.mark.parametrize(
+    ("rule", "tests", "size"), [("warn-only-key-test", WARNS, 3), ("nullable-key", "unique", 5)]
+)
+
+
+def marts(count, tests):
+    names = [f"orders_{n}" for n in range(count)]
+    schema = "".join(["models:\n", *(entry(name, order_id=tests) for name in names)])
+    return project({f"marts/{name}": ORDERS for name in names}, schema)
+
+
+def new(result, rule):
+    return [it for it in result.new if it["rule"] == rule]
+
+
+def new_datasets(result, rule):
+    return {subject["dataset"] for it in new(result, rule) for subject in it["subjects"] if subject["new"]}
+
+
+def waivers(findings):
+    return {
+        "dq-scan.toml": "".join(f'[[waivers]]\nfinding = "{it["id"]}"\nreason = "x"\n' for it in findings)
+    }
+
+
+@HABITS
+@pytest.mark.parametrize("by", ["base", "baseline", "waivers"])
+def test_only_the_model_that_completes_a_habit_is_new(write_repo, rule, tests, size, by):
+    root = write_repo(marts(size - 1, tests))
+    if by == "baseline":
+        dq_scan("baseline", root, "--output", root / "dq-scan-baseline.json")
+    commit(root)
+    change(root, marts(size, tests) | (waivers(new(audit(root), rule)) if by == "waivers" else {}))
+    result = audit(root, *(("--base", "HEAD") if by == "base" else ()))
+    assert new_datasets(result, rule) == {f"orders_{size - 1}"}
+
+
+@HABITS
+def test_the_waiver_of_a_habit_outlasts_the_repair_that_ends_it(write_repo, rule, tests, size):
+    root = write_repo(marts(size, tests))
+    commit(root)
+    change(root, marts(size - 1, tests) | waivers(new(audit(root), rule)))
+    assert not new(audit(root), rule)
+
+
+def with_staging(tests):
+    """Two marts whose key test only warns, and a staging model with these tests."""
+    files = marts(2, WARNS)
+    files["models/schema.yml"] += entry("stg_events", order_id=tests) if tests else ""
+    return files | {
+        "models/staging/stg_events.sql": "select order_id from {{ source('raw', 'events') }}",
+        "models/marts/total.sql": "select count(*) as n from {{ ref('stg_events') }}",
+    }
+
+
+@pytest.mark.parametrize(("before", "severity"), [("", "low"), ("unique, not_null", "medium")])
+def test_an_old_gap_lends_no_severity_and_a_regression_keeps_its_own(write_repo, before, severity):
+    root = write_repo(with_staging(before))
+    commit(root)
+    change(root, with_staging(WARNS))
+    result = audit(root, "--base", "HEAD")
+    [finding] = new(result, "warn-only-key-test")
+    assert (finding["severity"], result.code) == (severity, severity == "medium")
+
+
+def test_the_reason_is_that_of_the_subject_that_is_not_waived(write_repo):
+    picked = f"{ORDERS} qualify row_number() over (partition by order_id order by loaded_at) = 1"
+    waiver = '[[waivers]]\ndataset = "orders_[12]"\nreason = "x"'
+    files = marts(3, WARNS) | {"models/marts/orders_0.sql": picked, "dq-scan.toml": waiver}
+    [finding] = new(audit(write_repo(files)), "warn-only-key-test")
+    assert finding["reason"].startswith("it is less urgent: the deduplication in orders_0")
