@@ -171,6 +171,9 @@ class Facts:
         suffix = f".{columns[0]}" if len(columns) == 1 else f" ({', '.join(columns)})" if columns else ""
         return f"{test.name} on {self.name(test.dataset)}{suffix}"
 
+    def cited(self, test: DataTest) -> str:
+        return f"{self.describe(test)} ({test.span})"
+
     @cached_property
     def _weakened(self) -> Mapping[Weakness, Sequence[DataTest]]:
         tests = defaultdict(list)

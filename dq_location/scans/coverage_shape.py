@@ -79,6 +79,8 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
     A window sees only the new batch on a later run, so it can be right on a full build and wrong every day
     after. Pull-request builds start from nothing and never take that branch.
 
+    It is less urgent where the only such logic is a CASE, or a window that picks one row for each key.
+
     ```sql
     select *, row_number() over (partition by user_id order by seen_at) as visit from events
     {% if is_incremental() %} where seen_at > (select max(seen_at) from {{ this }}) {% endif %}

@@ -2,7 +2,8 @@
 
 Missing freshness is confirmed only where the repository shows that rows are expected: a load column, a
 freshness or recency declaration, or an incremental model that the feed drives. It is flagged where a tag or
-a description says that the table is at rest, or where a statistical monitor or a sensor may notice.
+a description says that the table is at rest, where a newer table may have taken its place, or where a
+statistical monitor or a sensor may notice.
 """
 
 from collections.abc import Iterable, Iterator

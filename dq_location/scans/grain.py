@@ -51,7 +51,7 @@ def untested_grain(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         grain = known_grain(dataset, facts)
         found = _with_grain(dataset, grain, facts, suspect) if grain else _with_guess(dataset, facts, suspect)
         if custom and found.ceiling is Status.CONFIRMED:
-            why = f"{facts.describe(custom[0])} ({custom[0].span}) may guard the grain, on some of the rows"
+            why = f"{facts.cited(custom[0])} may guard the grain, on some of the rows"
             found = at_most(Status.FLAGGED, found, why)
         yield found
 

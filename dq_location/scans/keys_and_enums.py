@@ -183,7 +183,7 @@ def _root(enum: _Enum, facts: Facts) -> Origin:
 def _why_harmless(enum: _Enum, case: Branching, facts: Facts) -> str:
     column = enum.origin[1]
     if guard := _guard(enum, facts) or _guard_downstream(enum, facts):
-        return f"{facts.describe(guard)} ({guard.span}) limits the values"
+        return f"{facts.cited(guard)} limits the values"
     if any(name in facts.shape(owner).closed for owner, name in facts.lineage(enum.origin)):
         return f"the SQL behind {facts.name(enum.origin[0])}.{column} can only give fixed values"
     if _limit(enum, facts):
@@ -222,7 +222,7 @@ def _may_be_limited_upstream(enum: _Enum, facts: Facts) -> str:
     for dataset, column in islice(places, MAX_FOREBEARS):
         shape, model = facts.shape(dataset), facts.datasets.get(dataset)
         if test := _test_of_members([(dataset, column)], facts):
-            return f"{facts.describe(test)} ({test.span}) may limit the values"
+            return f"{facts.cited(test)} may limit the values"
         if model and model.query and (shape.unreadable or column in (*shape.computed, *shape.closed)):
             return f"{model.name} computes {column}, and may only give the values that the CASE knows"
         parents = model.parents if model else ()
@@ -240,7 +240,7 @@ def _may_be_caught_later(model: Dataset, case: Branching, facts: Facts) -> str:
         for test in facts.strict(echo.dataset):
             expected = any(isinstance(r, AcceptedValues) and case.fallback in r.values for r in test.rules)
             if could_catch(test, echo, facts) is Catch.YES and not expected:
-                return f"{facts.describe(test)} ({test.span}) may catch what its ELSE gives"
+                return f"{facts.cited(test)} may catch what its ELSE gives"
     return ""
 
 

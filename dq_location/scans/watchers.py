@@ -33,7 +33,7 @@ class Watchers:
 
     def weigh(self, candidate: Candidate, fault: Fault) -> Candidate:
         if twin := self._twin_guard(fault):
-            why = f"{self._cited(twin)} checks the same table in another project"
+            why = f"{self._facts.cited(twin)} checks the same table in another project"
             return at_most(Status.REFUTED, candidate, why)
         doubt = next(self._doubts(fault), "") if candidate.ceiling is Status.CONFIRMED else ""
         return at_most(Status.FLAGGED, candidate, doubt) if doubt else candidate
@@ -76,9 +76,6 @@ class Watchers:
         model = self._models.get(name.lower())
         return model if model and model.project != source.project else None
 
-    def _cited(self, test: DataTest) -> str:
-        return f"{self._facts.describe(test)} ({test.span})"
-
     @cached_property
     def _untried(self) -> dict[str | None, str]:
         """For each dataset, why a test of its loads that no experiment heard may count."""
@@ -87,9 +84,9 @@ class Watchers:
             if test.advisory and _WATCHES_LOADS.search(test.name):
                 # A monitor that only warns is still heard, so its severity does not matter.
                 if self._facts.evidence.executions[test.id].runs is not Runs.NEVER:
-                    doubts[test.dataset] = f"the statistical monitor {self._cited(test)} may notice it"
+                    doubts[test.dataset] = f"the statistical monitor {self._facts.cited(test)} may notice it"
             elif self._may_be_on_elsewhere(test) and _is_about_loads(test):
-                doubts[test.dataset] = f"a production job elsewhere may switch on {self._cited(test)}"
+                doubts[test.dataset] = f"a production job elsewhere may switch on {self._facts.cited(test)}"
         return doubts
 
     def _may_be_on_elsewhere(self, test: DataTest) -> bool:

@@ -22,6 +22,7 @@ from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entr
 from dq_location.scans.watchers import Watchers
 
 _KINDS = (DatasetKind.SOURCE, DatasetKind.TABLE, DatasetKind.MODEL)
+_NOT_EXPECTED = "nothing shows that rows are expected"
 _ADVICE = "Add a test that demands at least one row."
 _ADVICE_FOR_A_HISTORY = f"{_ADVICE} To notice a run that adds nothing, test the newest row's age too."
 
@@ -29,8 +30,8 @@ _ADVICE_FOR_A_HISTORY = f"{_ADVICE} To notice a run that adds nothing, test the 
 def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     """A source, an incremental model or a model with a broken guard can be empty and no test fails.
 
-    A failed extract then empties every table built from it, under a green run. Several tests that look
-    like guards pass too: a minimum of 0, a grouped count, and `max(loaded_at) < ...`, which is NULL.
+    A failed extract then empties every table that is rebuilt from it, under a green run. Several tests that
+    look like guards pass too: a minimum of 0, a grouped count, and `max(loaded_at) < ...`, which is NULL.
 
     ```yaml
     - name: order_id
@@ -68,8 +69,9 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
         elif not _is_loaded(dataset, facts) and _only_watches_a_guarded_feed(dataset, guards, facts):
             yield at_most(Status.HARDENING, candidate, "it is rebuilt in full from rows that are guarded")
         else:
-            if why := _doubt(dataset, facts):
-                candidate = at_most(Status.FLAGGED, candidate, why, dataset_setting(dataset, optional=True))
+            if why := _doubt_about_history(dataset, facts) if expected else _NOT_EXPECTED:
+                settle = "" if dataset.optional else dataset_setting(dataset, optional=True)
+                candidate = at_most(Status.FLAGGED, candidate, why, settle)
             yield watchers.weigh(candidate, fault)
 
 
@@ -105,9 +107,7 @@ def partial_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     return _smaller_loss(_with_volume_guard(facts), FaultKind.PARTIAL_LOAD, problem, advice, facts, suspect)
 
 
-def _doubt(dataset: Dataset, facts: Facts) -> str:
-    if not rows_expected(dataset, facts):
-        return "nothing shows that rows are expected"
+def _doubt_about_history(dataset: Dataset, facts: Facts) -> str:
     tests = facts.guarding(dataset.id)
     promised = dataset.load_column.value or any(is_about_time(t) or is_about_volume(t) for t in tests)
     if facts.incremental(dataset.id) and not promised:

@@ -68,10 +68,10 @@ class Search:
         for test in tests:
             relevant = fault is None or fault.kind is FaultKind.NEW_MEMBER or could_catch(test, fault, facts)
             if relevant and self._counts(test) and not facts.weaknesses(test):
-                return f"{facts.describe(test)} ({test.span}) may catch it, and was not tried"
+                return f"{facts.cited(test)} may catch it, and was not tried"
         for test in possible_controls(fault, facts) if fault and self._fills_a_gap() else ():
             if not self._idle(test):
-                return f"{facts.describe(test)} ({test.span}) may catch it downstream"
+                return f"{facts.cited(test)} may catch it downstream"
         return ""
 
     def lookalikes(self) -> tuple[Location, ...]:
@@ -213,7 +213,7 @@ class Search:
 
     def _said(self, test: DataTest, verb: str) -> str:
         idle = "; that it stops no job is reported apart" if self._idle(test) else ""
-        return f"{self._facts.describe(test)} ({test.span}) {verb}{idle}"
+        return f"{self._facts.cited(test)} {verb}{idle}"
 
 
 def _ran(proofs: Iterable[Proof]) -> tuple[Proof, ...]:

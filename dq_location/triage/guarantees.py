@@ -64,7 +64,7 @@ def upstream(fault: Fault, facts: Facts, *, by_any_test: bool) -> str:
 def _test_against(fault: Fault, facts: Facts) -> str:
     for test in facts.strict(fault.dataset):
         if not test.settings.where.value and could_catch(test, fault, facts) is Catch.YES:
-            return f"{facts.describe(test)} ({test.span}) stops it upstream"
+            return f"{facts.cited(test)} stops it upstream"
     return ""
 
 

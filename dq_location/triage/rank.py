@@ -62,7 +62,10 @@ def _order(finding: Finding) -> tuple[bool, bool, int, str, str]:
 
 
 def _nested(findings: Sequence[Finding], facts: Facts) -> Iterator[Finding]:
-    """Tightening a test achieves nothing until it runs, and one repair may close a gap in two classes."""
+    """Tightening a test achieves nothing until it runs, and one repair may close a gap in two classes.
+
+    Each step leads further along empty table, missing test, weak test, idle test, so none leads back.
+    """
     idle: dict[str | None, Finding] = {}
     guarding: dict[str | None, Finding] = {}
     lenient: dict[str | None, Finding] = {}

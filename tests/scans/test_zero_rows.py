@@ -1,6 +1,7 @@
 import pytest
 
 from tests.scans.audits import SCHEMA, SOURCES, audited, cited, project, survived
+from tests.shop import audit
 
 COPY = "select id, kind, seen_at from {{ source('raw', 'events') }}"
 APPENDS = (
@@ -172,3 +173,12 @@ def test_a_ratio_that_avoids_dividing_by_zero_is_not_meant_as_a_guard(loaded):
     share = "count(kind) / case when count(*) = 0 then 1 else count(*) end"
     check = singular(f"select 1 from visits having count(*) > 0 and {share} < 0.9")
     assert not loaded("", check, sql=COPY).of("DQ-7", "visits")
+
+
+def test_an_entry_that_is_already_in_the_settings_is_not_asked_for_again(write_repo):
+    files = project(
+        {"marts/visits": COPY}, files={"dq-scan.toml": '[datasets."raw.events"]\noptional = true'}
+    )
+    [finding] = [it for it in audit(write_repo(files)).new if it["rule"] == "empty-load-passes"]
+    assert (finding["status"], finding["severity"]) == ("flagged", "low")
+    assert finding["settle"].startswith("[[waivers]]")
