@@ -38,7 +38,7 @@ class Trees:
 
     def layers(self, package: Package, section: str, fqn: Sequence[str]) -> list[Layer]:
         settings = package.settings
-        key = "tests" if section == "data_tests" and "tests" in settings else section
+        key = "tests" if section == "data_tests" and section not in settings else section
         level, alias = settings.get(key), settings.alias(key)
         found = []
         for name in (*fqn, None):

@@ -93,6 +93,12 @@ def test_a_job_sees_the_settings_of_its_target(write_repo):
     assert (test.settings.severity.value, run.variants[test.id].settings.severity.value) == ("error", "warn")
 
 
+@pytest.mark.parametrize("settings", ["tests: {+severity: warn}", "tests:\ndata_tests: {+severity: warn}"])
+def test_the_project_s_tests_key_counts_only_without_data_tests(write_repo, settings):
+    test = only_test(read(write_repo(shop({YAML: UNIQUE}, settings=settings))))
+    assert test.settings.severity.value == "warn"
+
+
 def test_each_setting_cites_its_line(write_repo):
     files = {
         YAML: "lenient: &lenient\n  where: id > 0\n" + on_orders_id("[positive: {config: *lenient}]"),
