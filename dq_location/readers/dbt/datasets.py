@@ -28,7 +28,6 @@ _BESIDE_CONFIG = ("meta", "tags", "access", "group")
 # These strategies replace partitions or only add rows, so `unique_key` says nothing of the grain.
 _KEYLESS = ("append", "insert_overwrite", "microbatch")
 _MATERIALIZATIONS = frozenset(Materialization)
-_USUALLY_MATERIALIZED = {Resource.MODEL: "view", Resource.SOURCE: None}
 _ENABLED = Setting(True)
 _LITERAL_CALL = re.compile(r"""\b(?:ref|source)\(\s*(['"])[\w.]+\1\s*(?:,\s*(['"])[\w.]+\2\s*)?\)""")
 
@@ -188,7 +187,6 @@ def _person(owner: object) -> str | None:
 
 def _node(definition: Definition, dataset: Dataset, config: Config, tests: list[str]) -> Node:
     package = definition.package
-    materialized = _USUALLY_MATERIALIZED.get(definition.resource, definition.resource.value)
     summary = config.summary("materialized", "group", "access")
     return Node(
         id=dataset.id,
@@ -198,7 +196,7 @@ def _node(definition: Definition, dataset: Dataset, config: Config, tests: list[
         path=package.relative(definition.span.file),
         yaml_path=package.relative(definition.fields.file) if definition.entry else None,
         tags=dataset.tags,
-        config={"materialized": materialized, **summary, "meta": config.merged("meta")},
+        config={**summary, "meta": config.merged("meta")},
         parents=dataset.parents,
         enabled=dataset.enabled,
         freshness=next(iter(tests), None) if definition.source else None,

@@ -1,7 +1,6 @@
 """Finds every generic test that is written down, whether or not dbt would load it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +13,7 @@ from dq_location.readers.dbt.entries import TEST_KEYS, Branch, Entry, name_meant
 from dq_location.readers.dbt.index import Definition, Index, Missing
 from dq_location.readers.dbt.project import Package
 from dq_location.readers.dbt.warehouse import Warehouse
+from dq_location.readers.identities import unused_id
 from dq_location.readers.yaml_nodes import Map
 
 # dbt takes these for settings even when they stand among the arguments.
@@ -57,16 +57,13 @@ class Declarations:
         for entry in index.unattached:
             found += self._unattached(entry, undescribed)
         loaded = {declaration.id for declaration in found if not declaration.discard}
-        # Dropping a test that is also declared where dbt does read it loses nothing.
-        kept = [
-            declaration for declaration in found if not declaration.discard or declaration.id not in loaded
-        ]
-        seen: Counter[str] = Counter()
-        for at, declaration in enumerate(kept):
-            seen[declaration.id] += 1
-            if seen[declaration.id] > 1:
-                kept[at] = replace(declaration, id=f"{declaration.id}.{seen[declaration.id]}")
-        return kept
+        kept: dict[str, Declaration] = {}
+        for declaration in found:
+            # Dropping a test that is also declared where dbt does read it loses nothing.
+            if not declaration.discard or declaration.id not in loaded:
+                free = unused_id(declaration.id, kept)
+                kept[free] = declaration if free == declaration.id else replace(declaration, id=free)
+        return list(kept.values())
 
     def _unattached(self, entry: Entry, undescribed: list[str]) -> list[Declaration]:
         name, span = str(entry.fields.get("name")), entry.fields.span("name")

@@ -7,15 +7,13 @@ from dq_location.model.data_test import DataTest
 from dq_location.model.job import UNKNOWN
 from dq_location.model.repository import Problem
 from dq_location.readers.dbt.entries import Entry
-from dq_location.readers.dbt.graph import Conditions, Resource, Variant
+from dq_location.readers.dbt.graph import TESTS, Conditions, Variant
 from dq_location.readers.dbt.loading import as_loaded
 from dq_location.readers.dbt.plans import plans_of
 from dq_location.readers.dbt.reading import Reading, follow
 from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.dbt.templates.scope import TARGET, Key
 from dq_location.workers import spread
-
-_TESTS = (Resource.TEST, Resource.UNIT_TEST)
 
 
 class Evaluation:
@@ -36,7 +34,7 @@ class Evaluation:
             self._places[reading.node.id].append(place)
             for key in reading.trace.consulted:
                 self._consulting[key].append(place)
-            for parent in reading.node.parents if reading.node.resource in _TESTS else ():
+            for parent in reading.node.parents if reading.node.resource in TESTS else ():
                 self._tests_on[parent].append(reading.node.id)
         self.readings = {node: self._settled(node, {}) for node in self._places}
         self._variants: dict[str, Variant] = {}
@@ -99,6 +97,6 @@ class Evaluation:
     def _settled(self, node: str, again: dict[int, Reading]) -> Reading:
         reading = self._chosen(node, again)
         assert reading
-        if reading.node.resource in _TESTS:
+        if reading.node.resource in TESTS:
             return as_loaded(reading, lambda parent: self._chosen(parent, again))
         return reading

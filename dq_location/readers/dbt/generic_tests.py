@@ -71,7 +71,6 @@ def read_generic_test(declaration: Declaration, renderer: Renderer, *, static: b
         parents=tuple(trace.parents),
         enabled=test.enabled,
         test_name=use.name,
-        attached=guarded.id,
     )
     return Reading(node, tests=(test,), waivers=waivers_of(use.config, trace.problems, test=test.id))
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dq_location.model.data_test import DataTest
-from dq_location.model.span import Span
 from dq_location.readers.yaml_nodes import Map
 
 
@@ -21,6 +20,21 @@ class Resource(StrEnum):
     EXPOSURE = "exposure"
     SEMANTIC_MODEL = "semantic_model"
     METRIC = "metric"
+
+
+TESTS = (Resource.TEST, Resource.UNIT_TEST)
+
+
+def is_older(version: str, other: str) -> bool:
+    """dbt compares a model's versions as numbers where it can.
+
+    >>> is_older("9", "10"), is_older("1.5", "2"), is_older("beta", "alpha")
+    (True, True, False)
+    """
+    try:
+        return float(version) < float(other)
+    except ValueError:
+        return version < other
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +58,6 @@ class Node:
     enabled: bool = True
     # A generic test's macro, without its package. None for a singular test.
     test_name: str | None = None
-    # The node on which a generic test is declared, or the model of a unit test.
-    attached: str | None = None
     # The id of a source's freshness test.
     freshness: str | None = None
     # The ids of a model's constraints, which are checked whenever it is built.
@@ -67,8 +79,6 @@ class Conditions:
     target: str | None = None
     variables: Mapping[str, object] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
-    # Where the command is written.
-    span: Span | None = None
 
 
 @dataclass(frozen=True, slots=True)

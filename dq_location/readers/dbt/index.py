@@ -9,7 +9,7 @@ from dq_location.model.repository import Problem
 from dq_location.model.span import Span
 from dq_location.readers.dbt.config import listed
 from dq_location.readers.dbt.entries import Entry, name_meant
-from dq_location.readers.dbt.graph import Resource
+from dq_location.readers.dbt.graph import Resource, is_older
 from dq_location.readers.dbt.project import File, Package, Paths, Project
 from dq_location.readers.dbt.templates.macros import blocks
 from dq_location.readers.dbt.templates.relations import Relation
@@ -212,9 +212,8 @@ class Index:
     def _attach_versions(self, entry: Entry, name: str) -> None:
         versions = [version for version in entry.children("versions") if "v" in version.fields]
         numbers = [str(version.fields["v"]) for version in versions]
-        latest = str(
-            entry.fields.get("latest_version") or max(numbers, key=lambda v: (len(v), v), default="")
-        )
+        highest = next((v for v in numbers if not any(is_older(v, other) for other in numbers)), "")
+        latest = highest if (chosen := entry.fields.get("latest_version")) is None else str(chosen)
         found = []
         for version, number in zip(versions, numbers, strict=True):
             stems = [str(version.fields.get("defined_in") or f"{name}_v{number}")]

@@ -9,6 +9,7 @@ from enum import Enum
 from pathspec import GitIgnoreSpec
 
 from dq_location.model.repository import Problem
+from dq_location.model.span import Span
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 from dq_location.readers.yaml_nodes import Map, load
 
@@ -164,13 +165,13 @@ def _load_package(tree: Tree, folder: str, taken: set[str], installer: Package |
     path = join(folder, PROJECT_FILE)
     settings = load(tree, path)
     if not isinstance(settings, Map) or not isinstance(name := settings.get("name"), str):
-        raise Unreadable(Map(path).span(), "dbt_project.yml must be a mapping with a `name`")
+        raise Unreadable(Span(path), "dbt_project.yml must be a mapping with a `name`")
     key = f"{installer.key}/{name}" if installer else f"{folder}/{name}" if name in taken else name
     ignore_file = join(folder, ".dbtignore")
     try:
         ignore = GitIgnoreSpec.from_lines(tree.text(ignore_file).split("\n")) if ignore_file in tree else None
     except ValueError as error:
-        raise Unreadable(Map(ignore_file).span(), f"invalid pattern: {error}") from error
+        raise Unreadable(Span(ignore_file), f"invalid pattern: {error}") from error
     return Package(tree, folder, settings, name, key, installer.folder if installer else None, ignore)
 
 

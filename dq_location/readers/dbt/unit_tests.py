@@ -87,7 +87,6 @@ def read_unit_test(
         config=config.summary(),
         parents=(model.id,),
         enabled=test.enabled,
-        attached=model.id,
     )
     waivers = waivers_of(config, trace.problems, test=test.id)
     return Reading(node, tests=(test,), waivers=waivers)

@@ -106,6 +106,17 @@ def test_versions_python_models_snapshots_and_consumers(write_repo):
     assert (repository.imports, repository.problems) == ((("finance", "ledger"),), ())
 
 
+@pytest.mark.parametrize(
+    ("fields", "latest"),
+    [("versions: [v: 1.5, v: 2]", "sales_v2"), ("versions: [v: 0, v: 2], latest_version: 0", "sales_v0")],
+)
+def test_a_bare_reference_reads_the_latest_version(write_repo, fields, latest):
+    files = {f"models/sales_v{version}.sql": "select 1" for version in (0, 1.5, 2)}
+    files["models/m.sql"] = "select * from {{ ref('sales') }}"
+    files["models/a.yml"] = f"models: [{{name: sales, {fields}}}]"
+    assert dataset(read(write_repo(shop(files))), "m").parents == (f"dbt.shop.{latest}",)
+
+
 def test_a_unit_test_renders_the_model_under_its_overrides(write_repo):
     files = {
         "models/m.sql": "select {{ var('n', 1) }}, {{ is_incremental() }} from {{ ref('orders') }}",

@@ -8,11 +8,10 @@ from functools import cached_property
 from itertools import accumulate, takewhile
 
 from dq_location.model.job import UNKNOWN
-from dq_location.readers.dbt.graph import Node, Resource
+from dq_location.readers.dbt.graph import TESTS, Node, Resource, is_older
 from dq_location.readers.dbt.runs.spec import Criterion, Method, Rejected
 from dq_location.readers.tree import Tree, join
 
-TESTS = (Resource.TEST, Resource.UNIT_TEST)
 DATASETS = (Resource.MODEL, Resource.SEED, Resource.SNAPSHOT)
 # dbt also knows types that hold no data and no tests.
 RESOURCE_TYPES = (*Resource, "analysis", "operation", "saved_query", "function", "macro", "doc", "group")
@@ -220,8 +219,4 @@ def _age(node: Node) -> str:
     if node.version is None:
         return "none"
     own, latest = node.version, node.latest_version or node.version
-    try:
-        older = float(own) < float(latest)
-    except ValueError:
-        older = own < latest
-    return "latest" if own == latest else "old" if older else "prerelease"
+    return "latest" if own == latest else "old" if is_older(own, latest) else "prerelease"

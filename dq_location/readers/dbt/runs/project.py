@@ -6,10 +6,10 @@ from functools import cached_property
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.job import UNKNOWN, Invocation, Job, Run
-from dq_location.readers.dbt.graph import Conditions, Graph, Node, Resource, Variant
+from dq_location.readers.dbt.graph import TESTS, Conditions, Graph, Node, Resource, Variant
 from dq_location.readers.dbt.runs import strictness
 from dq_location.readers.dbt.runs.command import Command, Verb, mapping_in
-from dq_location.readers.dbt.runs.methods import DATASETS, RESOURCE_TYPES, TESTS, Index, existing_in
+from dq_location.readers.dbt.runs.methods import DATASETS, RESOURCE_TYPES, Index, existing_in
 from dq_location.readers.dbt.runs.selection import Selector
 from dq_location.readers.dbt.runs.selector_file import SelectorFile
 from dq_location.readers.dbt.runs.spec import (
@@ -182,7 +182,6 @@ def _conditions(command: Command, call: Invocation) -> Conditions:
         None if target is None or UNKNOWN in target else target,
         mapping_in(variables, "--vars") if variables else {},
         call.environment,
-        call.span,
     )
 
 

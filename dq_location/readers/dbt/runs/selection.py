@@ -7,8 +7,8 @@ from functools import reduce
 from operator import and_, or_, sub
 from typing import NamedTuple
 
-from dq_location.readers.dbt.graph import Resource
-from dq_location.readers.dbt.runs.methods import TESTS, Index
+from dq_location.readers.dbt.graph import TESTS, Resource
+from dq_location.readers.dbt.runs.methods import Index
 from dq_location.readers.dbt.runs.spec import Criterion, Group, Indirect, Operator, Spec
 
 _COMBINE = {Operator.UNION: or_, Operator.INTERSECTION: and_, Operator.DIFFERENCE: sub}

@@ -112,7 +112,7 @@ class Library:
     def __init__(self, project: Project, prefixes: tuple[str, ...]) -> None:
         self._root = project.root.name
         self._prefixes = prefixes
-        self._absent = set(project.pins)
+        self._pinned = set(project.pins)
         self._orders = {
             str(entry.get("macro_namespace")): [str(name) for name in entry.seq("search_order")]
             for entry in project.root.settings.seq("dispatch").maps()
@@ -146,7 +146,7 @@ class Library:
 
     def dispatch(self, name: str, namespace: str, *packages: str) -> Macro | None:
         order = [*packages[:1], self._root, *packages[1:], DBT]
-        if namespace in self._orders or namespace in self.packages or namespace in self._absent:
+        if namespace in self._orders or namespace in self.packages or namespace in self._pinned:
             order = self._orders.get(namespace, [self._root, namespace])
         return self._first([f"{prefix}__{name}" for prefix in self._prefixes], order)
 
