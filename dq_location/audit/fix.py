@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from dq_location.audit.fix_offers import every_goal, offers_for
-from dq_location.audit.pipeline import Options, examine, read, shapes_that_hold
+from dq_location.audit.pipeline import Options, check_selector, examine, read, shapes_that_hold
 from dq_location.audit.run import waived
 from dq_location.audit.touched import touched
 from dq_location.model.audit import Audit
@@ -31,7 +31,9 @@ class Repair:
 
 def repair(tree: Tree, options: Options, chosen: Callable[[Finding], bool], today: date) -> Repair:
     """The baseline plays no part: known findings are the debt that there is to work down."""
-    before = audit = waived(examine(tree, read(tree, options), options), options.policy, today)
+    repository = read(tree, options)
+    check_selector(repository, options)
+    before = audit = waived(examine(tree, repository, options), options.policy, today)
     patched: list[Finding] = []
     originals: dict[str, str | None] = {}
     for remaining in reversed(range(MAX_ROUNDS + 1)):

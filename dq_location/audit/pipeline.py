@@ -45,7 +45,7 @@ def silently(stage: str, done: int, total: int) -> None:
 
 
 class BadSelector(ValueError):
-    """The selector for the models to mutate cannot be read."""
+    """The selector for the models to mutate cannot be read, or selects none."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +165,12 @@ def models_to_mutate(repository: Repository, options: Options) -> frozenset[str]
         raise BadSelector(str(error)) from error
     datasets = map(repository.datasets.__getitem__, selected)
     return frozenset(d.id for d in datasets if d.query and d.enabled and d.package is None)
+
+
+def check_selector(repository: Repository, options: Options) -> None:
+    """Raises `BadSelector`, since a selector that is mistyped would show no survivor."""
+    if options.mutate is not None and not models_to_mutate(repository, options):
+        raise BadSelector("no model with SQL is selected")
 
 
 def _scan_all(facts: Facts) -> tuple[tuple[Candidate, ...], dict[DefectClass, str]]:

@@ -6,17 +6,25 @@ import click
 
 from dq_location.audit.fix_budget import with_patches
 from dq_location.audit.mutation import mutation_audit
-from dq_location.audit.pipeline import EVERY_MODEL, Options, models_to_mutate, read
+from dq_location.audit.pipeline import (
+    EVERY_MODEL,
+    BadSelector,
+    Options,
+    check_selector,
+    models_to_mutate,
+    read,
+)
 from dq_location.cli import console
-from dq_location.cli.exits import Exit, Refusal
+from dq_location.cli.exits import Exit
 from dq_location.readers.tree import Tree
 from dq_location.report import mutants
+from dq_location.report.view import Format
 
 
 @click.command()
 @console.path_argument
 @click.option("-s", "--select", "selectors", multiple=True, help="A dbt selector.  [default: every model]")
-@click.option("--format", "form", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
+@console.format_option(Format.TEXT, Format.JSON)
 @click.option(
     "--patches", is_flag=True, help="Offer unit tests that are proved to catch the first survivors."
 )
@@ -39,16 +47,15 @@ def mutate(
         options = Options(policy, progress=progress, mutate=" ".join(selectors) or EVERY_MODEL)
         tree = Tree(path, policy.exclude)
         repository = read(tree, options)
-        with console.refusing(ValueError):
-            models = models_to_mutate(repository, options)
-        if not models:
-            raise Refusal("no model with SQL is selected")
+        with console.refusing(BadSelector):
+            check_selector(repository, options)
+        models = models_to_mutate(repository, options)
         audit = mutation_audit(models, tree, repository, options)
         audit = with_patches(audit, tree, options) if patches else audit
     colour = console.wants_colour(output)
     text = (
         mutants.render_json(audit, models)
-        if form == "json"
+        if form == Format.JSON
         else mutants.render_text(audit, models, colour=colour)
     )
     console.emit(text, output)

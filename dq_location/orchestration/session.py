@@ -15,7 +15,7 @@ import dagster as dg
 from pydantic import Field, PrivateAttr
 
 from dq_location.audit.neighbours import with_neighbours
-from dq_location.audit.pipeline import Options, examine, models_to_mutate, read
+from dq_location.audit.pipeline import BadSelector, Options, check_selector, examine, read
 from dq_location.audit.run import conclude
 from dq_location.config import SettingsError, load_policy
 from dq_location.memory import rare_collections
@@ -131,7 +131,7 @@ class Session:
             mutate=self._asked.mutate or None,
         )
         repository = read(Tree(self.checkout.root, policy.exclude), options)
-        _check_mutate(repository, options)
+        check_selector(repository, options)
         reads = {name: it.reads for name, it in self.ledger.standings(self._neighbours).items()}
         missing = [
             Problem(Span(it), "a submodule is not read", blocks=False) for it in self.checkout.submodules
@@ -140,6 +140,8 @@ class Session:
         return with_neighbours(replace(repository, problems=(*repository.problems, *missing)), reads)
 
     def _unread(self, error: Exception) -> Repository:
+        if isinstance(error, BadSelector):
+            error = SettingsError(Span("."), f"`mutate`: {error}")
         if isinstance(error, SettingsError):
             return Repository(problems=(Problem(error.span, error.message, blocks=True),))
         if isinstance(error, GitError):
@@ -153,11 +155,3 @@ class Session:
         if stage != self._stage:
             self._stage = stage
             self.log.info(f"{self.watched.name}: {stage}")
-
-
-def _check_mutate(repository: Repository, options: Options) -> None:
-    try:
-        if options.mutate and not models_to_mutate(repository, options):
-            raise ValueError("no model with SQL is selected")
-    except ValueError as error:
-        raise SettingsError(Span("."), f"`mutate`: {error}") from None
