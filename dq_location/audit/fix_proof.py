@@ -71,8 +71,10 @@ class _Prover:
         elif isinstance(remedy, AddTest | AddUnitTest):
             yield from (test for test in self._fresh(remedy.dataset) if _answers(test, remedy, draft))
         elif isinstance(remedy, Respell):
-            for dataset in dict.fromkeys(self._before.tests[test].dataset for test in goal.tests):
-                yield from self._fresh(dataset or "")
+            # A misspelt argument is part of a test's id, and other drafts add tests to the same dataset.
+            for old in map(self._before.tests.__getitem__, goal.tests):
+                fresh = self._fresh(old.dataset or "")
+                yield from (it for it in fresh if (it.name, it.columns) == (old.name, old.columns))
 
     def _fresh(self, dataset: str) -> Iterator[DataTest]:
         for test in self._after.repository.tests_reading(dataset):

@@ -74,7 +74,8 @@ def test_a_class_or_an_id_narrows_it(write_repo):
 
 
 @pytest.mark.parametrize(
-    "options", [("--finding", "dq1-0000000000"), ("--class", "DQ-9"), ("--mutate", "no:such")]
+    "options",
+    [("--finding", "dq1-0000000000"), ("--class", "DQ-9"), ("--mutate", "no:such"), ("--mutate", "ordrs")],
 )
 def test_a_bad_argument_changes_nothing(write_repo, options):
     result = repaired(write_repo(WARNS), *options)
@@ -115,6 +116,38 @@ def test_a_patch_that_would_cost_another_test_is_not_offered(write_repo):
 
     assert (result.code, result.changes) == (1, {})
     assert "would lose the test not_null" in result.account
+
+
+def test_a_corrected_key_gets_no_credit_for_a_test_that_another_patch_adds(write_repo):
+    blind = "{% test blind(model, column_name) %} select 1 from {{ model }} where false {% endtest %}"
+    columns = "{name: order_id, data_tests: [unique]}, {name: amount, data_test: [blind]}"
+    schema = f"models: [{{name: orders, columns: [{columns}]}}]"
+    root = write_repo({**ORDERS, "macros/blind.sql": blind, SCHEMA: schema})
+
+    assert repaired(root).code == 1
+    assert (root / SCHEMA).read_text() == schema.replace("[unique]", "[unique, not_null]")
+
+
+def test_a_test_is_revived_by_correcting_the_name_of_its_parent(write_repo):
+    tests = "[unique, not_null, relationships: {to: \"ref('raw_ordrs')\", field: id}]"
+    schema = f"models: [{{name: orders, columns: [{{name: order_id, data_tests: {tests}}}]}}]"
+    root = write_repo({**ORDERS, SCHEMA: schema})
+
+    assert "clean rows pass and relationships fails" in repaired(root, "--class", "DQ-3").account
+    assert (root / SCHEMA).read_text() == schema.replace("ordrs", "orders")
+
+
+def test_a_test_added_to_the_parent_of_the_subject_is_proved(write_repo):
+    mapping = "case status when 'open' then 'due' when 'paid' then 'done' else 'other' end"
+    models = {
+        "models/staging/stg_orders.sql": ORDERS["models/marts/orders.sql"],
+        "models/marts/orders.sql": f"select order_id, {mapping} as stage from {{{{ ref('stg_orders') }}}}",
+    }
+
+    result = repaired(write_repo({**WARNS, **models}), "--class", "DQ-5")
+
+    assert (result.code, list(result.changes)) == (0, ["models/staging/schema.yml"])
+    assert "clean rows pass and accepted_values fails" in result.account
 
 
 def test_one_fix_may_lead_to_the_next(write_repo):
