@@ -1,1 +1,1 @@
-"""Joins the stages. Both shells call this package and nothing below it."""
+"""Joins the stages. The shells hold no audit logic, and get their audits from here."""

@@ -6,6 +6,7 @@ from dq_location.audit.run import quoted
 from dq_location.model.audit import Audit
 from dq_location.model.finding import DefectClass, Finding, Subject
 from dq_location.model.repository import Repository
+from dq_location.readers.dbt.runs.datasets import selected_datasets
 from dq_location.readers.tree import Tree
 from dq_location.triage.parts import about_what_is_new, cut_down
 from dq_location.triage.waive import files_of, named, within
@@ -78,8 +79,6 @@ def _owned(filters: Filters, repository: Repository) -> set[str]:
 def _selected(filters: Filters, repository: Repository) -> set[str]:
     selected: set[str] = set()
     for selector in filters.selectors:
-        from dq_location.readers.dbt.runs.datasets import selected_datasets
-
         try:
             own = selected_datasets(repository, selector)
         except ValueError as error:

@@ -1,4 +1,4 @@
-"""Lists the missing and the dead links of a column. This is the only code here that uses the network."""
+"""Lists the missing and the dead links of a column. It requests each one over the network."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass

@@ -57,7 +57,7 @@ def locked(original: str, path: str, snapshots: Mapping[str, _Counts]) -> str:
             raise Unreadable(span, "--lock cannot rewrite a snapshot that is a YAML alias")
         end = _last_line(old or (key, table)) + 1
         start = old[0].start_mark.line if old else end
-        notes = _notes(old, {n: lines[n] for n in range(start, end)}, comments) if old else {}
+        notes = _notes(old, range(start, end), comments) if old else {}
         block = list(_lines({"snapshot": snapshots[key.value]}, (), indent, step, notes))
         # What is left belonged to groups that are gone.
         block += [
@@ -91,7 +91,7 @@ def _comments(text: str) -> dict[int, str]:
 
 
 def _notes(
-    entry: tuple[Any, Any], lines: Mapping[int, str], comments: Mapping[int, str]
+    entry: tuple[Any, Any], lines: range, comments: Mapping[int, str]
 ) -> dict[_Path, tuple[list[str], str]]:
     """For each key in the block, the comments above it and the one beside it."""
     keys: dict[int, _Path] = {}

@@ -37,10 +37,20 @@ class Line:
     def indent(self) -> str:
         return self.text[: len(self.text) - len(self.text.lstrip())]
 
+    def opens_at(self, offset: int) -> bool:
+        """Whether only its indentation stands before the offset."""
+        return self.start + len(self.indent) == offset
+
 
 def line_at(text: str, offset: int) -> Line:
     start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
     return Line(start, text[start:end] if end >= 0 else text[start:])
+
+
+def separator_after(text: str, last: int) -> str:
+    """A list's new member goes on a line of its own if the last one, which starts at `last`, has one."""
+    line = line_at(text, last)
+    return f",\n{line.indent}" if line.opens_at(last) else ", "
 
 
 def line_numbered(text: str, number: int) -> Line:

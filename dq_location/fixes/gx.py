@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from dq_location.fixes.files import Declined, line_at, line_numbered
+from dq_location.fixes.files import Declined, line_at, line_numbered, separator_after
 from dq_location.fixes.python_source import PythonSource
 from dq_location.fixes.workbench import Draft, Writer
 from dq_location.model import rule as rules
@@ -80,9 +80,7 @@ def _beside(call: ast.Call, new: str, source: PythonSource) -> Edit:
     holder, statement = source.parents[call], source.statement_of(call)
     if isinstance(holder, ast.List):
         start, end = source.span(call)
-        line = line_at(source.text, start)
-        gap = f"\n{line.indent}" if line.start + len(line.indent) == start else " "
-        return Edit(source.file, end, end, f",{gap}{new}")
+        return Edit(source.file, end, end, separator_after(source.text, start) + new)
     if isinstance(statement, ast.Expr) and holder is statement:
         return source.after(statement, new)
     if isinstance(statement, ast.Expr) and isinstance(holder, ast.Call) and holder is statement.value:

@@ -37,7 +37,7 @@ class PythonSource:
         """New lines in the statement's block."""
         start, end = self.span(statement)
         first, end = line_at(self.text, start), line_at(self.text, end).end
-        if first.start + len(first.indent) != start:
+        if not first.opens_at(start):
             raise Declined(f"{self.file}:{statement.lineno} holds more than one statement")
         return Edit(self.file, end, end, "".join(f"\n{first.indent}{line}" for line in lines))
 

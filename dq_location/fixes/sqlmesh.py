@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from dq_location.fixes.files import Declined, line_at, line_numbered
+from dq_location.fixes.files import Declined, line_numbered, separator_after
 from dq_location.fixes.workbench import Draft, Member, Writer
 from dq_location.model import rule as rules
 from dq_location.model.data_test import DataTest
@@ -66,16 +66,10 @@ def _listed(call: str, file: str, text: str) -> Edit | Member:
     start, end = next((it for it in properties if re.match(r"(?i)audits\b", code[it[0] :])), properties[-1])
     listing = re.compile(r"audits\s*(?:array\s*)?[(\[]", re.IGNORECASE).match(code, start, end)
     if listing and (audits := _members(code, listing.end())):
-        return Edit(file, audits[-1][1], audits[-1][1], _separator(text, audits[-1][0]) + call)
+        return Edit(file, audits[-1][1], audits[-1][1], separator_after(text, audits[-1][0]) + call)
     if code[start:end].lower().startswith("audits"):
         raise Declined(f"the audits of {file} are not listed in brackets")
-    return Member(file, end, f"{_separator(text, start)}audits (", call, ")")
-
-
-def _separator(text: str, last: int) -> str:
-    """A new member goes on a line of its own if the last one has one."""
-    line = line_at(text, last)
-    return f",\n{line.indent}" if line.start + len(line.indent) == last else ", "
+    return Member(file, end, f"{separator_after(text, start)}audits (", call, ")")
 
 
 def _members(code: str, start: int) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from dq_location.audit.neighbours import foreign_reads
 from dq_location.model.audit import Audit, Debt, Ending
 from dq_location.model.finding import Finding, Status
-from dq_location.orchestration.ledger import History, Known, Standing
+from dq_location.orchestration.ledger import Known, Standing
 from dq_location.orchestration.session import Session
 from dq_location.report.summary import comparison_sentence
 from dq_location.triage.compare import against_debts, debts_of
@@ -50,8 +50,8 @@ class Changes:
         if not session.crash:
             latest = Known(session.checkout.commit, _still_owed(self.compared))
             history = replace(history, latest=latest, previous=self._base)
-        if told and not session.crash:
-            history = History(history.latest, history.previous, _still_owed(self._untold), audit.incomplete)
+            if told:
+                history = replace(history, told=_still_owed(self._untold), told_incomplete=audit.incomplete)
         standing = Standing(
             commit=session.checkout.commit,
             run_id=session.run_id,

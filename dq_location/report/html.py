@@ -71,13 +71,12 @@ def _data(audit: Audit, view: View) -> dict[str, Any]:
     repository, protection = audit.evidence.repository, protection_of(audit)
     positions = {name: position for position, name in enumerate(_drawn(repository))}
     findings = sorted(audit.findings, key=lambda finding: urgency(finding, audit))
-    notes = [summary.comparison_sentence(audit), audit.narrowed_to and f"Narrowed to {audit.narrowed_to}."]
     return {
         "name": audit.name,
         "version": __version__,
         "gate": audit.gate,
         "verdict": summary.gate_sentence(audit),
-        "notes": [note for note in notes if note],
+        "notes": summary.scope_notes(audit),
         "lanes": list(map(summary.lane_sentence, repository.lanes)),
         "compared": audit.comparison is not None,
         "onlyNew": audit.comparison is not None and not view.everything,

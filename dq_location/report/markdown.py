@@ -31,8 +31,7 @@ _LINKED = re.compile(r"(@|://|\bwww(?=\.))")
 
 def render(audit: Audit, view: View) -> str:
     opening = [f"## dq-scan: {escaped(audit.name)}", f"**{escaped(summary.gate_sentence(audit))}**"]
-    notes = [summary.comparison_sentence(audit), audit.narrowed_to and f"Narrowed to {audit.narrowed_to}."]
-    opening += [escaped(note) for note in notes if note]
+    opening += map(escaped, summary.scope_notes(audit))
     closing = _closing(audit)
     groups = view.groups(audit)
     room = MAX_CHARACTERS - sum(len(part) + 2 for part in opening + closing) - _MAX_TEXT

@@ -1,4 +1,4 @@
-"""The sentences and tables that the text, Markdown and HTML reports share."""
+"""The sentences and tables that the reports share."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -160,6 +160,12 @@ def comparison_sentence(audit: Audit) -> str:
         "" if scope is None else f"Experiments cover only the {counted(scope, 'dataset')} near the change.",
     )
     return " ".join(filter(None, sentences))
+
+
+def scope_notes(audit: Audit) -> list[str]:
+    """What the findings were compared with and narrowed to, if anything."""
+    notes = comparison_sentence(audit), audit.narrowed_to and f"Narrowed to {audit.narrowed_to}."
+    return [note for note in notes if note]
 
 
 def _debt_sentence(debt: Debt) -> str:

@@ -47,11 +47,11 @@ class Terminal:
         for line in lines[1:]:
             self.line(line)
 
-    def table(self, rows: Sequence[Sequence[str | int]], indent: int = 2) -> None:
+    def table(self, rows: Sequence[Sequence[str | int]]) -> None:
         header, *body = aligned(rows)
-        self.line(" " * indent, (header, Style.DIM))
+        self.line("  ", (header, Style.DIM))
         for line in body:
-            self.line(" " * indent, line)
+            self.line("  ", line)
 
     def text(self) -> str:
         return defused("\n".join(self._lines)) + "\n"

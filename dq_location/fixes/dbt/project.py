@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cache, cached_property
 
 from dq_location.fixes.files import Declined
@@ -96,10 +95,9 @@ class Project:
             return f"ref('{version.up.up['name'].text}', v='{version['v'].text}')"
         return f"ref('{dataset.name}')"
 
-    def inherited(self, file: str) -> Iterator[DataTest]:
+    def inherited(self, file: str) -> list[DataTest]:
         """Tests from which to learn what dbt_project.yml hands down to a new test in this file."""
-        folder = posixpath.dirname(file)
-        return iter(self._by_folder.get(folder) or self.tests)
+        return self._by_folder.get(posixpath.dirname(file)) or self.tests
 
     def _governed(self, setting: str, origin: Span) -> list[DataTest]:
         """The tests that take a setting from this line."""

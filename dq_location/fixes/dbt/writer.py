@@ -1,6 +1,7 @@
 """Chooses the dbt edit for a remedy."""
 
 from collections.abc import Collection
+from functools import cached_property
 
 from dq_location.fixes.dbt.freshness import add_freshness, let_freshness_fail
 from dq_location.fixes.dbt.generic_tests import add_generic_test
@@ -8,16 +9,16 @@ from dq_location.fixes.dbt.project import Project
 from dq_location.fixes.dbt.reconciliation import add_reconciliation
 from dq_location.fixes.dbt.settings import tighten
 from dq_location.fixes.dbt.unit_tests import add_unit_test
-from dq_location.fixes.workbench import Draft, Workbench, Writer
+from dq_location.fixes.workbench import Draft, Writer
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.rule import Recency, Reconciles, Rule
 
 
 class DbtWriter(Writer):
-    def __init__(self, folder: str, bench: Workbench) -> None:
-        super().__init__(folder, bench)
-        self._project = Project(folder, bench)
+    @cached_property
+    def _project(self) -> Project:
+        return Project(self.folder, self.bench)
 
     def tighten(self, test: DataTest, setting: str, together: Collection[str]) -> Draft:
         if test.kind is Kind.FRESHNESS:

@@ -101,7 +101,7 @@ class _Editor:
     def _removal(self, holder: Node, at: int) -> Edit:
         key, value = holder.keys[at], holder.children[at]
         line = line_at(self._text, key.start)
-        if not holder.flow and line.start and line.start + len(line.indent) == key.start:
+        if not holder.flow and line.start and line.opens_at(key.start):
             return self._edit(line.start - 1, line_at(self._text, value.end).end, "")
         if at + 1 < len(holder.keys):
             return self._edit(key.start, holder.keys[at + 1].start, "")
