@@ -91,10 +91,13 @@ def around(type_name: str, value: str) -> list[str]:
     family = family_of(type_name)
     if family in TEMPORAL:
         step = timedelta(days=1) if family is Family.DATE else timedelta(seconds=1)
-        with suppress(ValueError, OverflowError):
-            when = datetime.fromisoformat(f"{value}-06-15" if len(value) == 4 else value)
-            return [moment(type_name, when + step * n) for n in (0, 1, -1, 2, -2, 3, -3)]
-        return []
+        moments = []
+        for n in (0, 1, -1, 2, -2, 3, -3):
+            # The calendar's first and last days, which often stand for "always", have neighbours on one side.
+            with suppress(ValueError, OverflowError):
+                when = datetime.fromisoformat(f"{value}-06-15" if len(value) == 4 else value)
+                moments.append(moment(type_name, when + step * n))
+        return moments
     number = as_number(value)
     if family in NUMERIC:
         if number is None:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlglot import exp
 
 from dq_location.sql import signatures
+from dq_location.sql.families import ISO_DATE
 from dq_location.sql.origins import Origins, Slot
 from dq_location.sql.parse import to_duckdb
 from dq_location.sql.terms import conjuncts
@@ -57,9 +59,22 @@ def _decidable(condition: exp.Expr) -> bool:
 
 
 def _plain(constant: exp.Expr, ordered: bool) -> bool:
+    """Whether stand-in values can hit the constant and, where order matters, lie on either side of it."""
     if constant.is_string:
-        return not ordered or constant.name[4:5] == "-"
-    return constant.is_number or isinstance(constant, exp.Boolean | exp.Null)
+        return _is_time(constant.name) if ISO_DATE.match(constant.name) else not ordered
+    if constant.is_number:
+        # Its neighbours are one away, which a huge double loses, and a millionth away.
+        number = constant.to_py()
+        return abs(number) < 10**15 and (not ordered or round(number, 5) == number)
+    return isinstance(constant, exp.Boolean | exp.Null)
+
+
+def _is_time(text: str) -> bool:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _filters(origins: Origins) -> list[str]:

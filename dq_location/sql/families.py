@@ -23,19 +23,21 @@ class Family(StrEnum):
 
 NUMERIC = frozenset({Family.INTEGER, Family.NUMBER})
 TEMPORAL = frozenset({Family.DATE, Family.TIMESTAMP})
+# Text that starts like this is taken for a time.
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 _TYPE_NAMES = (
     (r".*\[\d*\]$|array|list", Family.LIST),
-    (r"u?(tiny|small|big|huge|byte)?int(eger|\d+)?\b|long|serial", Family.INTEGER),
+    (r"u?(tiny|small|big|huge|byte)?int(eger|\d+)?\b|long\b|serial", Family.INTEGER),
     (r"(big)?(decimal|numeric)|number|double|float|real", Family.NUMBER),
     (r"bool", Family.BOOLEAN),
     (r"timestamp|datetime", Family.TIMESTAMP),
     (r"date", Family.DATE),
     (r"time", Family.TIME),
-    (r"blob|bytes|bytea|(var)?binary", Family.BYTES),
+    (r"(long)?blob|bytes|bytea|(var)?binary", Family.BYTES),
     (r"uuid", Family.UUID),
     (r"json|variant|object|super", Family.JSON),
-    (r"n?(var)?char|text|string", Family.TEXT),
+    (r"n?(var)?char|(long)?text|string", Family.TEXT),
 )
 _COLUMN_NAMES = (
     (r"^(is|has|was)_", Family.BOOLEAN),
@@ -49,6 +51,8 @@ def family_of(type_name: str) -> Family | None:
     """
     >>> family_of("DECIMAL(18, 2)").name, family_of("int64").name, family_of("interval")
     ('NUMBER', 'INTEGER', None)
+    >>> family_of("long").name, family_of("longtext").name
+    ('INTEGER', 'TEXT')
     """
     return next((family for start, family in _TYPE_NAMES if re.match(start, type_name.lower())), None)
 

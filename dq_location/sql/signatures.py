@@ -14,7 +14,7 @@ TRANSPARENT: _Kinds = (
     *(exp.First, exp.Last, exp.FirstValue, exp.LastValue),
 )
 # The result has the type of the first argument.
-WRAPPERS: _Kinds = (
+LIKE_FIRST_ARGUMENT: _Kinds = (
     *(exp.Paren, exp.Alias, exp.Window, exp.IgnoreNulls, exp.Filter, exp.Lag, exp.Lead),
     *(exp.ArgMax, exp.ArgMin),
 )

@@ -9,7 +9,7 @@ from typing import TypeVar
 from sqlglot import exp
 
 from dq_location.sql import signatures
-from dq_location.sql.families import NUMERIC, TEMPORAL, Family, family_of
+from dq_location.sql.families import ISO_DATE, NUMERIC, TEMPORAL, Family, family_of
 from dq_location.sql.origins import Origins, Slot
 from dq_location.sql.parse import Untranslatable, to_duckdb
 
@@ -18,7 +18,6 @@ T = TypeVar("T")
 MAX_CONSTANTS = 40
 _MAX_ORIGINS = 12
 _ISO = "%Y-%m-%d %H:%M:%S"
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # Warehouses convert these strings to whatever they are compared with.
 _ANY_TYPE = re.compile(r"-?[\d.]+|true|false", re.IGNORECASE)
 
@@ -255,7 +254,7 @@ class _Reader:
     def _inner(self, expression: exp.Expr) -> Iterator[Slot | exp.Expr]:
         if isinstance(expression, exp.Column):
             yield from () if expression.is_star else self.origins.of(expression)
-        elif isinstance(expression, signatures.WRAPPERS):
+        elif isinstance(expression, signatures.LIKE_FIRST_ARGUMENT):
             yield expression.this
         elif isinstance(expression, exp.Query):
             yield from expression.selects[:1]
@@ -298,7 +297,7 @@ def _evident_family(expression: exp.Expr) -> Family | None:
         return signatures.GIVES.get(type(expression))
     if not expression.is_string:
         return Family.INTEGER if expression.is_int else Family.NUMBER
-    if _DATE.match(expression.name):
+    if ISO_DATE.match(expression.name):
         return Family.TIMESTAMP
     return None if _ANY_TYPE.fullmatch(expression.name) else Family.TEXT
 

@@ -87,6 +87,7 @@ ROLLING = "created_at > current_date - interval 7 day"
         (check(KEY, where="kind = 'a' and kind = 'b'"), "inert", [Weakness.EMPTY_SLICE]),
         (check(r.NotNull("id"), where="id is not null"), "inert", [Weakness.EMPTY_SLICE]),
         (check(r.NotNull("day"), where="cast(day as int) > 7 and open"), "inert", [Weakness.EMPTY_SLICE]),
+        (check(r.NotNull("day"), where="month(day) = 7"), "inert", [Weakness.EMPTY_SLICE]),
         (check(r.NotNull("day"), where="coalesce(day, 9) > 7"), "effective", []),
         (check(KEY, where="is_current"), "effective", []),
         (check(KEY, where="size > 1 and size < 2"), "unproven", []),
@@ -166,6 +167,24 @@ def test_a_violation_is_derived_from_hand_written_sql(sql, dialect):
 def test_sql_that_can_return_no_row_is_inert(sql):
     result = trial(singular(sql))
     assert (result.verdict, result.weaknesses) == (Verdict.INERT, (Weakness.BLIND,)), result
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [
+        ("valid_to = '9999-12-31 23:59:59'", "effective"),
+        ("valid_from = '0001-01-01'", "effective"),
+        ("month > '2024-01' and month < '2024-06'", "unproven"),
+        ("wei > 1e17", "unproven"),
+        ("wei < -1e19", "unproven"),
+        ("wei = 10000000000000000000", "unproven"),
+        ("dust > 0 and dust < 0.0000001", "unproven"),
+        ("seen = '2024-01-01 00:00:00 UTC'", "unproven"),
+    ],
+)
+def test_a_filter_that_rows_can_pass_is_never_inert(condition, verdict):
+    assert trial(check(KEY, where=condition)).verdict == verdict
+    assert trial(singular("select * from {t} where " + condition)).verdict == verdict
 
 
 def test_failing_to_find_a_violation_is_unproven_and_not_inert():
