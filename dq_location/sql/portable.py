@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlglot import exp
 
@@ -13,7 +13,12 @@ from dq_location.sql.parse import Untranslatable, parse
 # Later than any date that a repository is likely to have written into a filter.
 NOW = datetime(2035, 6, 15, 12)
 
-_DATES = frozenset({"current_date", "curdate", "utc_date", "today"})
+# The readings of the clock that are not timestamps.
+_READINGS = {
+    **dict.fromkeys(("current_date", "curdate", "utc_date", "today"), (str(NOW.date()), "DATE")),
+    "yesterday": (str(NOW.date() - timedelta(days=1)), "DATE"),
+    "current_time": (str(NOW.time()), "TIME"),
+}
 _EXTRACTED_TYPES = {"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP"}
 _WIDEST_INTEGERS = frozenset({exp.DType.UINT256, exp.DType.INT256})
 # Where DuckDB differs: its LIKE has no escape character, and its COUNT_IF of nothing is NULL.
@@ -57,11 +62,8 @@ def fix_clock(tree: exp.Expr) -> bool:
             if isinstance(node, exp.Func) and not isinstance(node, exp.Anonymous)
             else node.name
         ).lower()
-        moment, type_name = (NOW.date(), "DATE") if name in _DATES else (NOW, "TIMESTAMP")
-        if name == "current_time":
-            node.replace(exp.cast(exp.Literal.string(str(NOW.time())), "TIME"))
-        else:
-            node.replace(exp.cast(exp.Literal.string(str(moment)), type_name))
+        moment, type_name = _READINGS.get(name, (str(NOW), "TIMESTAMP"))
+        node.replace(exp.cast(exp.Literal.string(moment), type_name))
     return bool(readings)
 
 

@@ -74,6 +74,8 @@ def test_warehouse_functions(call, value):
         ("bigquery", "countif(1 < 2) over ()", "1"),
         ("bigquery", "safe.parse_date('%Y-%m-%d', 'soon')", None),
         ("postgres", "chr(cast(65 as bigint))", "A"),
+        ("clickhouse", "yesterday()", "2035-06-14"),
+        ("postgres", "current_time", "12:00:00"),
     ],
 )
 def test_sql_means_what_it_does_in_its_warehouse(dialect, expression, value):
