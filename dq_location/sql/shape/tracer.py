@@ -197,7 +197,9 @@ class Tracer:
         for part in conjuncts(condition):
             if not isinstance(part, exp.EQ | exp.LTE):
                 continue
-            number, one = sorted((bare(part.this), bare(part.expression)), key=lambda side: side.is_int)
+            number, one = bare(part.this), bare(part.expression)
+            if isinstance(part, exp.EQ) and number.is_int:
+                number, one = one, number
             if one.is_int and one.name == "1":
                 alias = scope.aliases.get(number.name.lower()) if isinstance(number, exp.Column) else None
                 numbers = (alias or value_of(number, scope, self.notes)).numbers

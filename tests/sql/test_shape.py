@@ -1,0 +1,13 @@
+import pytest
+
+from dq_location.sql.shape import shape_of
+from tests.oracles.builders import model
+
+
+@pytest.mark.parametrize(
+    ("condition", "keys"), [("n = 1", [("id",)]), ("1 = n", [("id",)]), ("n <= 1", [("id",)]), ("1 <= n", [])]
+)
+def test_only_the_first_row_of_each_partition_makes_a_key(condition, keys):
+    numbered = "select id, row_number() over (partition by id order by seen) as n from {t}"
+    shape = shape_of(model("m", f"select * from ({numbered}) where {condition}"))
+    assert [key.columns for key in shape.keys] == keys
