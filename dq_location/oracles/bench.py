@@ -82,6 +82,9 @@ class Bench:
     def rules(self, dataset: str) -> list[Rule]:
         return [rule for test in self.tests.get(dataset, ()) for rule in test.rules]
 
+    def key_columns(self, dataset: str) -> list[str]:
+        return [column for rule in self.rules(dataset) if isinstance(rule, Unique) for column in rule.columns]
+
     def _set_up(self, dataset: str) -> dict[str, Case | str]:
         cases: dict[str, Case | str] = {}
         probes = []
@@ -93,10 +96,8 @@ class Bench:
                 probes.append(prepare(test, self.known_columns))
             except Untranslatable as error:
                 cases[test.id] = str(error)
-        rules = self.rules(dataset)
-        joint = self._synthesize(dataset, probes, rules)
-        keys = [column for rule in rules if isinstance(rule, Unique) for column in rule.columns]
-        seeded = self.seeds.world(dict.fromkeys([dataset, *joint.tables]), keys)
+        joint = self._synthesize(dataset, probes, self.rules(dataset))
+        seeded = self.seeds.world(dict.fromkeys([dataset, *joint.tables]), self.key_columns(dataset))
         sliced = cache(lambda where: _inside(joint, dataset, where))
         for probe in probes:
             fitting = seeded if seeded and _fits(seeded, probe) else None
@@ -165,11 +166,9 @@ class Bench:
 
 def _fits(seeded: World, probe: Probe) -> bool:
     """Seeds serve a test that looks at all of their rows and finds its columns there."""
-    tables = seeded.tables
-    found = all(
-        dataset in tables and column in tables[dataset].columns for dataset, column in probe.program.uses
-    )
-    return found and all(d in tables for d in probe.program.datasets) and not probe.test.settings.where.value
+    tables, program = seeded.tables, probe.program
+    found = all(dataset in tables for dataset in program.datasets) and program.finds_columns_in(tables)
+    return found and not probe.test.settings.where.value
 
 
 def _inside(world: World, dataset: str, where: str | None) -> World:

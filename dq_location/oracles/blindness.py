@@ -1,4 +1,4 @@
-"""Tries the ordinary data that silences a test: a NULL, an empty table, a missing group."""
+"""Tries the ordinary data that silences a test: a NULL, an idle loader, an empty table, a missing group."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ _REASONS = {
 }
 
 
-def blind_spots(case: Case, seen: Violation, bench: Bench) -> Iterator[tuple[Weakness, Proof]]:
+def blind_survivors(case: Case, seen: Violation, bench: Bench) -> Iterator[tuple[Weakness, Proof]]:
     """`seen` is a violation that the test does see."""
     for weakness, violation in _leads(case, seen, bench):
         if case.probe.passes(violation.within(case.clean)):

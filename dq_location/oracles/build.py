@@ -9,6 +9,7 @@ from itertools import chain
 from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Step
 from dq_location.model.query import Query
+from dq_location.model.repository import Repository
 from dq_location.model.rule import AcceptedValues, NotNull, Rule, Unique, rule_columns
 from dq_location.model.table import Table
 from dq_location.oracles import scratch
@@ -139,7 +140,12 @@ def _tested_descendants(model: str, bench: Bench) -> list[str]:
                 generation.append(child)
                 if bench.tests.get(child) and len(chosen) < MAX_DESCENDANTS:
                     chosen |= dict.fromkeys(paths[child][1:])
-    parents = {name: [p for p in repository.datasets[name].parents if p in chosen] for name in chosen}
+    return parents_first(list(chosen), repository)
+
+
+def parents_first(models: Sequence[str], repository: Repository) -> list[str]:
+    """The models in an order in which they can be built; none of them if they read each other."""
+    parents = {name: [p for p in repository.datasets[name].parents if p in models] for name in models}
     try:
         return list(TopologicalSorter(parents).static_order())
     except CycleError:
@@ -165,8 +171,7 @@ def _descend(first: Step, later: list[Step], world: World) -> tuple[tuple[Step, 
 
 
 def _seeded(model: str, programs: list[Program], bench: Bench) -> list[World]:
-    inputs = programs[0].datasets
-    keys = [c for d in inputs for rule in bench.rules(d) if isinstance(rule, Unique) for c in rule.columns]
+    keys = [column for dataset in programs[0].datasets for column in bench.key_columns(dataset)]
     everything = dict.fromkeys(d for program in programs for d in program.datasets if d != model)
     seeded = bench.seeds.world(everything, keys)
     return [seeded] if seeded and len(seeded.tables) == len(everything) else []

@@ -11,6 +11,7 @@ from dq_location.oracles.program import Program
 from dq_location.sql.origins import Origin, Origins, Slot
 from dq_location.sql.parse import Untranslatable, to_duckdb
 from dq_location.sql.portable import portable, qualifiers
+from dq_location.sql.terms import conjuncts
 
 _MAX_DEPTH = 12
 
@@ -32,9 +33,7 @@ def filter_rules(query: Query, program: Program) -> list[tuple[str, RowRule]]:
 
 def _terms(tree: exp.Expr) -> Iterator[exp.Expr]:
     for clause in tree.find_all(exp.Where, exp.Join):
-        if condition := clause.args.get("on" if isinstance(clause, exp.Join) else "this"):
-            whole = condition.unnest()
-            yield from whole.flatten() if isinstance(whole, exp.And) else [whole]
+        yield from conjuncts(clause.args.get("on" if isinstance(clause, exp.Join) else "this"))
 
 
 def _inlined(origin: Origin, origins: Origins, read: set[Slot], depth: int) -> exp.Expr:

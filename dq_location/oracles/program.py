@@ -52,6 +52,9 @@ class Program:
         """The tables as the SQL sees them: only its columns, so that no other column tells two runs apart."""
         return tuple([project(tables[d], names) for d, names in zip(self.datasets, self.names, strict=True)])
 
+    def finds_columns_in(self, tables: Tables) -> bool:
+        return all(dataset in tables and column in tables[dataset].columns for dataset, column in self.uses)
+
     def step(self, dataset: str) -> Step:
         return Step(dataset, self.sql, self.datasets, self.names)
 

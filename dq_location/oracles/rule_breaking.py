@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from dq_location.model import rule as rules
 from dq_location.model.proof import Oracle
@@ -14,7 +13,7 @@ from dq_location.oracles.cells import nth
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import MAX_ROWS
 from dq_location.oracles.solver import condition_columns, solve
-from dq_location.oracles.tables import cells_of, filled, project, resized
+from dq_location.oracles.tables import cells_of, filled, project, resized, retyped
 from dq_location.oracles.violation import Violation
 from dq_location.oracles.world import ROW_RULES
 from dq_location.sql.families import Family, family_of
@@ -42,9 +41,9 @@ def breaking(rule: Rule, case: Case) -> Iterator[Violation]:
         case rules.HasColumns():
             yield from _dropped(rule, case)
         case rules.HasType():
-            yield _retyped(rule, case)
-    if isinstance(rule, (*ROW_RULES, rules.NotNull)):
-        yield from _solved(bad_in_slice(rule, case) or "", case)
+            yield _wrong_type(rule, case)
+    if condition := bad_in_slice(rule, case):
+        yield from _solved(condition, case)
 
 
 def bad_in_slice(rule: Rule, case: Case) -> str | None:
@@ -79,12 +78,9 @@ def _dropped(rule: rules.HasColumns, case: Case) -> Iterator[Violation]:
         yield Violation(Oracle.ROW, f"the table without its column {column}", {case.dataset: rest})
 
 
-def _retyped(rule: rules.HasType, case: Case) -> Violation:
+def _wrong_type(rule: rules.HasType, case: Case) -> Violation:
     allowed = set(map(family_of, rule.types))
     other = next((f for f in (Family.TEXT, Family.BOOLEAN, Family.DATE) if f not in allowed), Family.LIST)
     table = filled(case.clean[case.dataset], rule.column, nth(other, 0))
-    types = [
-        other.value if name == rule.column else t for name, t in zip(table.columns, table.types, strict=True)
-    ]
-    changed = {case.dataset: replace(table, types=tuple(types))}
+    changed = {case.dataset: retyped(table, rule.column, other.value)}
     return Violation(Oracle.ROW, f"{rule.column} as {other.value}", changed)

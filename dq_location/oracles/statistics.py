@@ -10,7 +10,7 @@ from math import ceil
 from dq_location.model.rule import Bounds, Rule, Statistic
 from dq_location.model.table import Bulk, Cell, Table
 from dq_location.oracles.cells import as_number
-from dq_location.oracles.tables import with_cells
+from dq_location.oracles.tables import retyped, with_cells
 from dq_location.oracles.world import World
 from dq_location.sql.families import Family
 
@@ -107,8 +107,5 @@ def _counted(table: Table, column: str, counted: int, total: int, *, distinct: b
 
 
 def _holding(table: Table, column: str, family: Family, cells: Sequence[Cell]) -> Table:
-    types = (
-        family.value if name == column else old for name, old in zip(table.columns, table.types, strict=True)
-    )
     rows = (with_cells(table, table.rows[0], {column: cell}) for cell in cells)
-    return Table(table.columns, tuple(types), tuple(rows))
+    return retyped(Table(table.columns, table.types, tuple(rows)), column, family.value)

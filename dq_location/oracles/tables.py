@@ -77,6 +77,13 @@ def filled(table: Table, column: str, cell: Cell) -> Table:
     return with_column(table, column, lambda _: cell)
 
 
+def retyped(table: Table, column: str, type_name: str) -> Table:
+    types = (
+        type_name if name == column else old for name, old in zip(table.columns, table.types, strict=True)
+    )
+    return replace(table, types=tuple(types))
+
+
 def aged(table: Table, columns: Iterable[str], age: timedelta) -> Table:
     for column in columns:
         table = with_column(table, column, partial(older, type_of(table, column), age=age))

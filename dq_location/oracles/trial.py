@@ -8,7 +8,7 @@ from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, Weak
 from dq_location.model.rule import Reconciles, rule_columns
 from dq_location.oracles import violation as plant
 from dq_location.oracles.bench import Bench, Case
-from dq_location.oracles.blindness import blind_spots
+from dq_location.oracles.blindness import blind_survivors
 from dq_location.oracles.rule_breaking import breaking
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import find_violation
@@ -104,7 +104,7 @@ def _weigh(case: Case, seen: list[Violation], bench: Bench) -> Trial:
     trial = trial or Trial(Verdict.EFFECTIVE, proofs)
     if survivor := past_the_window(case, first):
         trial = _weakened(trial, Weakness.ROLLING_SLICE, survivor)
-    for weakness, survivor in blind_spots(case, first, bench):
+    for weakness, survivor in blind_survivors(case, first, bench):
         trial = _weakened(trial, weakness, survivor)
     return trial
 

@@ -77,11 +77,6 @@ def beyond_share(failing: str, table: str, share: float) -> str:
     return f"select * from ({failing}) as bad where {bad} > {total} * {share:.12f}"
 
 
-def row_by_row(rule: Rule) -> bool:
-    """Whether a row keeps or breaks the rule whatever the table's other rows are."""
-    return isinstance(rule, _RowLevel)
-
-
 def outside(value: str, bounds: Bounds) -> str:
     """A condition that holds where the value lies outside the bounds."""
     sides = []

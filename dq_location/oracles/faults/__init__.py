@@ -1,1 +1,1 @@
-"""Faults put before every test that reads a dataset: one module per oracle."""
+"""Faults put before every test that reads a dataset."""

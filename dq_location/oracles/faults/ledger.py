@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from graphlib import CycleError, TopologicalSorter
 
 from dq_location.model.proof import Step
 from dq_location.model.repository import Repository
 from dq_location.oracles.bench import Bench
-from dq_location.oracles.build import Unbuildable, compile_model, run_steps
+from dq_location.oracles.build import Unbuildable, compile_model, parents_first, run_steps
 from dq_location.oracles.probe import Probe
 from dq_location.oracles.program import Program
 from dq_location.oracles.scratch import SqlFailed
@@ -53,11 +52,9 @@ def _models(aggregate: str, probe: Probe, repository: Repository) -> list[str]:
     between = (ends | repository.ancestors(ends)) & repository.descendants(ends) | {aggregate}
     if len(between) > MAX_STEPS or not all(repository.datasets[model].query for model in between):
         raise Unbuildable("the models between the detail and the aggregate cannot be run")
-    parents = {m: [p for p in repository.datasets[m].parents if p in between] for m in sorted(between)}
-    try:
-        return list(TopologicalSorter(parents).static_order())
-    except CycleError as error:
-        raise Unbuildable("the models read each other") from error
+    if not (ordered := parents_first(sorted(between), repository)):
+        raise Unbuildable("the models read each other")
+    return ordered
 
 
 def _asked_of_inputs(reader: Program, model: str, program: Program) -> Program:

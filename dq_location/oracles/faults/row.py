@@ -7,7 +7,7 @@ from dq_location.model.rule import AcceptedValues, NotNull, Pattern, Reconciles,
 from dq_location.oracles import violation as plant
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.faults.jury import Jury, Relevant
-from dq_location.oracles.tables import Tables, with_rows
+from dq_location.oracles.tables import with_rows
 from dq_location.oracles.violation import Violation
 from dq_location.oracles.world import World
 
@@ -44,17 +44,15 @@ def survivor_of_test(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
     own = bench.case(test)
     probes = []
     for case in jury.convene(bench, fault.dataset):
-        if case.clean is not clean and not (_has_columns(clean, case) and case.probe.passes(clean)):
+        if case.clean is not clean and not (
+            case.probe.program.finds_columns_in(clean) and case.probe.passes(clean)
+        ):
             if case.test.columns == test.columns:
                 jury.excuse(case.test, "it does not pass on the same stand-in data")
         elif case is own or not survivor.planted.startswith("a row") or _impartial(case, fault):
             probes.append(case.probe)
     jury.hear(probes, clean, violation)
     return jury.proofs()
-
-
-def _has_columns(tables: Tables, case: Case) -> bool:
-    return all(d in tables and column in tables[d].columns for d, column in case.probe.program.uses)
 
 
 def _impartial(case: Case, fault: Fault) -> bool:

@@ -190,7 +190,7 @@ def try_unit_test(test: DataTest, bench: Bench) -> Trial:
     """A unit test is effective if some mistake in the model fails it."""
     try:
         run = unit_run(test, bench)
-    except (Unbuildable, Untranslatable) as error:
+    except Unbuildable as error:
         return Trial(Verdict.UNPROVEN, (not_run(Oracle.LOGIC, str(error)),))
     proof = _first_catch(run, run.mutants.varied()[:UNIT_TEST_MUTANTS])
     if proof.outcome is not Outcome.CAUGHT:
@@ -206,7 +206,7 @@ def try_unit_test_on(planted: str, test: DataTest, bench: Bench) -> Proof:
     """Whether a unit test catches the mistake with these words, in any of the places where it can be made."""
     try:
         run = unit_run(test, bench)
-    except (Unbuildable, Untranslatable) as error:
+    except Unbuildable as error:
         return not_run(Oracle.LOGIC, str(error))
     return _first_catch(run, [mutation for mutation in run.mutants.varied() if str(mutation) == planted])
 

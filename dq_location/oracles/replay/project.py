@@ -13,7 +13,7 @@ from dq_location.model.data_test import ANY_FAILURE, ROW_COUNT, Basis, DataTest,
 from dq_location.model.dataset import Framework
 from dq_location.model.proof import Experiment, Step
 from dq_location.model.query import RELATION
-from dq_location.model.rule import AcceptedValues, NotNull, Recency, Reference, Unique, rule_columns
+from dq_location.model.rule import AcceptedValues, NotNull, Recency, Reference, Rule, Unique, rule_columns
 from dq_location.oracles.bench import slice_of
 from dq_location.oracles.functions import FUNCTIONS
 from dq_location.oracles.probe import Probe
@@ -66,7 +66,7 @@ class Project:
     materialized: bool
     _files: dict[str, str] = field(default_factory=dict)
     _declared: dict[str, list[Any]] = field(default_factory=dict)
-    _reserved: list[str] = field(default_factory=list)
+    _names_given: int = 0
     _sources: list[dict[str, Any]] = field(default_factory=list)
     _unit_tests: list[dict[str, Any]] = field(default_factory=list)
 
@@ -139,11 +139,10 @@ class Project:
         return {**self._files, **written, "confine.py": _PLUGIN}
 
     def _new_name(self, name: str) -> str:
-        """Reserves a name that is safe in a path, in Jinja and in SQL."""
+        """A name of its own that is safe in a path, in Jinja and in SQL."""
         stem = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:60]
-        unique = f"{stem if stem[:1].isalpha() else 't_' + stem}_{len(self._reserved) + 1}"
-        self._reserved.append(unique)
-        return unique
+        self._names_given += 1
+        return f"{stem if stem[:1].isalpha() else 't_' + stem}_{self._names_given}"
 
     def _add_test(self, probe: Probe, models: Mapping[str, str]) -> str:
         test, name = probe.test, self._new_name(probe.test.name)
@@ -153,7 +152,7 @@ class Project:
         )
         if plain and test.kind is Kind.FRESHNESS and isinstance(rule, Recency) and _is_plain(rule.column):
             self._sources.append(_source(name, models[test.reads[0]], rule, test))
-        elif plain and (arguments := _built_in_arguments(test, models)):
+        elif plain and rule and (arguments := _built_in_arguments(test, rule, models)):
             config = {**_config(probe), **({"where": where} if (where := _fixed_slice(test)) else {})}
             declared = {test.name: {"name": name, "arguments": arguments, "config": config}}
             self._declared.setdefault(models[test.reads[0]], []).append(declared)
@@ -169,10 +168,9 @@ def _is_plain(column: str | None) -> bool:
     return column is not None and _PLAIN.fullmatch(column) is not None
 
 
-def _built_in_arguments(test: DataTest, models: Mapping[str, str]) -> dict[str, Any] | None:
+def _built_in_arguments(test: DataTest, rule: Rule, models: Mapping[str, str]) -> dict[str, Any] | None:
     """Arguments for dbt's own macro, so that its SQL and not ours has the last word."""
-    rule = test.rules[0] if len(test.rules) == 1 else None
-    if rule is None or _BUILT_IN.get(type(rule)) != test.name or test.basis is not Basis.OWN_SQL:
+    if _BUILT_IN.get(type(rule)) != test.name or test.basis is not Basis.OWN_SQL:
         return None
     # A slice that reads another table exists only inside the test's own SQL.
     if test.settings.where.value and (slice_of(test) is None or "SELECT" in (slice_of(test) or "")):
