@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dq_location.model.audit import Audit
+from dq_location.model.audit import Audit, WaiverState
 from dq_location.model.finding import DefectClass, Finding, Severity, Status
 from dq_location.model.remedy import Fix
 from dq_location.triage.change import Change, Regression
@@ -44,10 +44,15 @@ _FIXES = {
 def with_regressions(audit: Audit, earlier: Audit, links: Successors) -> Audit:
     """Puts the regressions first. One that a new failing finding already reports is told in that finding."""
     change = Change(earlier, audit, links)
+    # A waiver that the base had for a finding's id was not written to accept this change.
+    accepted = {
+        (use.waiver.finding or "").lower() for use in earlier.waivers if use.state is WaiverState.USED
+    }
     reported = {
         key: finding.id
         for finding in audit.failing
         for subject in audit.new_subjects(finding)
+        if accepted.isdisjoint((finding.id, finding.other_ids.get(subject)))
         for key in (subject.test, (subject.dataset, subject.column))
         if key
     }

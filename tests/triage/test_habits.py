@@ -3,8 +3,8 @@
 import pytest
 
 from tests.history import change, commit
-from tests.scans.audits import project
-from tests.scans.orders import ORDERS, configured, entry
+from tests.scans.audits import SCHEMA, project
+from tests.scans.orders import KEY, ORDERS, configured, entry
 from tests.shop import audit, dq_scan
 
 WARNS = configured("unique", "severity: warn") + ", not_null"
@@ -56,7 +56,7 @@ def test_the_waiver_of_a_habit_outlasts_the_repair_that_ends_it(write_repo, rule
 def with_staging(tests):
     """Two marts whose key test only warns, and a staging model with these tests."""
     files = marts(2, WARNS)
-    files["models/schema.yml"] += entry("stg_events", order_id=tests) if tests else ""
+    files[SCHEMA] += entry("stg_events", order_id=tests) if tests else ""
     return files | {
         "models/staging/stg_events.sql": "select order_id from {{ source('raw', 'events') }}",
         "models/marts/total.sql": "select count(*) as n from {{ ref('stg_events') }}",
@@ -79,3 +79,13 @@ def test_the_reason_is_that_of_the_subject_that_is_not_waived(write_repo):
     files = marts(3, WARNS) | {"models/marts/orders_0.sql": picked, "dq-scan.toml": waiver}
     [finding] = new(audit(write_repo(files)), "warn-only-key-test")
     assert finding["reason"].startswith("it is less urgent: the deduplication in orders_0")
+
+
+def test_a_waived_habit_does_not_hide_the_weakening_of_one_more_test(write_repo):
+    strict = marts(3, WARNS)[SCHEMA] + entry("orders_3", order_id=KEY)
+    root = write_repo(marts(4, WARNS) | {SCHEMA: strict})
+    change(root, waivers(new(audit(root), "warn-only-key-test")))
+    commit(root)
+    change(root, marts(4, WARNS))
+    result = audit(root, "--base", "HEAD")
+    assert (result.code, new_datasets(result, "test-weakened")) == (1, {"orders_3"})
