@@ -77,8 +77,11 @@ def untested_enum(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 def _untested_enums(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     enums = list(_enums(facts))
     named: dict[Origin, set[str]] = defaultdict(set)
+    # One list for each column, or two models' patches would reject each other's values.
+    spelled: dict[Origin, dict[str, None]] = defaultdict(dict)
     for enum in enums:
         named[_root(enum, facts)] |= enum.members
+        spelled[_root(enum, facts)] |= dict.fromkeys(enum.values)
     for enum in enums:
         model, (parent, column) = enum.model, enum.origin
         # Several one-value CASEs are a pivot, which loses a new member just as a mapping does.
@@ -97,7 +100,7 @@ def _untested_enums(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             headline=f"A new value in any of {COUNT} columns falls through a CASE in {model.name}",
             violation=Fault(FaultKind.NEW_MEMBER, model.id, (column,), parent),
             advice="Test the accepted values of the column that the CASE reads.",
-            remedies=(AddTest(parent, AcceptedValues(column, enum.values)),),
+            remedies=(AddTest(parent, AcceptedValues(column, tuple(spelled[_root(enum, facts)]))),),
         )
         if reason := _why_harmless(enum, case, facts):
             yield at_most(Status.REFUTED, candidate, reason)
