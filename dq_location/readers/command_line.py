@@ -25,6 +25,8 @@ def command_line(arguments: Sequence[str], with_value: Collection[str]) -> Comma
     """
     >>> command_line(["scan", "-d", "dw", "-V", "--set=a=1", "checks.yml"], {"-d"})
     CommandLine(words=('scan', 'checks.yml'), options=(('-d', 'dw'), ('-V', ''), ('--set', 'a=1')))
+    >>> command_line(["-Cdata"], {"-C"}).options
+    (('-C', 'data'),)
     """
     words, options = [], []
     remaining = iter(arguments)
@@ -32,6 +34,8 @@ def command_line(arguments: Sequence[str], with_value: Collection[str]) -> Comma
         name, equals, value = argument.partition("=")
         if not argument.startswith("-"):
             words.append(argument)
+        elif name not in with_value and argument[:2] in with_value and argument[2:]:
+            options.append((argument[:2], argument[2:]))
         else:
             options.append((name, next(remaining, "") if name in with_value and not equals else value))
     return CommandLine(tuple(words), tuple(options))

@@ -20,8 +20,9 @@ _DOCKERFILE = re.compile(r"(^|/)((Docker|Container)file(\.[\w-]+)?|[\w.-]+\.[Dd]
 _INSTRUCTION = re.compile(r"^[ \t]*([A-Za-z]+)[ \t]+((?:.*\\[ \t]*\n(?:[ \t]*#.*\n)*)*.*)", re.MULTILINE)
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 _SWITCHES = re.compile(
-    r"-[itdTP]+|--(rm|init|tty|interactive|detach|privileged|no-[\w-]+|build|service-ports|abort-on-[\w-]+"
-    r"|remove-orphans|force-recreate|quiet-pull|wait)"
+    r"-[itdqTP]+|--(rm|init|tty|interactive|detach|privileged|no-[\w-]+|build|service-ports|abort-on-[\w-]+"
+    r"|remove-orphans|force-recreate|quiet-pull|wait|read-only|publish-all|quiet|sig-proxy|use-aliases"
+    r"|oom-kill-disable|disable-content-trust|use-api-socket|renew-anon-volumes|always-recreate-deps)"
 )
 _PASS_STATUS_ON = frozenset({"--exit-code-from", "--abort-on-container-exit", "--abort-on-container-failure"})
 _DEVELOPMENT = re.compile(r"devcontainer|\.gitpod|(^|[/._-])(dev|local|tests?)([/._-]|$)", re.IGNORECASE)

@@ -134,6 +134,7 @@ def test_a_sourced_file_sets_options_and_functions(write_repo):
         ("python -m dbt.cli.main test", ["dbt test"]),
         ("doppler run -- dbt build", ["dbt build"]),
         ("docker compose exec -T worker dbt test", ["dbt test"]),
+        ("docker run --read-only -q ghcr.io/dbt-labs/dbt-bigquery:1.9 build", ["dbt build"]),
         ("docker run --rm -v $PWD:/app ghcr.io/dbt-labs/dbt-bigquery:1.9 build", ["dbt build"]),
         ("echo 'dbt test'; # dbt test\npip install dbt-core\ngit commit -m 'dbt test'", []),
         ('S="tag:a tag:b"; dbt test -s $S --vars "{a: ${V:-1}}"', ["dbt test -s tag:a tag:b --vars {a: 1}"]),
