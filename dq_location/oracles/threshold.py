@@ -1,6 +1,7 @@
 """V558: how many bad rows a threshold lets through."""
 
 import re
+from bisect import bisect_left
 from dataclasses import replace
 
 from dq_location.model.data_test import ROW_COUNT
@@ -31,7 +32,7 @@ def try_threshold(case: Case, violation: Violation, survivor: Proof) -> Trial:
         passing = [(n, p) for n, p in enumerate(edges, max(count - 2, 2)) if p.outcome is Outcome.SURVIVED]
         tolerated, edge = passing[-1] if passing else (1, None)
         proofs = (survivor, *([edge] if edge else []), flood)
-        return Trial(Verdict.WEAKENED, proofs, (Weakness.THRESHOLD,), tolerated)
+        return Trial(Verdict.WEAKENED, proofs, (Weakness.THRESHOLD,), tolerated if count == needed else None)
     if needed is None:
         return Trial(Verdict.INERT, (survivor, flood), (Weakness.UNREACHABLE,))
     try:
@@ -88,6 +89,9 @@ def _needed(case: Case) -> int | None:
     written = [int(number) for number in re.findall(r"\d{1,15}", f"{probe.error_if} {probe.warn_if}")]
     counts = sorted({1, 2, 10**15, *written, *(number + 1 for number in written)} - {0})
     needed = next((count for count in counts if probe.stops_at(count)), None)
+    if needed and needed - 1 not in (0, *counts):
+        # The threshold is an expression, such as `> 5 * 20`.
+        needed = bisect_left(range(needed), True, lo=1, key=probe.stops_at)
     limit = case.test.settings.limit.value
     capped = limit is not None and (limit == 0 or probe.fail_calc == ROW_COUNT)
     return None if needed and capped and needed > (limit or 0) else needed

@@ -115,6 +115,11 @@ def test_a_threshold_is_measured_in_rows(error_if, rows):
     assert trial(check(r.NotNull("id"), error_if=error_if)).tolerated_rows == rows
 
 
+@pytest.mark.parametrize("error_if", ["> 1e2", "> 5 * 20"])
+def test_a_threshold_may_be_an_expression(error_if):
+    assert trial(check(r.NotNull("id"), error_if=error_if)).tolerated_rows == 100
+
+
 @pytest.mark.parametrize(
     ("sql", "dialect"),
     [
