@@ -9,6 +9,7 @@ from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding, Status
 from dq_location.model.proof import Oracle, Proof, not_run
 from dq_location.model.remedy import AddUnitTest
+from dq_location.model.wording import internal_error
 from dq_location.readers.tree import Tree
 
 # Limits are counts and not seconds, so that the same input gives the same report.
@@ -35,7 +36,7 @@ def with_patches(audit: Audit, tree: Tree, options: Options) -> Audit:
             patched |= {it.id: _in_part(it, len(needed[it.id])) for it in offered}
         except Exception as error:
             # The findings stand without their patches.
-            crash = not_run(Oracle.FIX, f"internal error: {type(error).__name__}: {error}")
+            crash = not_run(Oracle.FIX, internal_error(error))
             patched |= {it.id: _with(it, crash) for it in fixable if it.id in wanted}
     return replace(audit, findings=tuple(patched.get(it.id, it) for it in audit.findings))
 

@@ -18,6 +18,7 @@ from dq_location.model.protection import scored_faults
 from dq_location.model.repository import Repository
 from dq_location.model.shape import Shape
 from dq_location.model.span import Span
+from dq_location.model.wording import internal_error
 from dq_location.oracles.job_failure import job_failures
 from dq_location.readers.dbt.runs.datasets import selected_datasets
 from dq_location.readers.repository import read_repository
@@ -181,7 +182,7 @@ def _scan_all(facts: Facts) -> tuple[tuple[Candidate, ...], dict[DefectClass, st
         try:
             candidates += scan(defect, facts)
         except Exception as error:
-            crashes[defect] = f"internal error: {type(error).__name__}: {error}"
+            crashes[defect] = internal_error(error)
     return tuple(candidates), crashes
 
 

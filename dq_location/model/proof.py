@@ -45,7 +45,7 @@ class FaultKind(StrEnum):
     UNKNOWN_VALUE = "unknown value"
     # What got past `test`, shown to the dataset's other tests.
     VIOLATION = "violation"
-    # V555: the newest row of `columns`, or of every time column, is older than any threshold.
+    # V555: the newest row, by every time column, is older than any threshold.
     STALE = "stale"
     # V556.
     EMPTY = "empty"

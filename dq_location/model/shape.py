@@ -97,9 +97,11 @@ class Shape:
     limited: Mapping[Origin, tuple[str, ...]] = field(default_factory=dict)
     # The parents whose rows it counts or totals, where its own rows are such groups.
     details: tuple[str, ...] = ()
-    # The lines of the query's text with a window, and the first with a CASE.
-    window_lines: tuple[int, ...] = ()
+    # The first line of the query's text with a window, and with a CASE.
+    window_line: int | None = None
     case_line: int | None = None
+    # Each of its windows numbers rows so that the first of each key can be kept.
+    windows_only_pick: bool = True
 
     def may_have(self, column: str) -> bool:
         """False only where the SQL spells out every column, and this is none of them."""

@@ -1,4 +1,4 @@
-"""Runs the experiments of one audit, on every core."""
+"""Runs the experiments of one audit, on every core. A crash in one is no catch, no pass and no end."""
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import TypeVar
 from dq_location.model.data_test import DataTest, Kind, UnitCase
 from dq_location.model.evidence import Evidence
 from dq_location.model.proof import Fault, FaultKind, Proof, Trial, not_run
+from dq_location.model.wording import internal_error
 from dq_location.oracles import probe
 from dq_location.oracles.bench import Bench, Case, home
 from dq_location.oracles.build import Unbuildable
@@ -95,7 +96,7 @@ class Laboratory:
                 trial = (try_unit_test if test.kind is Kind.UNIT else try_test)(test, self.bench)
                 tried[test.id] = (self.bench.case(test), trial)
             except Exception as error:
-                tried[test.id] = (_crash(error), unproven(_crash(error)))
+                tried[test.id] = (internal_error(error), unproven(internal_error(error)))
         return tried
 
     def _plant_all(self, faults: Sequence[Fault]) -> dict[Fault, tuple[Proof, ...]]:
@@ -109,7 +110,7 @@ class Laboratory:
                 )
             return _PLANTERS[fault.kind](fault, self.bench)
         except Exception as error:
-            return (not_run(fault.kind.oracle, _crash(error)),)
+            return (not_run(fault.kind.oracle, internal_error(error)),)
 
     def _fault_effort(self, fault: Fault) -> int:
         dataset = self.bench.repository.datasets.get(fault.dataset)
@@ -147,8 +148,3 @@ def _trial_effort(test: DataTest) -> int:
     if test.unit and test.unit.model:
         return len(test.unit.model.text) * _UNIT_TEST_BUILDS
     return len(test.query.text) if test.query else 0
-
-
-def _crash(error: Exception) -> str:
-    """A crash is never a catch or a pass, and never stops the other experiments."""
-    return f"internal error: {type(error).__name__}: {error}"

@@ -12,6 +12,7 @@ from dq_location.model.job import Job, Run, Tool
 from dq_location.model.policy import DatasetFacts, Policy
 from dq_location.model.repository import Problem, Repository
 from dq_location.model.span import Setting, Span
+from dq_location.model.wording import internal_error
 from dq_location.readers.context import Context
 from dq_location.readers.cycles import cycle_problems
 from dq_location.readers.dbt.reader import read_dbt
@@ -74,7 +75,7 @@ def _contained(reader: Callable[[Context], Repository], context: Context) -> Rep
     try:
         return reader(context)
     except Exception as error:
-        message = f"internal error in {reader.__name__}: {type(error).__name__}: {error}"
+        message = internal_error(error, reader.__name__)
         return Repository(problems=(Problem(Span("."), message, blocks=True),))
 
 

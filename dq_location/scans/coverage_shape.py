@@ -91,10 +91,10 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
     groups, rehearsed = facts.once(Groups), facts.once(under_integration_tests)
     for dataset in facts.own(DatasetKind.MODEL):
         shape = facts.shape(dataset.id)
-        line = min(shape.window_lines, default=shape.case_line)
+        line = shape.window_line or shape.case_line
         if not facts.incremental(dataset.id) or line is None or _has_unit_test(dataset, facts):
             continue
-        logic, area = "window" if shape.window_lines else "CASE", groups.area(dataset)
+        logic, area = "window" if shape.window_line else "CASE", groups.area(dataset)
         untested = [c for c in shape.computed if not any(c in t.columns for t in facts.guarding(dataset.id))]
         units = (test for test in facts.guarding(dataset.id) if test.kind is Kind.UNIT)
         candidate = replace(
@@ -124,8 +124,8 @@ def untested_incremental_logic(facts: Facts, suspect: Suspect) -> Iterator[Candi
             yield at_most(Status.FLAGGED, candidate, why)
         elif logic == "CASE":
             yield replace(candidate, mitigation="a CASE reads one row, whatever else is in the batch")
-        elif len(shape.window_lines) == 1 and any(key.by == "deduplication" for key in shape.keys):
-            yield replace(candidate, mitigation="its only window picks one row for each key")
+        elif shape.windows_only_pick:
+            yield replace(candidate, mitigation="its windows only pick one row for each key")
         else:
             yield candidate
 

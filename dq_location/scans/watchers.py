@@ -16,7 +16,6 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.scans.bare_names import read_by_name
 from dq_location.scans.feeds import under_integration_tests
-from dq_location.scans.names import words_of
 from dq_location.scans.rule import at_most
 from dq_location.scans.runners import production_of
 
@@ -63,10 +62,9 @@ class Watchers:
 
     def _successor(self, source: Dataset) -> Dataset | None:
         """Such as `logs_v2` beside `logs`."""
-        words = set(words_of(source.name))
         if source.kind is not DatasetKind.SOURCE or _RENEWED.search(source.name):
             return None
-        return next((other for other in self._renewed if words <= set(words_of(other.name))), None)
+        return next((other for other in self._renewed if other.name.startswith(f"{source.name}_")), None)
 
     def _model_behind(self, source: Dataset) -> Dataset | None:
         """One project of a repository reads another's model by declaring it as a source."""

@@ -68,11 +68,13 @@ def empty_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             )
         elif not _is_loaded(dataset, facts) and _only_watches_a_guarded_feed(dataset, guards, facts):
             yield at_most(Status.HARDENING, candidate, "it is rebuilt in full from rows that are guarded")
-        else:
-            if why := _doubt_about_history(dataset, facts) if expected else _NOT_EXPECTED:
-                settle = "" if dataset.optional else dataset_setting(dataset, optional=True)
-                candidate = at_most(Status.FLAGGED, candidate, why, settle)
+        elif not (doubt := _doubt_about_history(dataset, facts) if expected else _NOT_EXPECTED):
             yield watchers.weigh(candidate, fault)
+        elif dataset.optional:
+            yield at_most(Status.HARDENING, candidate, "the settings say that an empty load is fine")
+        else:
+            settle = dataset_setting(dataset, optional=True)
+            yield watchers.weigh(at_most(Status.FLAGGED, candidate, doubt, settle), fault)
 
 
 def empty_batch_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:

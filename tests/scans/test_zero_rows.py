@@ -175,10 +175,9 @@ def test_a_ratio_that_avoids_dividing_by_zero_is_not_meant_as_a_guard(loaded):
     assert not loaded("", check, sql=COPY).of("DQ-7", "visits")
 
 
-def test_an_entry_that_is_already_in_the_settings_is_not_asked_for_again(write_repo):
+def test_the_entry_that_a_doubt_asks_for_settles_it(write_repo):
     files = project(
         {"marts/visits": COPY}, files={"dq-scan.toml": '[datasets."raw.events"]\noptional = true'}
     )
-    [finding] = [it for it in audit(write_repo(files)).new if it["rule"] == "empty-load-passes"]
-    assert (finding["status"], finding["severity"]) == ("flagged", "low")
-    assert finding["settle"].startswith("[[waivers]]")
+    findings = audit(write_repo(files)).report["findings"]
+    assert [it["status"] for it in findings if it["rule"] == "empty-load-passes"] == ["hardening"]

@@ -102,7 +102,7 @@ def test_a_view_that_exists_to_be_tested_may_guard_its_model(write_repo, columns
     assert audited(write_repo(files)).only("DQ-1", "orders").status == status
 
 
-@pytest.mark.parametrize(("other", "status"), [("orders_v2", "flagged"), ("refunds_v2", "confirmed")])
+@pytest.mark.parametrize(("other", "status"), [("orders_v2", "flagged"), ("refund_orders_v2", "confirmed")])
 def test_a_feed_may_have_been_replaced(write_repo, other, status):
     sources = LOADED.replace("]}]", f", {{name: {other}}}]}}]")
     assert audited(write_repo(shop(files={SOURCES: sources}))).only("DQ-4", "raw.orders").status == status
@@ -162,3 +162,10 @@ def test_a_new_member_that_a_join_drops_never_reaches_the_case(write_repo, join,
     step = "case o.status when 'a' then 1 when 'b' then 2 when 'c' then 3 else 0 end as step"
     sql = f"select o.order_id, {step} from {RAW_ORDERS} o {join} {RAW_CUSTOMERS} c on c.status = o.status"
     assert audited(write_repo(shop(sql=sql))).only("untested-enum").status == status
+
+
+def test_two_cases_on_one_column_ask_for_one_list_of_values(write_repo):
+    step = f"select case status when 'open' then 1 when '%s' then 2 else 0 end as step {FROM_ORDERS}"
+    report = audited(write_repo(shop(models={f"marts/{it}": step % it for it in ("late", "paid")})))
+    lists = {remedy.rule.values for finding in report.of("untested-enum") for remedy in finding.remedies}
+    assert lists == {("open", "late", "paid")}

@@ -33,6 +33,7 @@ def test_a_merge_on_a_deduplicated_key(write_repo, ending, mitigated):
         ("case when amount > 9 then 1 else 0 end", "", True),
         ("amount", f"qualify {RANKED} = 1", True),
         (RANKED, "", False),
+        ("sum(amount) over (order by loaded_at)", f"qualify {RANKED} = 1", False),
     ],
 )
 def test_logic_that_no_batch_boundary_changes(write_repo, column, ending, mitigated):

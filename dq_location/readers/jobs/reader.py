@@ -7,6 +7,7 @@ from dq_location.model.job import Job, Trigger
 from dq_location.model.policy import Policy
 from dq_location.model.repository import Repository
 from dq_location.model.span import Span
+from dq_location.model.wording import internal_error
 from dq_location.readers.context import Context
 from dq_location.readers.jobs.azure import azure_jobs
 from dq_location.readers.jobs.bitbucket import bitbucket_jobs
@@ -67,7 +68,7 @@ def _read(system: System, scope: Scope) -> Iterator[Job]:
     except TooMuch as error:
         yield _unread(Span("."), str(error), scope)
     except Exception as error:
-        yield _unread(Span("."), f"internal error in a job reader: {type(error).__name__}: {error}", scope)
+        yield _unread(Span("."), internal_error(error, "a job reader"), scope)
 
 
 def _unread(span: Span, why: str, scope: Scope) -> Job:

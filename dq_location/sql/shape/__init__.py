@@ -54,7 +54,8 @@ def shape_of(dataset: Dataset) -> Shape:
         branchings=tuple(dict.fromkeys(notes.branchings)),
         limited=notes.limited,
         details=rows.details,
-        window_lines=tuple(sorted(set(notes.window_lines))),
+        window_line=min(notes.window_lines, default=None),
+        windows_only_pick=len(notes.window_lines) == notes.picks,
         case_line=min(notes.case_lines, default=None),
     )
 

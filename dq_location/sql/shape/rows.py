@@ -87,6 +87,8 @@ class Notes:
     branchings: list[Branching] = field(default_factory=list)
     limited: dict[Origin, tuple[str, ...]] = field(default_factory=dict)
     window_lines: list[int] = field(default_factory=list)
+    # How many of those windows pick one row for each key.
+    picks: int = 0
     case_lines: list[int] = field(default_factory=list)
 
 

@@ -204,6 +204,7 @@ class Tracer:
                 alias = scope.aliases.get(number.name.lower()) if isinstance(number, exp.Column) else None
                 numbers = (alias or value_of(number, scope, self.notes)).numbers
                 if numbers is not None:
+                    self.notes.picks += 1
                     _collapse(rows, [_as_output(value, rows) for value in numbers], "deduplication")
 
 

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
+from dq_location.model.wording import internal_error
 from dq_location.readers.jobs.python.values import (
     Entries,
     Frame,
@@ -158,4 +159,4 @@ def why_stopped(error: Exception) -> str:
     """A fault in the reader costs one file, and is reported like a limit."""
     if isinstance(error, RecursionError):
         return "it is nested too deeply to read"
-    return str(error) if isinstance(error, TooLong) else f"internal error: {type(error).__name__}: {error}"
+    return str(error) if isinstance(error, TooLong) else internal_error(error)
