@@ -11,6 +11,7 @@ import click
 
 from dq_location.audit.pipeline import Options, examine, read
 from dq_location.model.audit import Audit
+from dq_location.model.data_test import Kind
 from dq_location.model.finding import DefectClass
 from dq_location.model.proof import Outcome
 from dq_location.model.span import Span
@@ -49,19 +50,23 @@ def jobs_audited(tree: Tree) -> Audit:
 
 def gating_commands(tree: Tree) -> list[Span]:
     """Those written in shell."""
-    failures = jobs_audited(tree).evidence.failures
-    gating = (run for run, proof in failures.items() if proof.outcome is Outcome.CAUGHT and run.tests)
+    evidence = jobs_audited(tree).evidence
+    tests = {test.id for test in evidence.repository.tests.values() if test.kind is not Kind.CONSTRAINT}
+    caught = (run for run, proof in evidence.failures.items() if proof.outcome is Outcome.CAUGHT)
+    gating = (run for run in caught if not tests.isdisjoint(run.tests))
     spans = {run.invocation.span for run in gating if run.invocation.skeletons and not run.uncertain}
     return sorted(span for span in spans if not span.file.endswith(".py"))
 
 
 def with_ending(text: str, line: int, ending: str) -> str | None:
-    """None where the command is inside YAML quotes, which an ending would break."""
+    """None where the command is inside YAML quotes, which an ending would break, or has an `||` already."""
     lines, last = text.split("\n"), line - 1
     if lines[last].partition("run:")[2].strip().startswith(("'", '"')):
         return None
     while lines[last].endswith("\\"):
         last += 1
+    if "||" in lines[last]:
+        return None
     lines[last] += ending
     return "\n".join(lines)
 

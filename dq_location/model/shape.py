@@ -84,6 +84,8 @@ class Shape:
     computed: tuple[str, ...] = ()
     # Parents in FROM position, whose rows become the model's rows; several under a UNION.
     drivers: tuple[str, ...] = ()
+    # It reads no table at all: its rows are written in its SQL.
+    literal: bool = False
     # Parents without whose rows there is no output.
     needs: frozenset[str] = frozenset()
     # Parents whose repeated row is repeated in the output.

@@ -17,6 +17,7 @@ _NO_FEED = re.compile(
     r"|_(?:archived?|legacy|historical|backfill|old|errors|failures|retry|retries)$"
     r"|(?:information_schema|pg_catalog|(?:snowflake_|^)(?:account|organization)_usage)\."
 )
+_NO_ROW = re.compile(r"\b(?:where|and)\s+(?:1\s*=\s*[02]|false)\b(?!\s*(?:or\b|[=<>!]))", re.IGNORECASE)
 _AT_REST_TAGS = frozenset({"static", "stale", "frozen", "legacy", "archived", "retired", "inactive"})
 _AT_REST_DESCRIPTION = re.compile(
     r"^\W*(?:deprecated\b|(?:archived|frozen|static)(?:[.,:\]]| table| data| lookup| list| reference))"
@@ -84,7 +85,9 @@ def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
 def _looks_for_rows(dataset: Dataset, facts: Facts) -> bool:
     """An incremental model that reads nothing only makes a table, for a hook or a program to fill."""
     reads = dataset.parents or dataset.increment.value or facts.shape(dataset.id).unreadable
-    return facts.incremental(dataset.id) and bool(reads) and not _said_to_be_at_rest(dataset)
+    later = dataset.increment.value
+    stopped = later is not None and _NO_ROW.search(later.text) is not None
+    return facts.incremental(dataset.id) and bool(reads) and not stopped and not _said_to_be_at_rest(dataset)
 
 
 def _may_be_fed(dataset: Dataset) -> bool:

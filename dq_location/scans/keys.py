@@ -133,8 +133,8 @@ def _kept_by_its_sql(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
 def _described_in_a_column(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
     """Such a description is often shared with every table that has the column, so the names must agree."""
     parts = [column for column in dataset.columns if prose.is_just_primary_key(column.description)]
-    versioned = len(parts) == 1 and _keeps_versions(dataset, facts)
-    if parts and not versioned and all(facts.described_alike(column) == 1 for column in parts):
+    too_few = len(parts) == 1 and _has_finer_rows(dataset, parts[0].name, facts)
+    if parts and not too_few and all(facts.described_alike(column) == 1 for column in parts):
         key = _scoped([column.name for column in parts], dataset, facts)
         yield Grain(key, column_entry(dataset, parts[0].name, "described as its key"))
     if namesake := namesake_key(dataset, facts):
@@ -187,7 +187,7 @@ def _is_half_of_a_pair(dataset: Dataset, column: str, facts: Facts) -> bool:
 def _is_own_id(dataset: Dataset, column: str, facts: Facts) -> bool:
     """Whether nothing hints that the table's rows are finer than the thing which its namesake identifies."""
     columns, shape = facts.columns(dataset.id), facts.shape(dataset.id)
-    if _keeps_versions(dataset, facts) or _joined_on_with_more(dataset, column, facts):
+    if _has_finer_rows(dataset, column, facts) or _joined_on_with_more(dataset, column, facts):
         return False
     noun = column.rpartition("_")[0]
     ids = {name for name in columns if name.endswith("_id")} - {column}
@@ -200,6 +200,17 @@ def _is_own_id(dataset: Dataset, column: str, facts: Facts) -> bool:
     # After a join, it must be the id of the table that was joined to.
     origins = shape.origins(column)
     return bool(origins) and all(table in shape.drivers and name in (column, "id") for table, name in origins)
+
+
+def _has_finer_rows(dataset: Dataset, column: str, facts: Facts) -> bool:
+    """It keeps versions, or copies its rows from a table whose tested key has more than this column."""
+    shape = facts.shape(dataset.id)
+    for driver, name in () if shape.keys else shape.origins(column):
+        keys = [tested_key(key, facts.shape(driver)) for _, key in facts.keys(driver)]
+        others = [key - {name} for key in keys if name in key]
+        if others and not any(all(map(SCOPE_NAME.fullmatch, rest)) for rest in others):
+            return True
+    return _keeps_versions(dataset, facts)
 
 
 def _keeps_versions(dataset: Dataset, facts: Facts) -> bool:

@@ -71,7 +71,7 @@ class Search:
                 return f"{facts.cited(test)} may catch it, and was not tried"
         for test in possible_controls(fault, facts) if fault and self._fills_a_gap() else ():
             if not self._idle(test):
-                return f"{facts.cited(test)} may catch it downstream"
+                return f"{facts.cited(test)} may catch it in another model"
         return ""
 
     def lookalikes(self) -> tuple[Location, ...]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from dq_location.facts.controls import Catch, could_catch
-from dq_location.facts.flow import echoes, slice_suffices
-from dq_location.facts.index import Facts
+from dq_location.facts.flow import echoes, faults_behind, slice_suffices
+from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Fault, FaultKind
 
@@ -22,6 +22,8 @@ def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
         yield from echoes(fault, facts, partly=slice_suffices(fault.dataset, facts), past_merges=True)
     if fault.kind is FaultKind.DUPLICATE:
         yield from (Fault(fault.kind, reader) for reader in _partial_readers(fault.dataset, facts))
+    elif fault.kind is FaultKind.NULL:
+        yield from _in_other_copies(fault, facts)
     elif fault.kind is FaultKind.EMPTY:
         emptied = [fault, *(echo for echo in echoes(fault, facts) if echo.kind is FaultKind.EMPTY)]
         for each in emptied:
@@ -31,14 +33,26 @@ def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
 def _partial_readers(dataset: str, facts: Facts) -> Iterator[str]:
     """Those that repeat a repeated row if they take it, and whose tests the team may well rely on.
 
-    A join to the dataset doubles the rows that refer to it. A `select *` that nothing reads is there to
-    be tested.
+    A join to the dataset doubles the rows that refer to it. A reader of every row, or of every new one,
+    may test the key under another name. A `select *` that nothing reads is there to be tested.
     """
     for child in facts.repository.children(dataset):
         shape = facts.shape(child)
         for_tests = shape.passes == (dataset,) and not shape.columns and not facts.repository.children(child)
-        if dataset in shape.repeats and (for_tests or dataset not in shape.drivers):
+        every_row = not shape.filters or facts.incremental(child)
+        if dataset in shape.repeats and (for_tests or every_row or dataset not in shape.drivers):
             yield child
+
+
+def _in_other_copies(null: Fault, facts: Facts) -> Iterator[Fault]:
+    """A NULL that can only have come from upstream also reaches the others who copy that column."""
+    on_its_way = {null.dataset}
+    for _ in range(MAX_HOPS):
+        if len(behind := faults_behind(null, facts)) != 1:
+            return
+        (null,) = behind
+        yield from (echo for echo in echoes(null, facts) if echo.dataset not in on_its_way)
+        on_its_way.add(null.dataset)
 
 
 def _left_null(empty: str, facts: Facts) -> Iterator[Fault]:

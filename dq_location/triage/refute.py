@@ -69,10 +69,13 @@ def _untested_fault(candidate: Candidate) -> Fault | None:
 
 
 def _cannot_occur_today(candidate: Candidate, facts: Facts) -> str:
-    shape = facts.shape(candidate.subject.dataset or "")
+    dataset = candidate.subject.dataset or ""
+    shape, name = facts.shape(dataset), facts.name(dataset)
     # It reads nothing and selects only NULLs, to fill a place in a standard schema.
     if shape.columns and not shape.drivers and shape.optional.issuperset(shape.columns):
-        return f"{facts.name(candidate.subject.dataset)} is a placeholder, with no data so far"
+        return f"{name} is a placeholder, with no data so far"
+    if shape.literal and not candidate.subject.test and not facts.incremental(dataset):
+        return f"the rows of {name} are written in its SQL, and only an edit changes them"
     fault = _untested_fault(candidate)
     return (guarantees.by_overwriting(fault, facts) or _excused_by_upstream(fault, facts)) if fault else ""
 

@@ -134,3 +134,8 @@ on d.day = s.day where d.n is distinct from s.n"""
 def test_drift_is_a_change_an_addition_and_a_removal(test, expected):
     daily = model("daily", "select day, sum(n) as n from {sales} group by day")
     assert outcomes(planted(Fault(FaultKind.DRIFT, "daily", other="sales"), test, models=[daily])) == expected
+
+
+def test_a_count_that_any_new_row_breaks_is_not_called_absent():
+    (proof,) = planted(Fault(FaultKind.DUPLICATE, "t"), check(r.RowCount(r.Bounds("20", "20"))))
+    assert (proof.outcome, proof.reason) == ("survived", "no test tells this row from a good one")

@@ -88,7 +88,8 @@ def test_a_control_that_no_job_runs_refutes_nothing(write_repo):
 def test_one_rule_does_not_crowd_out_the_others(write_repo):
     names = ["mart_a", "mart_b"]
     entries = [entry(name, order_id=WARNING) for name in names]
-    files = shop(entry("orders", order_id="unique"), *entries, models={f"marts/{it}": ORDERS for it in names})
+    models = {f"marts/{it}": ORDERS for it in names}
+    files = shop(entry("orders", id="unique"), *entries, sql="select id from raw.others", models=models)
     rules = [finding.rule for finding in audited(write_repo(files)).audit.findings]
     assert rules[:3] == ["warn-only-key-test", "nullable-key", "warn-only-key-test"]
 

@@ -26,6 +26,7 @@ class Jury:
     noticed: list[DataTest] = field(default_factory=list)
     heard: list[DataTest] = field(default_factory=list)
     absent: list[tuple[DataTest, str]] = field(default_factory=list)
+    _convened: bool = False
     # The experiment that is kept for replay: the first that was caught, or else the first of all.
     _kept: Experiment | None = None
     _kept_caught: bool = False
@@ -39,6 +40,7 @@ class Jury:
                 cases.append(case)
             else:
                 self.excuse(test, case)
+        self._convened = any(case.test.enabled for case in cases)
         return cases
 
     def excuse(self, test: DataTest, reason: str) -> None:
@@ -107,6 +109,6 @@ class Jury:
         if self.noticed:
             return f"{', '.join(dict.fromkeys(test.name for test in self.noticed))} saw it and did not fail"
         count = sum(test.enabled for test in self.heard)
-        return {0: "no test reads the table", 1: "its one test passes"}.get(
-            count, f"all {count} of its tests pass"
-        )
+        if not count:
+            return "no test tells this row from a good one" if self._convened else "no test reads the table"
+        return "its one test passes" if count == 1 else f"all {count} of its tests pass"

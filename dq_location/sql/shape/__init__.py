@@ -1,5 +1,7 @@
 """Follows a model's SQL through its CTEs and `select *`, in one pass over one parse."""
 
+from sqlglot import exp
+
 from dq_location.model.dataset import Dataset
 from dq_location.model.shape import Key, Shape
 from dq_location.sql.parse import Untranslatable, parse
@@ -12,7 +14,8 @@ def shape_of(dataset: Dataset) -> Shape:
         return Shape(unreadable="it has no SQL")
     tracer = Tracer(dataset.query.datasets)
     try:
-        rows = tracer.trace(parse(dataset.query.text, dataset.query.dialect), {})
+        tree = parse(dataset.query.text, dataset.query.dialect)
+        rows = tracer.trace(tree, {})
     except Untranslatable as error:
         return Shape(unreadable=str(error))
     except RecursionError:
@@ -46,6 +49,7 @@ def shape_of(dataset: Dataset) -> Shape:
         stamped=frozenset(name for name, value in columns.items() if value.stamped),
         computed=tuple(name for name, value in columns.items() if value.computed),
         drivers=rows.drivers,
+        literal=not rows.drivers and not dataset.query.gaps and _reads_no_table(tree),
         needs=rows.needs,
         repeats=rows.repeats,
         filters=rows.filters,
@@ -58,6 +62,11 @@ def shape_of(dataset: Dataset) -> Shape:
         windows_only_pick=len(notes.window_lines) == notes.picks,
         case_line=min(notes.case_lines, default=None),
     )
+
+
+def _reads_no_table(tree: exp.Expr) -> bool:
+    ctes = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    return all(table.name.lower() in ctes and not table.db for table in tree.find_all(exp.Table))
 
 
 def _names(rows: Rows) -> dict[Value, str]:
