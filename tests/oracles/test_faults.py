@@ -53,6 +53,11 @@ def test_a_floor_of_one_row_misses_a_partial_load():
     assert outcomes(planted(Fault(FaultKind.PARTIAL_LOAD, "t"), NOT_EMPTY)) == ["survived"]
 
 
+def test_a_test_that_wants_no_rows_says_nothing_of_a_partial_load():
+    none = check(r.RowCount(Bounds(high="0")))
+    assert outcomes(planted(Fault(FaultKind.PARTIAL_LOAD, "t"), none, NOT_EMPTY)) == ["survived"]
+
+
 def test_a_test_that_objects_to_any_new_row_is_no_control_for_a_null():
     exact = check(r.RowCount(Bounds("3", "3")))
     assert outcomes(planted(Fault(FaultKind.NULL, "t", ("id",)), exact, KEY)) == ["survived"]

@@ -70,9 +70,8 @@ def partial_load(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
         full = padded[id(case.world)]
         clean = full if case.probe.passes(full) else case.clean
         fed = _fed_by(fault.dataset, clean, bench.repository)
-        jury.hear(
-            [case.probe], clean, Violation(jury.oracle, jury.planted, {d: _tenth(clean[d]) for d in fed})
-        )
+        if lost := {name: _tenth(clean[name]) for name in fed if clean[name].rows}:
+            jury.hear([case.probe], clean, Violation(jury.oracle, jury.planted, lost))
     return jury.proofs()
 
 
