@@ -54,7 +54,7 @@ def untested_mart(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
                 cite(dataset.span if dataset.properties else None, dataset.name),
                 *(cite(test.span, f"{facts.describe(test)} only sees the input") for test in above[:1]),
             ),
-            headline=f"{COUNT} final models in {area} have no test, though what feeds them has",
+            headline=f"{COUNT} marts or published models in {area} have no test, though what feeds them has",
             violation=Fault(FaultKind.DUPLICATE, dataset.id),
             advice="Test what people read, starting with its grain.",
             severity=Severity.LOW,

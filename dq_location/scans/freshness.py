@@ -133,7 +133,7 @@ def freshness_from_metadata(facts: Facts, suspect: Suspect) -> Iterator[Candidat
     Fix: name the column that says when each row was loaded.
     """
     places = (
-        (test, Location(test.span, "no load column"))
+        (test, Location(test.span, "no load column; before version 1.7, dbt skips such a check"))
         for test in _checks(facts)
         if test.query and LAST_MODIFIED in test.query.text
         if test.enabled and Weakness.WARN_ONLY not in facts.weaknesses(test)

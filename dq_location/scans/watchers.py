@@ -10,7 +10,7 @@ from dq_location.facts.controls import Catch, could_catch, is_about_time, is_abo
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest
-from dq_location.model.dataset import Dataset, DatasetKind
+from dq_location.model.dataset import Dataset, DatasetKind, Layer
 from dq_location.model.finding import Candidate, Status
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind
@@ -57,6 +57,8 @@ class Watchers:
             yield "it belongs to a package, whose users may have no such rows, and integration tests read it"
         if model := self._model_behind(dataset):
             yield f"it may be the model {model.name} ({model.span}), which is judged in its own project"
+        if dataset.kind is DatasetKind.SOURCE and (model := self._switched_off.get(dataset.table)):
+            yield f"it may be what the disabled model {model.name} ({model.span}) left behind"
         if successor := self._successor(dataset):
             yield f"{successor.name} ({successor.span}) may have taken its place"
 
@@ -90,6 +92,14 @@ class Watchers:
     def _may_be_on_elsewhere(self, test: DataTest) -> bool:
         dropped = test.discard and not test.discard.by_variable
         return not (test.enabled or dropped or self._production.of_test(test))
+
+    @cached_property
+    def _switched_off(self) -> dict[str, Dataset]:
+        """By table name. Many projects turn `schema__table` into a schema and a table."""
+        models = (it for it in self._facts.datasets.values() if it.kind is DatasetKind.MODEL)
+        # A staging model is named after the source that it reads, and does not write it.
+        writers = (it for it in models if not it.enabled and it.layer is not Layer.STAGING)
+        return {model.table.rpartition("__")[2]: model for model in writers}
 
     @cached_property
     def _renewed(self) -> list[Dataset]:

@@ -76,6 +76,9 @@ def _cannot_occur_today(candidate: Candidate, facts: Facts) -> str:
         return f"{name} is a placeholder, with no data so far"
     if shape.literal and not candidate.subject.test and not facts.incremental(dataset):
         return f"the rows of {name} are written in its SQL, and only an edit changes them"
+    if candidate.defect is DefectClass.CANNOT_FAIL and candidate.violation:
+        guarantee = guarantees.by_its_sql(candidate.violation, facts)
+        return guarantee and f"{guarantee}, so the test only guards against later edits"
     fault = _untested_fault(candidate)
     return (guarantees.by_overwriting(fault, facts) or _excused_by_upstream(fault, facts)) if fault else ""
 
@@ -97,8 +100,7 @@ def _mitigation(candidate: Candidate, facts: Facts) -> str:
     fault = candidate.violation
     if fault is None or candidate.defect in (DefectClass.NEVER_RUNS, DefectClass.COVERAGE_SHAPE):
         return ""
-    by_itself = guarantees.by_its_sql(fault, facts) or guarantees.by_merging(fault, facts)
-    return by_itself or guarantees.upstream(fault, facts, by_any_test=True)
+    return guarantees.by_merging(fault, facts) or guarantees.upstream(fault, facts, by_any_test=True)
 
 
 def _unproven(proofs: tuple[Proof, ...], facts: Facts) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.scans.audits import audited
-from tests.scans.orders import FROM_ORDERS, INCREMENTAL, KEY, ORDERS, entry, shop
+from tests.scans.orders import FROM_ORDERS, INCREMENTAL, KEY, ORDERS, configured, entry, shop
 
 FROM_STAGING = "select order_id, amount from {{ ref('stg_orders') }}"
 STAGED = {"staging/stg_orders": ORDERS}
@@ -44,3 +44,16 @@ def test_rows_that_are_written_in_the_sql_need_an_edit(write_repo, rows, status)
 def test_a_model_that_takes_no_more_rows_waits_for_none(write_repo, later, status):
     sql = f"{INCREMENTAL}{ORDERS} {{% if is_incremental() %}} where {later} {{% endif %}}"
     assert audited(write_repo(shop(sql=sql))).only("DQ-4", "raw.orders").status == status
+
+
+@pytest.mark.parametrize(("keeps", "status"), [("where order_id is not null", "flagged"), ("", "confirmed")])
+def test_a_lenient_test_that_the_sql_makes_true_only_guards_edits(write_repo, keeps, status):
+    tests = f"unique, {configured('not_null', 'severity: warn')}"
+    files = shop(entry("orders", order_id=tests), sql=f"{ORDERS} {keeps}")
+    assert audited(write_repo(files)).only("DQ-2").status == status
+
+
+@pytest.mark.parametrize(("name", "status"), [("silver__orders", "flagged"), ("stg__orders", "confirmed")])
+def test_a_source_may_be_what_a_disabled_model_left(write_repo, name, status):
+    files = shop(sql=INCREMENTAL + ORDERS, models={name: "{{ config(enabled=false) }} select 1 as id"})
+    assert audited(write_repo(files)).only("DQ-4", "raw.orders").status == status

@@ -4,7 +4,7 @@ import pytest
 
 from tests.history import change, commit
 from tests.scans.audits import SCHEMA, project
-from tests.scans.orders import KEY, ORDERS, configured, entry
+from tests.scans.orders import INCREMENTAL, KEY, ORDERS, configured, entry
 from tests.shop import audit, dq_scan
 
 WARNS = configured("unique", "severity: warn") + ", not_null"
@@ -74,11 +74,11 @@ def test_an_old_gap_lends_no_severity_and_a_regression_keeps_its_own(write_repo,
 
 
 def test_the_reason_is_that_of_the_subject_that_is_not_waived(write_repo):
-    picked = f"{ORDERS} qualify row_number() over (partition by order_id order by loaded_at) = 1"
+    picked = f"{INCREMENTAL}{ORDERS} qualify row_number() over (partition by order_id order by loaded_at) = 1"
     waiver = '[[waivers]]\ndataset = "orders_[12]"\nreason = "x"'
     files = marts(3, WARNS) | {"models/marts/orders_0.sql": picked, "dq-scan.toml": waiver}
     [finding] = new(audit(write_repo(files)), "warn-only-key-test")
-    assert finding["reason"].startswith("it is less urgent: the deduplication in orders_0")
+    assert finding["reason"].startswith("it is less urgent: orders_0 merges on")
 
 
 def test_a_waived_habit_does_not_hide_the_weakening_of_one_more_test(write_repo):

@@ -44,7 +44,7 @@ def test_logic_that_no_batch_boundary_changes(write_repo, column, ending, mitiga
 
 def test_one_urgent_subject_makes_a_group_urgent(write_repo):
     entries = entry("orders", order_id="unique"), entry("z", order_id="unique")
-    models = {"marts/orders": f"{ORDERS} qualify {RANKED} = 1", "marts/z": ORDERS}
+    models = {"marts/orders": f"{INCREMENTAL}{ORDERS} qualify {RANKED} = 1", "marts/z": ORDERS}
     files = project(models, "".join(["models:\n", *entries]), settings="data_tests: {+severity: warn}")
     finding = audited(write_repo(files)).only("DQ-2")
     assert (finding.mitigated, finding.reason, finding.subjects[0].dataset) == (False, "", "dbt.shop.z")
