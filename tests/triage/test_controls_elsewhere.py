@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.history import change, commit
 from tests.scans.audits import audited
 from tests.scans.orders import FROM_ORDERS, INCREMENTAL, KEY, ORDERS, configured, entry, shop
+from tests.shop import audit
 
 FROM_STAGING = "select order_id, amount from {{ ref('stg_orders') }}"
 STAGED = {"staging/stg_orders": ORDERS}
@@ -57,3 +59,13 @@ def test_a_lenient_test_that_the_sql_makes_true_only_guards_edits(write_repo, ke
 def test_a_source_may_be_what_a_disabled_model_left(write_repo, name, status):
     files = shop(sql=INCREMENTAL + ORDERS, models={name: "{{ config(enabled=false) }} select 1 as id"})
     assert audited(write_repo(files)).only("DQ-4", "raw.orders").status == status
+
+
+def test_weakening_a_test_that_the_sql_makes_true_still_fails_a_pull_request(write_repo):
+    sql = f"{ORDERS} where order_id is not null"
+    root = write_repo(shop(entry("orders", order_id=KEY), sql=sql))
+    commit(root)
+    change(
+        root, shop(entry("orders", order_id=f"unique, {configured('not_null', 'severity: warn')}"), sql=sql)
+    )
+    assert audit(root, "--base", "HEAD").code == 1
