@@ -63,12 +63,21 @@ def cast_sql(value: str, type_name: str) -> str:
 
 
 def varying_sql(type_name: str, number: str) -> str:
-    """SQL for a value that differs with `number`, and from every `nth` that a table starts with."""
-    if family_of(type_name) in TEMPORAL:
-        return f"timestamp '{NOW}' - to_days(cast({number} + 10 as integer))"
-    if family_of(type_name) is Family.UUID:
-        return f"md5(cast({number} as varchar))"
-    return f"cast({number} + 1000000 as varchar)"
+    """SQL for a value that differs with `number`, and from every `nth`, as far as its type has room."""
+    digits = f"cast({number} + 1000000 as varchar)"
+    match family_of(type_name):
+        case Family.DATE | Family.TIMESTAMP:
+            return f"timestamp '{NOW}' - to_days(cast({number} + 10 as integer))"
+        case Family.TIME:
+            return f"time '00:00:01' + to_milliseconds({number})"
+        case Family.BOOLEAN:
+            return f"{number} % 2 = 0"
+        case Family.UUID:
+            return f"md5({digits})"
+        case Family.LIST:
+            return f"[{digits}]"
+        case _:
+            return digits
 
 
 def stranger(type_name: str, taken: Collection[Cell], *, nearby: bool = False) -> Cell:

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from dq_location.model.rule import NotNull
 from dq_location.model.table import Bulk, Table
 from dq_location.oracles import scratch
+from dq_location.oracles.cells import nth
 from dq_location.oracles.scratch import SqlFailed
+from dq_location.sql.families import Family
 from tests.oracles.builders import check, singular, trial
 
 
@@ -79,3 +81,12 @@ def test_a_plan_serves_other_rows_and_makes_way_for_other_plans(monkeypatch):
         assert scratch.scalar(f"select count(n) * {factor} from dq_relation_0", [table]) == size * factor
         with pytest.raises(SqlFailed, match="missing"):
             scratch.scalar("select missing from dq_relation_0", [table])
+
+
+@pytest.mark.parametrize("count", [3, 5000], ids=["spelled out", "generated"])
+@pytest.mark.parametrize("family", Family)
+def test_a_column_of_any_family_can_vary(family, count):
+    row = (nth(family, 0),)
+    table = Table(("a",), (family.value,), (row,), (Bulk(row, count, ("a",)),))
+    distinct = scratch.scalar("select count(distinct a) from dq_relation_0", [table])
+    assert distinct == (2 if family is Family.BOOLEAN else count + 1)
