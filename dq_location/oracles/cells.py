@@ -9,9 +9,9 @@ from functools import lru_cache
 from dq_location.model.table import Cell
 from dq_location.sql.families import NUMERIC, TEMPORAL, Family, family_of
 from dq_location.sql.portable import NOW
-from dq_location.sql.text import literal
+from dq_location.sql.stored_times import encoded_sql
 
-_TIME_AS_TEXT = "TIMESTAMP written as "
+_ENCODED_TIME = "TIMESTAMP written as "
 _STRANGERS = {
     Family.TEXT: ("unexpected", "unexpected 2"),
     Family.BOOLEAN: ("false", "true"),
@@ -51,14 +51,14 @@ def nth(type_name: str, index: int) -> Cell:
             return str(index + 1)
 
 
-def time_as_text(time_format: str) -> str:
-    """A type of our own: cells are times, so they can age, and SQL sees them written in this format."""
-    return _TIME_AS_TEXT + time_format
+def encoded_time(encoding: str) -> str:
+    """A type of our own: cells are times, so they can age, and SQL sees them in this encoding."""
+    return _ENCODED_TIME + encoding
 
 
 def cast_sql(value: str, type_name: str) -> str:
-    if type_name.startswith(_TIME_AS_TEXT):
-        return f"strftime(cast({value} as timestamp), {literal(type_name.removeprefix(_TIME_AS_TEXT))})"
+    if type_name.startswith(_ENCODED_TIME):
+        return encoded_sql(f"cast({value} as timestamp)", type_name.removeprefix(_ENCODED_TIME))
     return f"cast({value} as {type_name})"
 
 

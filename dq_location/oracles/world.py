@@ -18,7 +18,7 @@ from dq_location.model.rule import (
     rule_columns,
 )
 from dq_location.model.table import Cell, Row, Table
-from dq_location.oracles.cells import nth, time_as_text
+from dq_location.oracles.cells import encoded_time, nth
 from dq_location.oracles.program import Place, Program
 from dq_location.oracles.solver import condition_columns, solve
 from dq_location.oracles.tables import ROW_MARKER, Cells, Tables, with_cells
@@ -137,8 +137,8 @@ def _types(
     types: dict[Place, str] = {}
     for group in groups(uses, alike):
         used = [use for place in group for use in uses[place]]
-        as_text = next((time_as_text(use.time_format) for use in used if use.time_format), None)
-        inferred = as_text or (_family(group, used, declared) or fallback).value
+        encoded = next((encoded_time(use.time_encoding) for use in used if use.time_encoding), None)
+        inferred = encoded or (_family(group, used, declared) or fallback).value
         shared = next((required[place] for place in group if place in required), inferred)
         types |= {place: required.get(place, shared) for place in group}
     return types

@@ -20,6 +20,9 @@ _READINGS = {
     "current_time": (str(NOW.time()), "TIME"),
 }
 _EXTRACTED_TYPES = {"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP"}
+# Stand-in times have no zone.
+_SNOWFLAKE_TIMES = frozenset({"to_timestamp", "to_timestamp_ltz", "to_timestamp_tz"})
+_CLICKHOUSE_CASTS = {"todate": "DATE", "todatetime": "TIMESTAMP"}
 _WIDEST_INTEGERS = frozenset({exp.DType.UINT256, exp.DType.INT256})
 # Where DuckDB differs: its LIKE has no escape character, and its COUNT_IF of nothing is NULL.
 _BACKSLASH_ESCAPES = frozenset(
@@ -117,10 +120,18 @@ def _mend(node: exp.Expr, dialect: str) -> None:
         node.replace(exp.Count(this=exp.Nullif(this=node.this, expression=exp.false())))
     elif isinstance(node, exp.Unnest):
         _qualify_element(node)
-    elif isinstance(node, exp.Anonymous) and (dialect, node.name.lower()) == ("snowflake", "to_timestamp"):
-        node.set("this", "to_timestamp_ntz")
+    elif isinstance(node, exp.Anonymous):
+        _mend_call(node, dialect)
     elif isinstance(node, exp.Extract) and (type_name := _EXTRACTED_TYPES.get(node.name.lower())):
         node.replace(exp.cast(node.expression, type_name, copy=False))
+
+
+def _mend_call(call: exp.Anonymous, dialect: str) -> None:
+    name = call.name.lower()
+    if name in _SNOWFLAKE_TIMES and (dialect == "snowflake" or name != "to_timestamp"):
+        call.set("this", "to_timestamp_ntz")
+    elif name in _CLICKHOUSE_CASTS and len(call.expressions) == 1:
+        call.replace(exp.cast(call.expressions[0], _CLICKHOUSE_CASTS[name], copy=False))
 
 
 def _escape_by_backslash(like: exp.Expr) -> None:

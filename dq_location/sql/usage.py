@@ -12,12 +12,12 @@ from dq_location.sql import signatures
 from dq_location.sql.families import ISO_DATE, NUMERIC, TEMPORAL, Family, family_of
 from dq_location.sql.origins import Origins, Slot
 from dq_location.sql.parse import Untranslatable, to_duckdb
+from dq_location.sql.stored_times import stored_time
 
 T = TypeVar("T")
 
 MAX_CONSTANTS = 40
 _MAX_ORIGINS = 12
-_ISO = "%Y-%m-%d %H:%M:%S"
 # Warehouses convert these strings to whatever they are compared with.
 _ANY_TYPE = re.compile(r"-?[\d.]+|true|false", re.IGNORECASE)
 
@@ -34,8 +34,8 @@ class Use:
     expressions: list[str] = field(default_factory=list)
     patterns: list[str] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
-    # The strftime format of a time that is kept as text.
-    time_format: str | None = None
+    # How a time is kept, if as text or as a number.
+    time_encoding: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,13 +112,11 @@ class _Reader:
             self._match(node)
         elif isinstance(node, exp.Add | exp.Sub):
             self._add(node)
-        elif isinstance(node, exp.StrToTime | exp.StrToDate):
-            written = node.args.get("format")
-            self._parse_time(node.this, written.name if isinstance(written, exp.Literal) else _ISO)
-        elif isinstance(node, exp.FromISO8601Timestamp):
-            self._parse_time(node.this, _ISO)
         elif isinstance(node, exp.Cast):
             self._cast(node)
+        if stored := stored_time(node):
+            for slot in self.slots(stored[0], copies=True):
+                self.columns[slot].time_encoding = stored[1]
         if isinstance(node, (exp.Case, exp.If, exp.SetOperation, *signatures.TRANSPARENT)):
             for alternatives in _alternatives(node):
                 self._unify(alternatives)
@@ -187,14 +185,8 @@ class _Reader:
         family = family_of(node.to.sql())
         if family in TEMPORAL:
             self._suggest(node.this, Family.TIMESTAMP)
-            if isinstance(joined := node.this.unnest(), exp.DPipe):
-                self._parse_time(joined.this, _ISO)
         elif family is not Family.TEXT:
             self._suggest(node.this, family)
-
-    def _parse_time(self, text: exp.Expr, time_format: str) -> None:
-        for slot in self.slots(text, copies=True):
-            self.columns[slot].time_format = time_format
 
     def _unify(self, expressions: list[exp.Expr]) -> None:
         self._link([slot for expression in expressions for slot in self.slots(expression)], equal=False)

@@ -150,7 +150,9 @@ class Project:
         plain = (
             test.framework is Framework.DBT and not test.definition and "{" not in f"{rule}{slice_of(test)}"
         )
-        if plain and test.kind is Kind.FRESHNESS and isinstance(rule, Recency) and _is_plain(rule.column):
+        encoded = any(use.time_encoding for use in probe.program.uses.values())
+        freshness = plain and test.kind is Kind.FRESHNESS and not encoded
+        if freshness and isinstance(rule, Recency) and _is_plain(rule.column):
             self._sources.append(_source(name, models[test.reads[0]], rule, test))
         elif plain and rule and (arguments := _built_in_arguments(test, rule, models)):
             config = {**_config(probe), **({"where": where} if (where := _fixed_slice(test)) else {})}
