@@ -21,6 +21,7 @@ _RETIRED_TAG = re.compile(
 _SAYS_DEPRECATED = re.compile(
     r"(?:^\W*|[(\[]|\bthis (?:model|table|view) (?:is|has been) (?:now )?)deprecated\b", re.IGNORECASE
 )
+_SHELF = re.compile(r"(?:^|/)[\d_.]*(?:archived?|archives|deprecated|attic|backups?)(?:/|$)", re.IGNORECASE)
 _SENSITIVE = re.compile(
     r"(?<![a-z])(?:payment|payout|payroll|invoice|billing|revenue|refund|ledger|settlement|tax|price|amount"
     r"|fee|cost|usd|eur|gbp|cent|regulatory|compliance)s?(?![a-z])"
@@ -105,6 +106,7 @@ def holds_fixtures(project: str) -> bool:
 def _scratch(dataset: Dataset, repository: Repository) -> bool:
     fixture = dataset.kind in _BUILT and holds_fixtures(dataset.project)
     retired = not repository.children(dataset.id) and _SAYS_DEPRECATED.search(dataset.description[:200])
+    retired = retired or _SHELF.search(dataset.project)
     return fixture or bool(retired) or dataset.layer is Layer.SCRATCH or "deprecated" in dataset.tags
 
 

@@ -19,7 +19,7 @@ from dq_location.model.proof import Weakness
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Statistic, Unique
 from dq_location.model.span import Location
 from dq_location.scans.keys import known_grain, namesake_key
-from dq_location.scans.mandatory import is_lookup, why_optional
+from dq_location.scans.mandatory import is_lookup, lists_values, why_optional
 from dq_location.scans.names import KEY_NAME, UNIQUENESS_TEST
 from dq_location.scans.rule import Suspect, at_most, subject_of
 from dq_location.scans.weakening import weakened
@@ -241,7 +241,7 @@ def _doubt_about_key(test: DataTest, facts: Facts) -> str:
     if dataset is None or dataset.contracted or len(test.rules) != 1:
         return ""
     match test.rules[0]:
-        case Reference((column,)) as reference if is_lookup(reference, facts):
+        case Reference((column,)) as reference if _checks_a_list(reference, dataset.id, facts):
             return _LISTED.format(column)
         case Reference(columns, parent) if columns in keys and _refers_to(parent, dataset.id, facts):
             return f"{facts.name(parent)} holds the foreign key, so this may only count rows with no details"
@@ -255,6 +255,16 @@ def _doubt_about_key(test: DataTest, facts: Facts) -> str:
             if _expects_nulls(test) or why_optional(dataset, column, test, facts):
                 return f"{column} looks optional, so the test may be meant to inform"
     return ""
+
+
+def _checks_a_list(reference: Reference, dataset: str, facts: Facts) -> bool:
+    """A code that a row need not have is an attribute too, though it is named like a key."""
+    (column,) = reference.columns
+    needed = any(NotNull(column) in test.rules for test in facts.strict(dataset) if test.dataset == dataset)
+    needed = needed or any(column in key for _, key in facts.keys(dataset))
+    return is_lookup(reference, facts) or (
+        column.endswith("code") and lists_values(reference.parent, facts) and not needed
+    )
 
 
 def _refers_to(child: str, parent: str, facts: Facts) -> bool:

@@ -7,6 +7,7 @@ from dq_location.facts.controls import is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts, once_per_dataset
 from dq_location.facts.usage import Standing, holds_fixtures
+from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.span import Location
@@ -55,12 +56,17 @@ def new_rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
     if (column := dataset.load_column.value) and not _said_to_be_at_rest(dataset):
         return Location(dataset.load_column.origin or dataset.span, f"{column} says when rows arrive")
     for test in facts.guarding(dataset.id):
-        if is_about_time(test):
+        if promises_new_rows(test):
             return Location(test.span, f"{test.name} shows that rows are expected")
     if _looks_for_rows(dataset, facts) and _may_be_fed(dataset):
         origin = dataset.increment.origin or dataset.materialization.origin
         return Location(origin or dataset.span, "each run looks for new rows")
     return _waiting_reader(dataset, facts)
+
+
+def promises_new_rows(test: DataTest) -> bool:
+    """A query over several tables may take the newest rows of one only to compare them with another."""
+    return is_about_time(test) and (bool(test.rules) or len(test.reads) == 1)
 
 
 def rows_expected(dataset: Dataset, facts: Facts) -> Location | None:

@@ -133,12 +133,15 @@ def freshness_from_metadata(facts: Facts, suspect: Suspect) -> Iterator[Candidat
     Fix: name the column that says when each row was loaded.
     """
     places = (
-        (test, Location(test.span, "no load column; before version 1.7, dbt skips such a check"))
+        (
+            test,
+            Location(test.span, "dbt reads metadata, which any write resets; before 1.7 it skips the check"),
+        )
         for test in _checks(facts)
         if test.query and LAST_MODIFIED in test.query.text
         if test.enabled and Weakness.WARN_ONLY not in facts.weaknesses(test)
     )
-    return _wrong_time(places, "metadata, which any write resets", facts, suspect)
+    return _wrong_time(places, "no load column, so a feed with no new rows can pass", facts, suspect)
 
 
 def freshness_from_clock(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:

@@ -61,9 +61,11 @@ def why_mandatory(dataset: Dataset, reference: Reference, facts: Facts) -> Locat
 
 def is_lookup(reference: Reference, facts: Facts) -> bool:
     """Whether a relationship stands for accepted values that are kept in a seed."""
-    parent = facts.datasets.get(reference.parent)
-    listed = parent is not None and parent.kind is DatasetKind.SEED
-    return listed and not any(map(KEY_NAME.search, reference.columns))
+    return lists_values(reference.parent, facts) and not any(map(KEY_NAME.search, reference.columns))
+
+
+def lists_values(dataset: str, facts: Facts) -> bool:
+    return dataset in facts.datasets and facts.datasets[dataset].kind is DatasetKind.SEED
 
 
 def _needed_by_its_joins(dataset: Dataset, reference: Reference, facts: Facts) -> Location | None:

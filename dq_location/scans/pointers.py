@@ -16,6 +16,8 @@ from dq_location.scans.mandatory import described_as_mandatory
 from dq_location.scans.names import SCOPE_NAME, is_named_for, namesakes
 from dq_location.scans.rule import description_of, entry_of, sql_line
 
+_MAX_UNIONS = 2
+
 
 @dataclass(frozen=True, slots=True)
 class Pointer:
@@ -40,10 +42,13 @@ def pointers(facts: Facts) -> Iterator[Pointer]:
             yield pointer
 
 
-def built_from(origin: Origin, parent: str, facts: Facts) -> bool:
+def built_from(origin: Origin, parent: str, facts: Facts, unions: int = _MAX_UNIONS) -> bool:
     """Whether the column is copied from the parent, or the parent is made from the column's rows."""
-    drivers = facts.shape(parent).drivers
-    return any(dataset == parent or dataset in drivers for dataset, _ in facts.lineage(origin))
+    drivers, lineage = facts.shape(parent).drivers, list(facts.lineage(origin))
+    if any(dataset == parent or dataset in drivers for dataset, _ in lineage):
+        return True
+    branches = facts.shape(lineage[-1][0]).origins(lineage[-1][1]) if unions else ()
+    return bool(branches) and all(built_from(branch, parent, facts, unions - 1) for branch in branches)
 
 
 def _doubt(pointer: Pointer, facts: Facts) -> str:
@@ -145,7 +150,8 @@ def _pointer_by_name(
         return None
     sure = named or (words and not facts.shape(parent.id).filters)
     doubt = "" if sure else f"only its name says that {column} refers to {parent.name}"
-    return Pointer(dataset, reference, entry_of(parent, "has that key"), doubt)
+    note = f"has that key, and the description of {column} names it" if named else "has that key"
+    return Pointer(dataset, reference, entry_of(parent, note), doubt)
 
 
 def _can_be_orphaned(dataset: Dataset, reference: Reference, facts: Facts) -> bool:

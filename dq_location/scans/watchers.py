@@ -59,14 +59,18 @@ class Watchers:
             yield f"it may be the model {model.name} ({model.span}), which is judged in its own project"
         if dataset.kind is DatasetKind.SOURCE and (model := self._switched_off.get(dataset.table)):
             yield f"it may be what the disabled model {model.name} ({model.span}) left behind"
+        if dataset.kind is DatasetKind.SOURCE and (snapshot := self._snapshots.get(dataset.table)):
+            yield f"it may be what the snapshot {snapshot.name} ({snapshot.span}) writes upon a change"
         if successor := self._successor(dataset):
             yield f"{successor.name} ({successor.span}) may have taken its place"
 
     def _successor(self, source: Dataset) -> Dataset | None:
-        """Such as `logs_v2` beside `logs`."""
+        """Such as `logs_v2` beside `logs`, or `logs_eu_new` beside `de_logs`."""
         if source.kind is not DatasetKind.SOURCE or _RENEWED.search(source.name):
             return None
-        return next((other for other in self._renewed if other.name.startswith(f"{source.name}_")), None)
+        home, _, table = source.name.rpartition(".")
+        starts = f"{source.name}_", f"{home}.{table.rpartition('_')[2]}_"
+        return next((other for other in self._renewed if other.name.startswith(starts)), None)
 
     def _model_behind(self, source: Dataset) -> Dataset | None:
         """One project of a repository reads another's model by declaring it as a source."""
@@ -100,6 +104,13 @@ class Watchers:
         # A staging model is named after the source that it reads, and does not write it.
         writers = (it for it in models if not it.enabled and it.layer is not Layer.STAGING)
         return {model.table.rpartition("__")[2]: model for model in writers}
+
+    @cached_property
+    def _snapshots(self) -> dict[str, Dataset]:
+        """By table name, without those that are named after the source that they read."""
+        datasets = self._facts.datasets
+        snapshots = self._facts.own(DatasetKind.SNAPSHOT)
+        return {it.table: it for it in snapshots if all(datasets[p].table != it.table for p in it.parents)}
 
     @cached_property
     def _renewed(self) -> list[Dataset]:

@@ -10,8 +10,9 @@ from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
 from dq_location.facts.leniency import setting_behind
 from dq_location.model import rule as rules
-from dq_location.model.data_test import DataTest, Kind
+from dq_location.model.data_test import ANY_FAILURE, DataTest, Kind
 from dq_location.model.finding import COUNT, Candidate, DefectClass, Status
+from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, Weakness
 from dq_location.model.remedy import AddTest, Remedy, Tighten
 from dq_location.model.span import Location, Span
@@ -144,7 +145,10 @@ def _candidate(
     if weakness is Weakness.THRESHOLD and tolerated:
         one = f"lets {counted(tolerated, 'bad row')} through"
     because = f" ({text})" if text else ""
-    run = facts.evidence.executions[test.id].run
+    threshold = test.settings.error_if
+    ignored = weakness is Weakness.WARN_ONLY and threshold.origin and threshold.value != ANY_FAILURE
+    execution = facts.evidence.executions[test.id]
+    run = execution.run if execution.runs is not Runs.NEVER else None
     candidate = replace(
         suspect(
             subject_of(test),
@@ -152,6 +156,7 @@ def _candidate(
             f"{facts.describe(test)} {one}{because}",
             Location(span, text or f"the SQL of {test.name}"),
             cite(behind[1].alias if behind else None, "brought in here"),
+            cite(threshold.origin if ignored else None, "under warn severity this threshold is ignored"),
             cite(test.span if test.span != span else None, facts.describe(test)),
             cite(test.alias, "brought in here"),
             Location(run.invocation.span, f"the job {run.job.name}") if run else None,

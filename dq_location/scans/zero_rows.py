@@ -16,7 +16,7 @@ from dq_location.model.finding import COUNT, Candidate, Severity, Status, Subjec
 from dq_location.model.proof import Fault, FaultKind, Verdict, Weakness
 from dq_location.model.remedy import AddTest
 from dq_location.model.rule import Bounds, Recency, RowCount
-from dq_location.scans.feeds import in_use, is_static, rows_expected
+from dq_location.scans.feeds import in_use, is_static, promises_new_rows, rows_expected
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 from dq_location.scans.watchers import Watchers
@@ -111,7 +111,7 @@ def partial_load_passes(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
 def _doubt_about_history(dataset: Dataset, facts: Facts) -> str:
     tests = facts.guarding(dataset.id)
-    promised = dataset.load_column.value or any(is_about_time(t) or is_about_volume(t) for t in tests)
+    promised = dataset.load_column.value or any(promises_new_rows(t) or is_about_volume(t) for t in tests)
     if facts.incremental(dataset.id) and not promised:
         return "an empty load leaves its history in place, and nothing says how often rows must arrive"
     return ""

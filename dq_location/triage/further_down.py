@@ -34,12 +34,15 @@ def _partial_readers(dataset: str, facts: Facts) -> Iterator[str]:
     """Those that repeat a repeated row if they take it, and whose tests the team may well rely on.
 
     A join to the dataset doubles the rows that refer to it. A reader of every row, or of every new one,
-    may test the key under another name. A `select *` that nothing reads is there to be tested.
+    may test the key under another name. A `select *` that nothing reads is there to be tested. What the
+    only reader of an inner model filters out reaches nobody.
     """
-    for child in facts.repository.children(dataset):
+    readers = facts.repository.children(dataset)
+    sole = len(readers) == 1 and not facts.use(dataset).final
+    for child in readers:
         shape = facts.shape(child)
         for_tests = shape.passes == (dataset,) and not shape.columns and not facts.repository.children(child)
-        every_row = not shape.filters or facts.incremental(child)
+        every_row = sole or not shape.filters or facts.incremental(child)
         if dataset in shape.repeats and (for_tests or every_row or dataset not in shape.drivers):
             yield child
 

@@ -6,10 +6,13 @@ from functools import cache
 from dq_location.facts.controls import Catch, could_catch, tested_key
 from dq_location.facts.flow import faults_behind
 from dq_location.facts.index import MAX_HOPS, Facts
+from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.rule import Reference
 from dq_location.model.shape import Key, Shape
 
 _REPEATS = (FaultKind.DUPLICATE, FaultKind.DUPLICATE_INPUT)
+_BY_JOINS = (FaultKind.DUPLICATE, FaultKind.ORPHAN)
 
 
 def by_its_sql(fault: Fault, facts: Facts) -> str:
@@ -23,6 +26,14 @@ def by_its_sql(fault: Fault, facts: Facts) -> str:
         return f"{name} only keeps rows that it finds in {facts.name(fault.other)}"
     key = next(_keys_against(fault, shape), None)
     return f"the {key.by} in {name} rules it out on every rebuild" if key else ""
+
+
+def by_unread_sql(fault: Fault, facts: Facts) -> str:
+    """On a full rebuild, a join or a GROUP BY that could not be read may be all that is needed."""
+    shape = facts.evidence.shapes.get(fault.dataset)
+    if fault.kind not in _BY_JOINS or not (shape and shape.unreadable) or facts.incremental(fault.dataset):
+        return ""
+    return f"{facts.name(fault.dataset)} may itself rule it out: {shape.unreadable}"
 
 
 def by_overwriting(fault: Fault, facts: Facts) -> str:
@@ -39,6 +50,9 @@ def by_merging(fault: Fault, facts: Facts) -> str:
     shape, dataset = facts.shape(fault.dataset), facts.datasets.get(fault.dataset)
     key = next(_keys_against(fault, shape), None)
     if not (key and dataset and fault.columns and dataset.unique_key.value == fault.columns):
+        return ""
+    # A row number starts again in each batch, and so overwrites other rows.
+    if facts.invention(fault.dataset, fault.columns):
         return ""
     return f"{dataset.name} merges on the key of its {key.by}, so it would take a NULL key or an edit"
 
@@ -63,9 +77,17 @@ def upstream(fault: Fault, facts: Facts, *, by_any_test: bool) -> str:
 
 def _test_against(fault: Fault, facts: Facts) -> str:
     for test in facts.strict(fault.dataset):
-        if not test.settings.where.value and could_catch(test, fault, facts) is Catch.YES:
+        whole = not test.settings.where.value and not _checks_a_wider_parent(test, fault, facts)
+        if whole and could_catch(test, fault, facts) is Catch.YES:
             return f"{facts.cited(test)} stops it upstream"
     return ""
+
+
+def _checks_a_wider_parent(test: DataTest, fault: Fault, facts: Facts) -> bool:
+    """A key that is in the parent's input is still an orphan if the parent filters its row out."""
+    if fault.kind is not FaultKind.ORPHAN or fault.other is None or not facts.shape(fault.other).filters:
+        return False
+    return any(isinstance(rule, Reference) and rule.parent != fault.other for rule in test.rules)
 
 
 def _keys_against(fault: Fault, shape: Shape) -> Iterator[Key]:

@@ -79,8 +79,10 @@ def _cannot_occur_today(candidate: Candidate, facts: Facts) -> str:
     if candidate.defect is DefectClass.CANNOT_FAIL and candidate.violation:
         guarantee = guarantees.by_its_sql(candidate.violation, facts)
         return guarantee and f"{guarantee}, so the test only guards against later edits"
-    fault = _untested_fault(candidate)
-    return (guarantees.by_overwriting(fault, facts) or _excused_by_upstream(fault, facts)) if fault else ""
+    if (fault := _untested_fault(candidate)) is None:
+        return ""
+    excuses = (guarantees.by_overwriting, _excused_by_upstream, guarantees.by_unread_sql)
+    return next(filter(None, (excuse(fault, facts) for excuse in excuses)), "")
 
 
 def _excused_by_upstream(fault: Fault, facts: Facts) -> str:

@@ -327,3 +327,12 @@ def test_a_static_audit_confirms_a_setting_and_says_that_it_inferred(write_repo)
     finding = audited(write_repo(key(WARN)), static=True).only("warn-only-key-test")
     assert finding.status == "confirmed"
     assert {proof.basis for proof in finding.proofs} == {"static_inference"}
+
+
+def test_a_threshold_that_warn_severity_cancels_is_pointed_out(write_repo):
+    lenient = configured("unique", "severity: warn,\n            error_if: '>5'")
+    finding = audited(write_repo(shop(entry("orders", order_id=f"{lenient}, not_null")))).only("DQ-2")
+    assert (finding.locations[1].span.line, finding.locations[1].note) == (
+        7,
+        "under warn severity this threshold is ignored",
+    )

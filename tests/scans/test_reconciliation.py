@@ -228,3 +228,17 @@ def test_a_soda_query_can_reconcile_a_dbt_model(aggregate):
 )
 def test_a_test_that_names_the_table_outright_leaves_a_doubt(aggregate, check, status):
     assert aggregate(check).only("DQ-6", "takings").status == status
+
+
+def test_a_rate_from_a_lookup_is_not_the_detail(aggregate):
+    sql = (
+        "with signed as (select sold_on, -amount as amount from {{ ref('stg_sales') }} " + LATER + ")"
+        " select s.sold_on, sum(s.amount * r.rate) as amount from signed as s"
+        " left join {{ source('raw', 'events') }} as r on r.day = s.sold_on group by 1"
+    )
+    assert "from stg_sales" in aggregate(sql=MERGED + sql).only("DQ-6").title
+
+
+def test_totals_of_past_versions_may_never_change(aggregate):
+    versions = {"staging/stg_sales": SALES.replace("amount", "amount, valid_from, valid_to")}
+    assert aggregate(models=versions).only("DQ-6").status == "flagged"

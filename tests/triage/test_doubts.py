@@ -169,3 +169,76 @@ def test_two_cases_on_one_column_ask_for_one_list_of_values(write_repo):
     report = audited(write_repo(shop(models={f"marts/{it}": step % it for it in ("late", "paid")})))
     lists = {remedy.rule.values for finding in report.of("untested-enum") for remedy in finding.remedies}
     assert lists == {("open", "late", "paid")}
+
+
+def test_the_successor_of_a_feed_may_put_its_words_in_another_order(write_repo):
+    sources = LOADED.replace("{name: orders}", "{name: eu_orders}, {name: orders_eu_new}")
+    files = shop(sql=ORDERS.replace("'orders'", "'eu_orders'"), files={SOURCES: sources})
+    assert "orders_eu_new" in audited(write_repo(files)).only("DQ-4", "raw.eu_orders").reason
+
+
+@pytest.mark.parametrize(("read", "status"), [("customers", "flagged"), ("orders", "confirmed")])
+def test_a_source_may_be_what_a_snapshot_writes(write_repo, read, status):
+    config = "{{ config(unique_key='id', strategy='check', check_cols='all', alias='orders') }}"
+    snapshot = (
+        f"{{% snapshot kept %}} {config} select * from {{{{ source('raw', '{read}') }}}} {{% endsnapshot %}}"
+    )
+    files = shop(files={SOURCES: LOADED, "snapshots/kept.sql": snapshot})
+    assert audited(write_repo(files)).only("DQ-4", "raw.orders").status == status
+
+
+@pytest.mark.parametrize(("folder", "status"), [("archive/shop", "refuted"), ("archivists", "confirmed")])
+def test_an_archived_project_has_no_readers(write_repo, folder, status):
+    files = {f"{folder}/{path}": text for path, text in shop(entry("orders", ONE_PER_ORDER), job="").items()}
+    assert audited(write_repo(files)).only("DQ-1", "orders").status == status
+
+
+@pytest.mark.parametrize(("config", "status"), [("", "flagged"), (INCREMENTAL, "confirmed")])
+def test_sql_that_cannot_be_read_may_keep_the_grain_on_a_full_rebuild(write_repo, config, status):
+    sql = f"{config}select order_id as order_id {{{{ absent.more_columns() }}}} from {RAW_ORDERS}"
+    files = shop(
+        entry("orders", ONE_PER_ORDER, order_id="not_null"),
+        sql=sql,
+        files={"packages.yml": "packages: [{package: some/absent}]"},
+    )
+    assert audited(write_repo(files)).only("DQ-1", "orders").status == status
+
+
+@pytest.mark.parametrize(
+    ("second", "status"), [({}, "flagged"), ({"marts/all": f"select * {FROM_ORDERS}"}, "confirmed")]
+)
+def test_what_the_only_reader_filters_out_reaches_nobody(write_repo, second, status):
+    models = {
+        "intermediate/orders": INCREMENTAL + ORDERS,
+        "marts/sales": f"select order_id as sale_id {FROM_ORDERS} where loaded_at is not null",
+    }
+    files = project(models | second, "models:\n" + entry("sales", sale_id=KEY))
+    assert audited(write_repo(files)).only("DQ-1", "orders").status == status
+
+
+@pytest.mark.parametrize(("needed", "status"), [("", "flagged"), (", not_null", "confirmed")])
+def test_a_code_that_a_row_need_not_have_may_only_be_checked_against_a_list(write_repo, needed, status):
+    listed = "{relationships: {to: ref('reasons'), field: code, config: {severity: warn}}}"
+    files = shop(
+        entry("orders", order_id=KEY, reason_code=listed + needed),
+        sql=f"select * from {RAW_ORDERS}",
+        files={"seeds/reasons.csv": "code\nlate\nlost\n"},
+    )
+    assert audited(write_repo(files)).only("DQ-2").status == status
+
+
+@pytest.mark.parametrize(("other", "found"), [("{{ ref('customers') }}", False), (RAW_ORDERS, True)])
+def test_a_key_that_every_branch_copies_from_its_parent_is_no_orphan(write_repo, other, found):
+    both = f"select customer_id from {{{{ ref('customers') }}}} union all select customer_id from {other}"
+    joined = (
+        f"select c.name {FROM_ORDERS} o join {{{{ ref('customers') }}}} c on c.customer_id = o.customer_id"
+    )
+    files = shop(entry("orders", customer_id="not_null"), sql=both, models={"marts/report": joined})
+    assert bool(audited(write_repo(files)).of("unchecked-foreign-key", "orders")) is found
+
+
+@pytest.mark.parametrize(("beside", "status"), [("", "confirmed"), (", {{ ref('customers') }}", "flagged")])
+def test_a_comparison_of_two_tables_promises_no_new_rows(write_repo, beside, status):
+    late = f"select max(loaded_at) {FROM_ORDERS}{beside} having max(loaded_at) < current_date - 3"
+    files = shop(sql=INCREMENTAL + ORDERS, files={"tests/check.sql": late})
+    assert audited(write_repo(files)).only("empty-load-passes", "orders").status == status

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.scans.audits import audited, project
-from tests.scans.orders import INCREMENTAL, KEY, ORDERS, configured, entry, shop
+from tests.scans.orders import CUSTOMERS, INCREMENTAL, KEY, ORDERS, configured, entry, shop
 
 WARNS = configured("unique", "severity: warn") + ", not_null"
 STAGED = {"staging/stg_orders": ORDERS}
@@ -72,3 +72,26 @@ def test_many_keys_with_no_test_of_nulls_are_one_habit(write_repo, count, findin
     schema = "".join(["models:\n", *(entry(name, order_id="unique") for name in names)])
     report = audited(write_repo(project({f"marts/{name}": ORDERS for name in names}, schema)))
     assert len(report.shown("nullable-key")) == findings
+
+
+def test_a_merge_on_a_row_number_is_no_less_urgent(write_repo):
+    config = "{{ config(materialized='incremental', unique_key='n') }}"
+    numbered = ORDERS.replace("amount", "row_number() over (order by order_id) as n")
+    sql = f"{config} select * from ({numbered}) qualify {RANKED.replace('order_id', 'n')} = 1"
+    finding = audited(write_repo(shop(entry("orders", "One row per order.", n=KEY), sql=sql))).only(
+        "invented-key"
+    )
+    assert (finding.status, finding.reason) == ("confirmed", "")
+
+
+@pytest.mark.parametrize(("keeps", "mitigated"), [("", True), ("where name <> ''", False)])
+def test_a_relationship_upstream_does_not_hold_for_a_filtered_parent(write_repo, keeps, mitigated):
+    to_raw = "{relationships: {to: \"source('raw', 'customers')\", field: customer_id}}"
+    warns = "{relationships: {to: ref('customers'), field: customer_id, config: {severity: warn}}}"
+    files = shop(
+        entry("orders", order_id=KEY, customer_id=warns),
+        entry("stg_orders", customer_id=to_raw),
+        sql=FROM_STAGING,
+        models=STAGED | {"marts/customers": f"{CUSTOMERS} {keeps}"},
+    )
+    assert audited(write_repo(files)).only("DQ-2").mitigated is mitigated

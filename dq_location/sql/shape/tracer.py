@@ -267,8 +267,10 @@ def _renamed(rows: Rows, names: Sequence[str]) -> Rows:
 def _measured(projections: Projections, scope: Scope, drivers: tuple[str, ...]) -> tuple[str, ...]:
     """The parents whose rows are totalled, which under a calendar are not the ones in FROM position."""
     columns = (c for node, value in projections if value.measure for c in node.find_all(exp.Column))
-    parents = dict.fromkeys(parent for column in columns for parent, _ in scope.find(column).origins)
-    return tuple(parents) if parents and parents.keys().isdisjoint(drivers) else drivers
+    origins = [scope.find(column).origins for column in columns]
+    parents = dict.fromkeys(parent for found in origins for parent, _ in found)
+    # Beside a value that is computed from the drivers' rows, a parent's column is only a rate or a unit.
+    return tuple(parents) if parents and all(origins) and parents.keys().isdisjoint(drivers) else drivers
 
 
 def _stacked(branches: list[Rows], *, by_name: bool) -> Rows:
