@@ -1,11 +1,15 @@
 """SQL that names its tables outright, as every framework but dbt writes it."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from sqlglot import exp
 
+from dq_location.model.job import Invocation, Job
 from dq_location.model.query import RELATION, Query, relation
+from dq_location.readers.context import Context
+from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.sql.parse import Untranslatable, parse, to_duckdb
 
 
@@ -60,6 +64,17 @@ def row_condition(text: str, dialect: str) -> str:
     for name in tree.find_all(exp.Identifier):
         name.set("this", name.name.lower())
     return to_duckdb(tree)
+
+
+def named_in_job(context: Context, job: Job, call: Invocation, datasets: Iterable[str]) -> set[str]:
+    """The datasets whose tables are named in the files that lead from the job to the call."""
+    files = dict.fromkeys((job.span.file, *(link.span.file for link in call.chain)))
+    words = _words(" ".join(map(sources_of(context.tree).text, files)))
+    return {dataset for dataset in datasets if _words(context.catalog.datasets[dataset].table) in words}
+
+
+def _words(text: str) -> str:
+    return re.sub(r"[\W_]+", "_", f" {text.lower()} ")
 
 
 def _name(table: exp.Table) -> str:

@@ -215,6 +215,7 @@ def _suite(value: Value, data: Value) -> Suite | None:
             homes[0] if homes else _stand_in_name(data, value.span),
             value.span,
             tuple(expectations_in(value, value.span)),
+            unnamed=not homes,
         )
     if not _is_suite(value):
         return None
@@ -228,20 +229,27 @@ def _suite(value: Value, data: Value) -> Suite | None:
     expectations = tuple(one for given, span in sources for one in expectations_in(given, span))
     named = value.arguments or value.keywords.keys() - {"expectations"}
     name = _name(value) if named else _stand_in_name(data, value.span)
-    return Suite(name, value.span, expectations, fetched=value.name != "ExpectationSuite")
+    return Suite(name, value.span, expectations, fetched=value.name != "ExpectationSuite", unnamed=not named)
 
 
 def _validator_suite(validator: Term) -> Suite:
     calls = [call for call in validator.calls if METHOD.fullmatch(call.name)]
     span = calls[0].span if calls else validator.span
     own = tuple(one for call in calls for one in expectations_in(call, call.span))
-    if given := _suite(validator.given("expectation_suite"), validator):
+    # A script that writes a stored suite may name it only by assignment, or by the file that it saves.
+    homes = [
+        validator.given("expectation_suite"),
+        *map(validator.attributes.get, ("expectation_suite", "_expectation_suite")),
+        *(call.given("filepath", at=0) for call in validator.called("save_expectation_suite")),
+    ]
+    foreign = (home for home in homes if not (isinstance(home, Term) and _is_validator(home.owner)))
+    if given := next(filter(None, (_suite(home, validator) for home in foreign)), None):
         return replace(given, expectations=given.expectations + own)
     name = validator.given("expectation_suite_name", "create_expectation_suite_with_name")
     name = name or validator.attributes.get("expectation_suite_name")
-    return Suite(
-        _suite_name(name) if name else _stand_in_name(validator, span), span, own, fetched=bool(name)
-    )
+    if name:
+        return Suite(_suite_name(name), span, own, fetched=True)
+    return Suite(_stand_in_name(validator, span), span, own, unnamed=True)
 
 
 def _stand_in_name(data: Value, span: Span) -> str:

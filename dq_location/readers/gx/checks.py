@@ -43,7 +43,7 @@ def check_of(expectation: Expectation, dataset: str, project: str) -> DataTest:
         if expectation.type == "unexpected_rows_expectation" and _is_literal(given):
             text = str(given.get("unexpected_rows_query")).replace("{batch}", relation(0))
             return replace(test, query=Query(text, "postgres", (dataset,)), basis=Basis.OWN_SQL)
-        recency = recency_of(expectation.type, given)
+        recency, given = recency_of(expectation.type, given), _known_side(expectation.type, given)
         if not recency and (UNKNOWN in expectation.type or not _is_literal(given)):
             return replace(
                 _promised(test, given), unreadable="it depends on a value that is only known at run time"
@@ -58,6 +58,14 @@ def check_of(expectation: Expectation, dataset: str, project: str) -> DataTest:
         meaning.exact or meaning.rule, dataset, where=" and ".join(slices) or None, tolerated_share=share
     )
     return replace(test, rules=(meaning.rule, *meaning.further), settings=settings, query=query)
+
+
+def _known_side(kind: str, given: dict[str, Any]) -> dict[str, Any]:
+    """A value below a fixed floor fails whatever the ceiling turns out to be, and the other way round."""
+    sides = [side for side in ("min_value", "max_value") if given.get(side) is not None]
+    unknown = [side for side in sides if not _is_literal(given[side])]
+    partly = kind == "expect_column_values_to_be_between" and 0 < len(unknown) < len(sides)
+    return given | dict.fromkeys(unknown) if partly else given
 
 
 def _promised(test: DataTest, given: dict[str, Any]) -> DataTest:

@@ -21,6 +21,7 @@ from dq_location.readers.gx.suite import Expectation, Request, Store, Suite
 from dq_location.readers.identities import unused_id
 from dq_location.readers.jobs.python.great_expectations import Validating
 from dq_location.readers.jobs.python.sources import sources_of
+from dq_location.readers.named_tables import named_in_job
 from dq_location.readers.tree import Tree, folder_of
 from dq_location.sql.rules import failing_rows
 
@@ -28,6 +29,7 @@ _REQUIREMENTS = re.compile(r"(^|/)(requirements[\w-]*\.txt|pyproject\.toml|Pipfi
 _PIN = re.compile(
     r"(?<![\w-])great[-_]expectations(?:\[[^\]]*\])?[\s\"]*=?[\s\"]*([<>=~^!]*\s*\d[\w.,<>=*]*)"
 )
+_DEFAULTS = (("mostly", 1), ("strict_min", False), ("strict_max", False))
 _DECORATION = re.compile(r"[._ -]+(suite|expectations?|warning|critical|error|basic|checks?|data)$")
 
 
@@ -102,8 +104,10 @@ class _Suites:
             self._contents[suite.name] += suite.expectations
             if table := self._table(request):
                 self._tables[suite.name][table] = None
+        # An empty file that nothing asks for is what `suite new` leaves behind, and promises nothing.
+        unused = self._stored_empty.keys() - {suite.name for _, suite in requests if suite.fetched}
         for request, suite in requests:
-            if suite.expectations or (not suite.fetched and UNKNOWN not in suite.name):
+            if suite.expectations or not (suite.fetched or UNKNOWN in suite.name or suite.name in unused):
                 ids = self._tests_of(request, suite)
                 self._stored.update(ids if suite.fetched or not suite.in_python else ())
 
@@ -136,12 +140,8 @@ class _Suites:
 
     def _handled(self, job: Job, call: Invocation, tests: set[str]) -> frozenset[str]:
         """The datasets that the job validates, or that its files name."""
-        files = dict.fromkeys((job.span.file, *(link.span.file for link in call.chain)))
-        sources = sources_of(self.context.tree)
-        words = "_" + "_".join(re.sub(r"[\W_]+", "_", sources.text(file).lower()) for file in files) + "_"
         datasets = {test.dataset for test in self.tests.values() if test.dataset}
-        tables = {one: re.sub(r"[\W_]+", "_", self.context.catalog.datasets[one].table) for one in datasets}
-        named = {one for one, table in tables.items() if f"_{table}_" in words}
+        named = named_in_job(self.context, job, call, datasets)
         return frozenset(named | {dataset for test in tests if (dataset := self.tests[test].dataset)})
 
     def _table(self, request: Request) -> str | None:
@@ -190,7 +190,12 @@ class _Suites:
 
 
 def _content(expectation: Expectation) -> str:
-    given = ((str(k), repr(v)) for k, v in expectation.arguments.items() if k not in COSMETIC)
+    """The same for a stored expectation and for the Python that wrote it, though GX adds the defaults."""
+    given = (
+        (str(key), repr(int(value) if isinstance(value, float) and value.is_integer() else value))
+        for key, value in expectation.arguments.items()
+        if key not in COSMETIC and value is not None and (key, value) not in _DEFAULTS
+    )
     return f"{expectation.type}{sorted(given)}"
 
 
@@ -200,8 +205,9 @@ def _table_of(name: str) -> str:
 
 def _without_copies(suite: Suite, followed: set[Span]) -> Suite:
     def is_copy(one: Expectation) -> bool:
-        vague = UNKNOWN in f"{suite.name}{one.type}{one.arguments}"
-        return vague and (one.span in followed or one.type == UNKNOWN)
+        if one.span not in followed:
+            return one.type == UNKNOWN
+        return suite.unnamed or UNKNOWN in f"{suite.name}{one.type}{one.arguments}"
 
     kept = tuple(one for one in suite.expectations if not is_copy(one))
     return suite if kept == suite.expectations else replace(suite, expectations=kept, fetched=not kept)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import combinations
 from typing import Any
 
 from dq_location.model import rule as rules
@@ -244,6 +245,9 @@ _MEANINGS: dict[str, Callable[[Arguments], Meaning]] = {
     "column_pair_values_to_be_equal": _across(lambda names, _: " = ".join(names)),
     "column_pair_values_a_to_be_greater_than_b": _across(
         lambda names, given: (" >= " if given.get("or_equal") else " > ").join(names)
+    ),
+    "select_column_values_to_be_unique_within_record": _across(
+        lambda names, _: " and ".join(f"{a} is distinct from {b}" for a, b in combinations(names, 2))
     ),
     "multicolumn_sum_to_equal": _across(
         lambda names, given: (

@@ -27,6 +27,8 @@ class Suite:
     expectations: tuple[Expectation, ...] = ()
     # It is fetched by name, so it also holds whatever is stored under that name.
     fetched: bool = False
+    # It has no name of its own, and borrows that of its data or its file.
+    unnamed: bool = False
 
     @property
     def in_python(self) -> bool:

@@ -50,6 +50,7 @@ CASES = [
     ("column_pair_values_to_be_equal", PAIR),
     ("column_pair_values_a_to_be_greater_than_b", PAIR | {"or_equal": True}),
     ("column_pair_values_a_to_be_greater_than_b", PAIR | {"ignore_row_if": "either_value_is_missing"}),
+    ("select_column_values_to_be_unique_within_record", BOTH),
     ("multicolumn_sum_to_equal", BOTH | {"sum_total": 2}),
     ("table_row_count_to_be_between", {"min_value": 1, "max_value": 4}),
     ("table_row_count_to_equal", {"value": 1}),

@@ -149,16 +149,21 @@ def test_what_has_no_sql_says_why(read, kind, given, reason):
     assert reason in test.unreadable
 
 
-def test_myths_monitors_and_empty_suites(read):
+def test_myths_and_monitors(read):
     stored = suite(
         (UNIQUE, {"column": "a", "catch_exceptions": True}),
         (UNIQUE, {"column": "b", "result_format": {"result_format": "BOOLEAN_ONLY"}}),
         ("expect_column_mean_to_be_between", {"column": "c", "min_value": 1}),
     )
-    tests = list(read({"gx/expectations/a.json": stored, "gx/expectations/b.json": suite()}).tests.values())
-    assert [bool(test.myth.value) for test in tests] == [True, True, False, False]
-    assert [test.advisory for test in tests] == [False, False, True, False]
-    assert tests[-1].name == "empty suite"
+    tests = list(read({"gx/expectations/a.json": stored}).tests.values())
+    assert [bool(test.myth.value) for test in tests] == [True, True, False]
+    assert [test.advisory for test in tests] == [False, False, True]
+
+
+def test_an_empty_suite_is_a_test_only_where_something_asks_for_it(read):
+    files = {f"gx/expectations/{name}.json": suite() for name in ("permits", "scratch")}
+    repository = read(files | {"gx/checkpoints/daily.yml": "expectation_suite_name: permits"})
+    assert summary(repository) == [("permits",)]
 
 
 def test_a_broken_suite_is_reported_and_the_rest_is_read(read):
@@ -218,3 +223,44 @@ def test_an_older_suite_may_spell_a_kind_with_capitals(read):
 def test_an_empty_file_among_the_suites_is_named(read):
     (problem,) = read({"gx/expectations/orders.json": "", "suite/results.json": ""}).problems
     assert (problem.span.file, problem.blocks) == ("gx/expectations/orders.json", True)
+
+
+def test_a_helper_that_a_job_calls_is_not_read_a_second_time_without_its_data(read):
+    helper = """
+        import great_expectations as ge, pandas as pd
+        def check(path):
+            frame = ge.from_pandas(pd.read_csv(path))
+            frame.expect_column_values_to_be_unique("permit_id")
+            assert frame.validate().success
+    """
+    files = {"checks.py": helper, "load.py": "from checks import check\ncheck('permits.csv')"}
+    repository = read(files | nightly("python load.py"))
+    assert summary(repository) == summary(repository, repository.runs[0].tests) == [("permits", "permit_id")]
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "frame._expectation_suite = ge.get_context().get_expectation_suite('fees')",
+        "frame.save_expectation_suite('gx/expectations/fees.json')",
+    ],
+)
+def test_the_script_that_wrote_a_stored_suite_adds_no_tests(read, link):
+    script = f"""
+        import great_expectations as ge
+        frame = ge.read_csv("sample.csv")
+        frame.expect_column_values_to_be_between("fee", 0)
+        {link}
+    """
+    given = {"column": "fee", "min_value": 0.0, "max_value": None, "mostly": 1.0, "strict_min": False}
+    stored = suite(("expect_column_values_to_be_between", given))
+    assert summary(read({"write.py": script, "gx/expectations/fees.json": stored})) == [("fees", "fee")]
+
+
+def test_a_range_is_proved_on_the_side_that_is_known(read):
+    script = f"{GX}\nimport clock\ngx.ExpectationSuite('a', [%s])"
+    between = "gxe.ExpectColumnValuesToBeBetween(column='%s', min_value=%s, max_value=clock.year())"
+    listed = ", ".join([between % ("built", 1900), between % ("sold", None)])
+    built, sold = read({"check.py": script % listed}).tests.values()
+    assert built.rules == (rules.Range("built", rules.Bounds("1900")),)
+    assert sold.unreadable
