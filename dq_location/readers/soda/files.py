@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dq_location.model.data_test import DataTest
@@ -15,14 +15,14 @@ from dq_location.readers.soda.check import Check
 from dq_location.readers.soda.contract import contract_checks
 from dq_location.readers.soda.data_tests import data_tests
 from dq_location.readers.soda.discovery import yaml_contents
-from dq_location.readers.soda.runs import CheckFile, soda_runs, supplied_variables
+from dq_location.readers.soda.runs import CheckFile, scanned_sources, soda_runs, supplied_variables
 from dq_location.readers.soda.scope import Scope
 from dq_location.readers.soda.sections import sodacl_checks
 from dq_location.readers.tree import Tree, Unreadable, folder_of
 from dq_location.readers.yaml_nodes import Map, load
 
-_DATA_SOURCE = re.compile(rb"data_source \S+:.{0,4000}?\btype: *[\"']?(\w+)", re.DOTALL)
-_CONTRACT_SOURCE = re.compile(rb"^type: *[\"']?(\w+)", re.MULTILINE)
+_DATA_SOURCE = re.compile(rb"data_source (\S+):.{0,4000}?\btype: *[\"']?(\w+)", re.DOTALL)
+_CONTRACT_SOURCE = re.compile(rb"^()type: *[\"']?(\w+)", re.MULTILINE)
 _DIALECTS = {
     **{name: name for name in ("athena", "bigquery", "databricks", "duckdb", "mysql", "oracle")},
     **{name: name for name in ("postgres", "redshift", "snowflake", "spark", "trino")},
@@ -35,8 +35,9 @@ _DIALECTS = {
 class _File:
     scope: Scope
     document: Map
-    # The file that configures the nearest data source, and that source's type.
-    source: tuple[str, str | None]
+    # The file that configures its data source, and that source's name.
+    source: tuple[str, str]
+    adapter: str | None
 
     @property
     def contract(self) -> bool:
@@ -51,7 +52,7 @@ def read_files(context: Context, paths: Sequence[str]) -> Repository:
     tests, strict = _tests(checks, files)
     _declare_columns(context, files, checks)
     runs = tuple(soda_runs(context, _check_files(context, files, tests, strict))) if files else ()
-    versions = {"4" if file.contract else "3": file.source[1] for file in files.values()}
+    versions = {"4" if file.contract else "3": file.adapter for file in files.values()}
     lanes = [Lane(Framework.SODA, ".", version=v, adapter=adapter) for v, adapter in sorted(versions.items())]
     return Repository(
         lanes=tuple(lanes or [Lane(Framework.SODA, ".")] * bool(problems)),
@@ -62,19 +63,29 @@ def read_files(context: Context, paths: Sequence[str]) -> Repository:
     )
 
 
-def _data_sources(tree: Tree) -> dict[str, str]:
-    """The type of data source that each configuration file declares."""
+def _data_sources(tree: Tree) -> dict[tuple[str, str], str]:
+    """The type of each data source, by the file that configures it and its name."""
     sources = {}
     for path, content in yaml_contents(tree):
         if b"data_source " in content or b"connection:" in content:
-            found = _DATA_SOURCE.search(content) or _CONTRACT_SOURCE.search(content)
-            if found and found[1].decode().lower() in _DIALECTS:
-                sources[path] = found[1].decode().lower()
+            for name, kind in _DATA_SOURCE.findall(content) or _CONTRACT_SOURCE.findall(content):
+                if kind.decode().lower() in _DIALECTS:
+                    sources[path, name.decode(errors="replace")] = kind.decode().lower()
     return sources
+
+
+def _source_of(path: str, scanned: str | None, sources: Iterable[tuple[str, str]]) -> tuple[str, str]:
+    """The data source that the file is scanned on; failing that, the nearest."""
+
+    def fit(source: tuple[str, str]) -> tuple[bool, int]:
+        return source[1] == scanned, len(posixpath.commonpath([folder_of(source[0]), path]))
+
+    return max(sources, key=fit, default=("", ""))
 
 
 def _load(context: Context, paths: Sequence[str], problems: list[Problem]) -> Iterator[_File]:
     sources, supplied = _data_sources(context.tree), supplied_variables(context)
+    scanned = scanned_sources(context, paths)
     for path in paths:
         try:
             document = load(context.tree, path)
@@ -82,13 +93,13 @@ def _load(context: Context, paths: Sequence[str], problems: list[Problem]) -> It
             problems.append(error.problem)
             continue
         if isinstance(document, Map):
-            near = max(sources, key=lambda s: len(posixpath.commonpath([folder_of(s), path])), default="")
+            near = _source_of(path, scanned.get(path), sources)
             declared = document.map("variables").items()
             defaults = {name: v.get("default") if isinstance(v, Map) else v for name, v in declared}
             variables = {str(name): str(value) for name, value in defaults.items() if value is not None}
             dialect = _DIALECTS[sources.get(near, "duckdb")]
             scope = Scope(context, path, dialect, variables | supplied, problems)
-            yield _File(scope, document, (near, sources.get(near)))
+            yield _File(scope, document, near, sources.get(near))
 
 
 def _tests(

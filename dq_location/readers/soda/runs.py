@@ -8,6 +8,7 @@ from dq_location.model.job import UNKNOWN, Invocation, Job, Run, Tool, Trigger
 from dq_location.model.span import Location, Setting, Span
 from dq_location.readers.command_line import CommandLine, command_line, is_vague, named_by
 from dq_location.readers.context import Context, name_parts
+from dq_location.readers.named_tables import named_in_job
 
 # Not Soda's own: the reader of Python jobs adds it where the caller acts on failures alone.
 IGNORE_WARNINGS = "--ignore-warnings"
@@ -41,7 +42,30 @@ def supplied_variables(context: Context) -> dict[str, str]:
     return {name: seen.pop() if len(seen) == 1 else f"${{{name}}}" for name, seen in values.items()}
 
 
+def scanned_sources(context: Context, paths: Sequence[str]) -> dict[str, str]:
+    """For each file that a `soda scan` names, the data source that it is scanned on."""
+    sources: dict[str, str] = {}
+    for _, call in context.invocations(Tool.SODA):
+        line = command_line(call.arguments, _WITH_VALUE)
+        for name in line.values("-d", "--data-source") if line.words[:1] == ("scan",) else ():
+            for argument in line.words[1:]:
+                sources |= dict.fromkeys(named_by(argument, call.directory, paths, inside=True), name)
+    return sources
+
+
 def soda_runs(context: Context, files: Mapping[str, CheckFile]) -> Iterator[Run]:
+    """A job handles its data source's tables, apart from those that only other jobs check or name."""
+    runs = list(_runs(context, files))
+    datasets = {test.id: test.dataset or "" for file in files.values() for test in file.tests}
+    for run in runs:
+        others = (other for other in runs if other.job is not run.job and not other.uncertain)
+        theirs = run.builds & {datasets[test] for other in others for test in other.tests}
+        ours = {datasets[test] for other in runs if other.job is run.job for test in other.tests}
+        foreign = theirs - ours - named_in_job(context, run.job, run.invocation, theirs)
+        yield replace(run, builds=run.builds - foreign)
+
+
+def _runs(context: Context, files: Mapping[str, CheckFile]) -> Iterator[Run]:
     for job, call in context.invocations(Tool.SODA):
         line = command_line(call.arguments, _WITH_VALUE)
         contract = line.words[:2] == ("contract", "verify")

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from textwrap import indent
 
 import duckdb
@@ -282,3 +283,21 @@ def test_failing_counts_are_those_that_breach_the_threshold(text, negated):
         threshold, breach = threshold.opposite(), f"not ({breach})"
     sql = f"select bool_and((n {threshold.failing_counts()}) = ({breach})) from range(9) as counts(n)"
     assert duckdb.sql(sql).fetchall() == [(True,)]
+
+
+def test_a_file_is_read_in_the_dialect_of_the_data_source_that_it_is_scanned_on(write_repo):
+    files = {f"{name}.yml": f"checks for {name}:\n  - row_count > 0\n" for name in "ab"}
+    sources = "data_source lake:\n  type: spark\ndata_source shop:\n  type: snowflake\n"
+    context = context_for(write_repo(files | {"sources.yml": sources}), "soda scan -d shop b.yml")
+    assert [test.dialect for test in read_soda(context).tests.values()] == ["spark", "snowflake"]
+
+
+@pytest.mark.parametrize(("script", "handled"), [("", set()), ("load backfill", {"table.backfill"})])
+def test_a_job_does_not_handle_a_table_that_only_another_job_checks(write_repo, script, handled):
+    files = {
+        f"{name}.yml": f"checks for {name}:\n  - row_count > 0\n" for name in ("day", "backfill", "idle")
+    }
+    root = write_repo(files | {"ci.yml": script})
+    daily, other = (context_for(root, f"soda scan {name}.yml") for name in ("day", "backfill"))
+    run, _ = read_soda(replace(daily, jobs=(*daily.jobs, *other.jobs))).runs
+    assert run.builds == {"table.day", "table.idle"} | handled
