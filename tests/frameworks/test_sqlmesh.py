@@ -169,3 +169,15 @@ def test_an_audit_of_the_latest_day_does_not_guard_a_history(mesh):
     )
     report = mesh(FILLED, kind=BY_TIME, sql=SELECT + WINDOW, models={"models/latest.sql": latest})
     assert report.only("untested-grain", "plots.leases").status == "confirmed"
+
+
+def test_a_unit_test_may_give_a_list(mesh):
+    unit = """
+        test_leases:
+          model: plots.leases
+          inputs: {raw.leases: [{lease_id: 1, rent: 5, tags: [a, b]}, {lease_id: 2, rent: 0, tags: []}]}
+          outputs: {query: [{lease_id: 1, tags: [a, b]}]}
+    """
+    sql = "SELECT lease_id, tags FROM raw.leases WHERE rent > 0"
+    report = mesh("", sql=sql, models={"tests/test_leases.yaml": unit})
+    assert [trial.verdict for trial in report.audit.evidence.trials.values()] == ["effective"]

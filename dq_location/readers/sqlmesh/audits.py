@@ -23,7 +23,7 @@ from dq_location.readers.sqlmesh.models import Model
 from dq_location.readers.sqlmesh.project import Project
 from dq_location.readers.sqlmesh.queries import ALL_TIME, Tables, query_of
 from dq_location.readers.sqlmesh.syntax import Piece, piece
-from dq_location.readers.tree import Unreadable
+from dq_location.readers.tree import Unreadable, join
 from dq_location.sql.parse import Untranslatable, parse
 from dq_location.sql.rules import sliced
 from dq_location.sql.text import identifier
@@ -100,9 +100,7 @@ class Audits:
         self, test: DataTest, model: Model, audit: Definition, given: Mapping[str, Piece]
     ) -> tuple[DataTest, bool]:
         """The test, and whether it reads the model through `@this_model`."""
-        defaults = audit.properties.get("defaults")
-        values = {item.word: item.rest.text for item in (defaults.items() if defaults else ())}
-        values |= {key: value.text for key, value in given.items()}
+        values = _defaults(audit) | {key: value.text for key, value in given.items()}
         if "dialect" not in audit.properties and (dialect := model.get("dialect")):
             audit = replace(audit, properties={**audit.properties, "dialect": dialect})
         columns = given.get("columns") or given.get("column")
@@ -126,15 +124,38 @@ class Audits:
 
     def _unattached(self, audit: Definition) -> None:
         test = self._unlisted(audit, self._meant(audit))
-        discard = Discard("no model lists this audit, so SQLMesh never runs it", audit.span)
+        reason = "no model lists this audit, so SQLMesh never runs it"
+        discard = Discard(reason, audit.span, doubt=self._doubt(audit, test))
         settings = replace(test.settings, enabled=Setting(False, audit.span))
         self.tests[test.id] = replace(test, settings=settings, discard=discard)
+
+    def _doubt(self, audit: Definition, test: DataTest) -> str:
+        """Why it may be no oversight that no model is seen to list the audit."""
+        models = join(self.project.folder, "models")
+        read = {each.span.file for each in self.project.definitions}
+        unread = (problem for problem in self.project.problems if problem.span.file not in read)
+        if any("@" in call.word for model in self.models for call in self._calls(model)):
+            return "a model's list of audits is only known at run time"
+        if any(problem.span.file.startswith(f"{models}/") for problem in unread):
+            return "a model that could not be read may list it"
+        if self._takes_arguments(audit):
+            return "it takes arguments, so it is a template and promises nothing of any one model"
+        if audit.reads_this_model and not test.dataset and not self._having(audit):
+            return "no model has the columns that it reads, so it may be a leftover"
+        return ""
+
+    def _takes_arguments(self, audit: Definition) -> bool:
+        written = audit.query.mask.lower() if audit.query else ""
+        bound = {*self.project.variables, *ALL_TIME, *_THIS, *_defaults(audit)}
+        bound |= {item.word for statement in audit.macros for item in statement.rest.items()[:1]}
+        bound |= set(re.findall(r"(\w+)\s*->", written))
+        return not bound.issuperset(re.findall(r"@\{?(\w+)\b(?!\()", written))
 
     def _unlisted(self, audit: Definition, dataset: str | None) -> DataTest:
         query, unreadable = None, ""
         dataset = dataset if audit.reads_this_model else None
         try:
-            variables = ALL_TIME | (_THIS if dataset else {})
+            variables = ALL_TIME | _defaults(audit) | (_THIS if dataset else {})
             query = query_of(audit, self.project, self.tables, variables, (dataset,) if dataset else ())
         except (Untranslatable, Unreadable) as error:
             unreadable = self._reason(error)
@@ -156,24 +177,34 @@ class Audits:
         named = [model for model in models if f"_{tables[model.id].removesuffix('s')}" in words]
         if inline or named:
             return max(inline or named, key=lambda model: len(tables[model.id])).id
+        having = self._having(audit)
+        return having[0] if len(having) == 1 else None
+
+    def _having(self, audit: Definition) -> list[str]:
+        """The models that mention every column which the audit reads."""
         columns: set[str] = set()
         with suppress(Untranslatable):
             text = Macros("", _THIS).expand(audit.query) if audit.query else ""
             found = parse(text, self.project.dialect(audit)).find_all(exp.Column)
             columns = {column.name.lower() for column in found} - {GAP}
-        having = [
+        return [
             model.id
-            for model in models
-            if model.definition.query
+            for model in self.models
+            if model.enabled.value
+            and model.definition.query
             and columns <= set(re.findall(r"\w+", model.definition.query.text.lower()))
         ]
-        return having[0] if columns and len(having) == 1 else None
 
     def _reason(self, error: Untranslatable | Unreadable) -> str:
         if isinstance(error, Unreadable):
             self.project.problems.append(error.problem)
             return error.problem.message
         return str(error)
+
+
+def _defaults(audit: Definition) -> dict[str, str]:
+    defaults = audit.properties.get("defaults")
+    return {item.word: item.rest.text for item in (defaults.items() if defaults else ())}
 
 
 def _declared(audit: Definition) -> Settings:

@@ -18,6 +18,7 @@ MAX_EXPANSIONS = 20_000
 
 _MACRO = re.compile(r"(?<!@)@(?:\{(\w+)\}|([A-Za-z_]\w*)(\()?)")
 _QUOTED_NAME = re.compile(r"""("[^"\n]*?|`[^`\n]*?)@\{(\w+)\}""")
+_TABLE = re.compile(r'[\w"`-]+(\.[\w"`-]+)+')
 _TEMPLATE_STRING = re.compile(r"@('[^']*')")
 
 
@@ -120,10 +121,18 @@ class Macros:
             result = result and self._apply(arguments[-1], [result, member])
         return result
 
-    def _if(self, arguments: list[Piece]) -> str | None:
+    def _folded(self, expression: Piece) -> exp.Expr:
         from sqlglot.optimizer.simplify import simplify
 
-        decided = simplify(parse(self.expand(arguments[0]), self.dialect))
+        folded: exp.Expr = simplify(parse(self.expand(expression), self.dialect))
+        return folded
+
+    def _eval(self, arguments: list[Piece]) -> str | None:
+        value = self._folded(arguments[0])
+        return value.sql(self.dialect) if isinstance(value, exp.Boolean) or value.is_number else None
+
+    def _if(self, arguments: list[Piece]) -> str | None:
+        decided = self._folded(arguments[0])
         if not isinstance(decided, exp.Boolean):
             return None
         branch = arguments[1:2] if decided.this else arguments[2:3]
@@ -146,6 +155,27 @@ class Macros:
     def _safe_div(self, arguments: list[Piece]) -> str:
         return f"({self.expand(arguments[0])}) / nullif({self.expand(arguments[1])}, 0)"
 
+    def _safe(self, arguments: list[Piece], operator: str) -> str:
+        fields = [f"({self.expand(argument)})" for argument in arguments]
+        missing = " and ".join(f"{name} is null" for name in fields)
+        result = f" {operator} ".join(f"coalesce({name}, 0)" for name in fields)
+        return f"case when {missing} then null else {result} end"
+
+    def _union(self, arguments: list[Piece]) -> str | None:
+        """SQLMesh lines the columns up by name. One that starts with a condition is not followed."""
+        kind = arguments[0].value.lower() if arguments[0].text.startswith("'") else ""
+        members = [self._members(argument) for argument in arguments[bool(kind) :]]
+        tables = [table for each in members for table in each or [""]]
+        if not all(_TABLE.fullmatch(table) for table in tables):
+            return None
+        return f" union {kind or 'all'} by name ".join(f"select * from {table}" for table in tables)
+
+    def _deduplicate(self, arguments: list[Piece]) -> str:
+        key = ", ".join(map(self.expand, arguments[1].items()))
+        order = ", ".join(term.value for term in arguments[2].items())
+        first = f"row_number() over (partition by {key} order by {order}) = 1"
+        return f"select * from {self.expand(arguments[0])} qualify {first}"
+
 
 # With the least number of arguments that each takes.
 _BUILT_IN: dict[str, tuple[int, Callable[[Macros, list[Piece]], str | None]]] = {
@@ -158,6 +188,11 @@ _BUILT_IN: dict[str, tuple[int, Callable[[Macros, list[Piece]], str | None]]] = 
     "or": (1, lambda macros, arguments: macros._joined(arguments, "or")),
     "generate_surrogate_key": (1, Macros._surrogate_key),
     "safe_div": (2, Macros._safe_div),
+    "safe_add": (1, lambda macros, arguments: macros._safe(arguments, "+")),
+    "safe_sub": (1, lambda macros, arguments: macros._safe(arguments, "-")),
+    "eval": (1, Macros._eval),
+    "union": (2, Macros._union),
+    "deduplicate": (3, Macros._deduplicate),
 }
 
 

@@ -4,7 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from sqlglot import exp
+
 from dq_location.model.dataset import Column, Dataset, DatasetKind, Framework, Layer, Materialization
+from dq_location.model.query import Query
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting
 from dq_location.model.table import Table
@@ -17,7 +20,7 @@ from dq_location.readers.sqlmesh.project import Project
 from dq_location.readers.sqlmesh.queries import ALL_TIME, LAST_RUN, Tables, query_of
 from dq_location.readers.sqlmesh.syntax import Piece, piece
 from dq_location.readers.tree import Unreadable, folder_of, join
-from dq_location.sql.parse import Untranslatable, duckdb_type
+from dq_location.sql.parse import Untranslatable, duckdb_type, parse
 
 _COLUMN = re.compile(r'("[^"]*"|`[^`]*`|[^\s:]+)\s*(?::=)?\s*(.*)', re.DOTALL)
 _KINDS = {
@@ -149,10 +152,21 @@ def _with_sql(dataset: Dataset, model: Model, tables: Tables) -> Dataset:
     return replace(
         dataset,
         query=query,
+        grain=dataset.grain if _selects(query, dataset.grain.value) else Setting(()),
         written=Written(source.text, source.span.line) if (source := definition.query) else None,
         increment=Setting(later, model.kind.span) if later != query else Setting(None),
         parents=tuple(p for p in dict.fromkeys([*query.datasets, *parents]) if p != model.id),
     )
+
+
+def _selects(query: Query, columns: tuple[str, ...]) -> bool:
+    """SQLMesh does not hold a `grain` against the query, so it can name columns that are long gone."""
+    tree = parse(query.text, query.dialect) if columns and not query.gaps else None
+    if not isinstance(tree, exp.Query) or any(
+        each.find(exp.Star, exp.Columns) for each in tree.selects if not isinstance(each, exp.Alias)
+    ):
+        return True
+    return set(columns) <= {name.lower() for name in tree.named_selects}
 
 
 def _with_seed(dataset: Dataset, model: Model, *, static: bool) -> Dataset:

@@ -1,7 +1,8 @@
 """Reads every SQLMesh project of a repository together."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from dq_location.model.data_test import DataTest
@@ -28,7 +29,8 @@ def read_projects(context: Context, configs: Sequence[str]) -> Repository:
     problems: list[Problem] = []
     projects = [_opened(context, config, problems) for config in configs]
     tables = Tables()
-    models = {project.folder: _models(project, tables) for project in projects}
+    declared = {project.folder: _models(project, tables) for project in projects}
+    models = {project.folder: _not_built_elsewhere(project, declared, tables) for project in projects}
     tests: dict[str, DataTest] = {}
     windowed: set[str] = set()
     for project in projects:
@@ -72,6 +74,28 @@ def _models(project: Project, tables: Tables) -> dict[str, Model]:
             if model.id not in models or model.enabled.value:
                 models[model.id] = model
     return models
+
+
+def _not_built_elsewhere(
+    project: Project, declared: Mapping[str, Mapping[str, Model]], tables: Tables
+) -> dict[str, Model]:
+    """A project lists the models of its neighbours as external ones, and those are no feed from outside."""
+    own = dict(declared[project.folder])
+    built = defaultdict(list)
+    for model in (model for models in declared.values() for model in models.values()):
+        # A seed of that name stands in for the feed on a developer's machine.
+        if model.kind.word not in ("external", "seed") and model.enabled.value:
+            built[model.definition.name.lower()].append(model.id)
+    for model in list(own.values()):
+        builders = built[model.definition.name.lower()]
+        if (
+            model.kind.word == "external"
+            and len(builders) == 1
+            and not model.definition.properties.get("audits")
+        ):
+            tables.point(project, model.definition.name, builders[0])
+            del own[model.id]
+    return own
 
 
 def _metrics(project: Project, tables: Tables) -> Iterator[Consumer]:

@@ -34,9 +34,13 @@ class Tables:
         dataset_id = _id(project, name)
         return self._defined.setdefault(_key(name), {}).setdefault(project.folder, dataset_id)
 
+    def point(self, project: Project, name: str, dataset_id: str) -> None:
+        """Makes a name that the project has declared mean another project's dataset."""
+        self._defined[_key(name)][project.folder] = dataset_id
+
     def find(self, project: Project, name: str) -> str | None:
         by_project = self._defined.get(_key(name), {})
-        elsewhere = next(iter(by_project.values())) if len(by_project) == 1 else None
+        elsewhere = next(iter(by_project.values())) if len(set(by_project.values())) == 1 else None
         return by_project.get(project.folder, elsewhere)
 
     def resolve(self, project: Project, name: str, span: Span) -> str:

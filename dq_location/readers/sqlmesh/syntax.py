@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from dq_location.model.span import Span
 from dq_location.sql.text import literal
 
-_COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
-_JINJA = r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|\{#.*?(?:#\}|\Z)"
+_COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z)"
+_JINJA = r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)"
 _STANDARD = r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\$\$.*?(?:\$\$|\Z)"""
 _BACKSLASHED = r"""'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|`[^`]*`?|\$\$.*?(?:\$\$|\Z)"""
 _OPAQUE = {

@@ -1,5 +1,6 @@
 """The YAML tests that `sqlmesh test` runs."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -91,5 +92,6 @@ def _fixture(dataset: str, written: object, model: Model) -> Fixture:
 
 def _cell(value: object) -> Cell:
     if isinstance(value, list | dict):
-        raise Untranslatable("a fixture holds a nested value")
+        # DuckDB casts this text to a list, a struct or JSON.
+        return json.dumps(value, default=str)
     return None if value is None else str(value)

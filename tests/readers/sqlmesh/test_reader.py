@@ -165,6 +165,25 @@ def test_seeds_external_models_blueprints_and_metrics(read):
         ("SELECT @EACH([a, b], c -> c AS col_@c)", "SELECT a AS col_a, b AS col_b", ()),
         ("SELECT @IF(@VAR('n', 1) > 0, 'yes', 'no')", "SELECT 'yes'", ()),
         ("SELECT 1, @IF(false, 2), 3 WHERE @AND(true, NULL)", "SELECT 1, 3 WHERE ((TRUE))", ()),
+        ("{# it's shared; twice #}\nSELECT 1", "SELECT 1", ()),
+        ("@DEF(n, @EVAL(3 - 1)); SELECT x_@{n}", "SELECT x_2", ()),
+        (
+            "SELECT @SAFE_SUB(a, b)",
+            "SELECT CASE WHEN (a) IS NULL AND (b) IS NULL THEN NULL"
+            " ELSE COALESCE((a), 0) - COALESCE((b), 0) END",
+            (),
+        ),
+        (
+            "@UNION('distinct', @EACH([1, 2], n -> raw.t_@{n}))",
+            "SELECT * FROM dq_relation_0 AS t_1 UNION BY NAME SELECT * FROM dq_relation_1 AS t_2",
+            (),
+        ),
+        (
+            "@DEDUPLICATE(raw.t, [id], ['seen DESC'])",
+            "SELECT * FROM dq_relation_0 AS t"
+            " QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY seen DESC) = 1",
+            (),
+        ),
         ("SELECT @from_python(1) AS a", "SELECT dq_gap AS a", ("@from_python",)),
         ("JINJA_QUERY_BEGIN; SELECT {{ plus(1) }}, {{ lost() }}; JINJA_END;", "SELECT 1 + 1, dq_gap", None),
     ],
@@ -249,3 +268,75 @@ def test_an_argument_may_be_quoted_as_the_formatter_leaves_it(read, argument):
 def test_a_unit_test_file_that_is_not_text_is_named(read):
     (problem,) = read({"models/totals.sql": TOTALS, "tests/test_totals.yaml": b"\xff"}).problems
     assert (problem.span.file, problem.blocks) == ("tests/test_totals.yaml", True)
+
+
+@pytest.mark.parametrize(
+    ("line", "valid"),
+    [
+        ("""path = f"{day.strftime("%Y")}/{{x" + "{"  # it's""", True),
+        ("path = f'{\n'/'.join(f'{p}' for p in {'a'})}'", True),
+        ("path = = 1", False),
+    ],
+)
+def test_a_python_model_may_use_the_f_strings_of_a_newer_python(read, line, valid):
+    repository = read({"models/a.py": f"{line}\n@model('s.a')\ndef run(context): context.table('raw.b')"})
+    assert [problem.blocks for problem in repository.problems] == [True] * (not valid)
+    if valid:
+        model = named(repository, "s.a")
+        assert (model.span.line, model.parents) == (line.count("\n") + 2, (named(repository, "raw.b").id,))
+
+
+def test_an_external_model_that_a_neighbour_builds_is_that_model(write_repo):
+    files = {
+        **{f"{project}/config.yaml": CONFIG for project in "ab"},
+        "a/external_models.yaml": "- name: '`shop`.`fct_events`'",
+        "a/models/totals.sql": TOTALS,
+        "b/models/events.sql": EVENTS,
+    }
+    repository = read_sqlmesh(context_for(write_repo(files)))
+    events = named(repository, "shop.fct_events")
+    assert (events.project, named(repository, "shop.totals").parents) == ("b", (events.id,))
+
+
+@pytest.mark.parametrize(
+    ("audit", "other", "doubt"),
+    [
+        ("); SELECT * FROM @this_model WHERE n < 0", "", ""),
+        (", defaults (low = 0)); SELECT * FROM @this_model WHERE n < @low", "", ""),
+        ("); SELECT * FROM @this_model WHERE @column < 0", "", "it takes arguments"),
+        ("); SELECT * FROM @this_model WHERE item_id < 0", "", "no model has"),
+        (
+            "); SELECT * FROM @this_model WHERE n < 0",
+            "@model('s.b', audits=ALL)\ndef f(): 0",
+            "a model's list",
+        ),
+        ("); SELECT * FROM @this_model WHERE n < 0", "@model(", "a model that could"),
+    ],
+)
+def test_an_unlisted_audit_is_in_doubt_unless_it_looks_forgotten(read, audit, other, doubt):
+    files = {
+        "models/totals.sql": TOTALS,
+        "models/b.py": other,
+        "audits/a.sql": f"AUDIT (name positive{audit}",
+    }
+    (discard,) = (test.discard for test in read(files).tests.values() if test.discard)
+    assert discard.doubt.startswith(doubt) and bool(discard.doubt) == bool(doubt)
+
+
+@pytest.mark.parametrize(
+    ("selected", "kept"),
+    [("lat::INT, t.lon", True), ("t.*", True), ("@made()", True), ("lat, count(*) AS n", False)],
+)
+def test_a_grain_of_columns_that_the_model_lacks_is_no_key(read, selected, kept):
+    model = f"MODEL (name s.a, grain (lat, lon)); SELECT {selected} FROM raw.t"
+    assert bool(named(read({"models/a.sql": model}), "s.a").grain.value) == kept
+
+
+def test_a_neighbours_seed_does_not_replace_an_external_model(write_repo):
+    files = {
+        **{f"{project}/config.yaml": CONFIG for project in "ab"},
+        "a/external_models.yaml": "- name: raw.events",
+        "b/models/events.sql": "MODEL (name raw.events, kind SEED (path 'events.csv'));",
+    }
+    datasets = read_sqlmesh(context_for(write_repo(files))).datasets.values()
+    assert [dataset.kind for dataset in datasets] == [DatasetKind.SOURCE, DatasetKind.SEED]
