@@ -87,11 +87,6 @@ def _ceiling(dataset: Dataset, details: list[str], facts: Facts) -> tuple[Status
     if not dataset.increment.value and not _depends_on_the_day(dataset):
         # A late or corrected row is picked up, and only a group that vanishes stays behind.
         return Status.HARDENING, "each run totals all of the detail and merges the result"
-    if all(_is_history(detail, facts) for detail in details):
-        return (
-            Status.FLAGGED,
-            f"{facts.name(details[0])} keeps versions, and those of the past may never change",
-        )
     if comparing := _tested_comparison(dataset, details, facts):
         return Status.FLAGGED, f"the tests of {comparing}, which reads both, may reconcile them"
     return None
@@ -105,11 +100,6 @@ def _details_of(dataset: Dataset, facts: Facts) -> tuple[str, ...]:
     parent = facts.datasets.get(shape.drivers[0])
     unstored = parent and parent.materialization.value in (Materialization.VIEW, Materialization.EPHEMERAL)
     return facts.shape(parent.id).details if parent and unstored else ()
-
-
-def _is_history(detail: str, facts: Facts) -> bool:
-    snapshot = detail in facts.datasets and facts.datasets[detail].kind is DatasetKind.SNAPSHOT
-    return snapshot or any(column.endswith("valid_to") for column in facts.columns(detail))
 
 
 def _depends_on_the_day(dataset: Dataset) -> bool:

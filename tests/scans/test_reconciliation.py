@@ -237,8 +237,3 @@ def test_a_rate_from_a_lookup_is_not_the_detail(aggregate):
         " left join {{ source('raw', 'events') }} as r on r.day = s.sold_on group by 1"
     )
     assert "from stg_sales" in aggregate(sql=MERGED + sql).only("DQ-6").title
-
-
-def test_totals_of_past_versions_may_never_change(aggregate):
-    versions = {"staging/stg_sales": SALES.replace("amount", "amount, valid_from, valid_to")}
-    assert aggregate(models=versions).only("DQ-6").status == "flagged"
