@@ -26,6 +26,8 @@ _CHECKPOINT = re.compile(r"(Simple)?Checkpoint|add_(or_update_)?checkpoint|Check
 _NAMED_SUITE = re.compile(r"(get|add|add_or_update|create)_expectation_suite")
 _ADDS_ASSET = re.compile(r"add_\w+_asset")
 _NAMES_ASSET = re.compile(r"add_\w+_asset|get_asset|read_(csv|parquet|json)")
+# What 0.x wraps data in, which can be handed its suite.
+_OLD_DATASET = re.compile(r"Dataset$|^(from_pandas|get_batch|read_[a-z]+)$")
 _WHOLE_TABLE = re.compile(r"\s*select\s+\*\s+from\s+([\w.\"`]+)[\s;]*", re.IGNORECASE)
 _MAX_STEPS_TO_DATA = 50
 _ADDS = (
@@ -197,6 +199,8 @@ def _is_suite(term: Term) -> bool:
 
 
 def _is_validator(term: Term | None) -> bool:
+    if term and _OLD_DATASET.search(term.name) and term.given("expectation_suite", "expectation_suite_name"):
+        return True
     return bool(
         term and (term.name == "get_validator" or any(METHOD.fullmatch(call.name) for call in term.calls))
     )

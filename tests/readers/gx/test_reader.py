@@ -264,3 +264,15 @@ def test_a_range_is_proved_on_the_side_that_is_known(read):
     built, sold = read({"check.py": script % listed}).tests.values()
     assert built.rules == (rules.Range("built", rules.Bounds("1900")),)
     assert sold.unreadable
+
+
+def test_an_old_dataset_validates_the_suite_that_it_was_given(read):
+    script = """
+        import great_expectations as ge
+        fees = ge.DataContext().get_expectation_suite("fees")
+        assert ge.dataset.PandasDataset(frame, expectation_suite=fees).validate().success
+    """
+    stored = {f"gx/expectations/{name}.json": suite((UNIQUE, {"column": "a"})) for name in ("fees", "rents")}
+    repository = read(stored | {"check.py": script} | nightly("python check.py"))
+    (run,) = repository.runs
+    assert (summary(repository, run.tests), run.uncertain) == ([("fees", "a")], "")
