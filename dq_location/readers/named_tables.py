@@ -66,10 +66,14 @@ def row_condition(text: str, dialect: str) -> str:
     return to_duckdb(tree)
 
 
-def named_in_job(context: Context, job: Job, call: Invocation, datasets: Iterable[str]) -> set[str]:
-    """The datasets whose tables are named in the files that lead from the job to the call."""
-    files = dict.fromkeys((job.span.file, *(link.span.file for link in call.chain)))
-    words = _words(" ".join(map(sources_of(context.tree).text, files)))
+def files_of(job: Job, call: Invocation) -> set[str]:
+    """The files that lead from the job to the call."""
+    return {job.span.file, *(link.span.file for link in call.chain)}
+
+
+def named_in(files: set[str], context: Context, datasets: Iterable[str]) -> set[str]:
+    """The datasets whose tables the files name."""
+    words = _words(" ".join(map(sources_of(context.tree).text, sorted(files))))
     return {dataset for dataset in datasets if _words(context.catalog.datasets[dataset].table) in words}
 
 

@@ -21,7 +21,7 @@ from dq_location.readers.gx.suite import Expectation, Request, Store, Suite
 from dq_location.readers.identities import unused_id
 from dq_location.readers.jobs.python.great_expectations import Validating
 from dq_location.readers.jobs.python.sources import sources_of
-from dq_location.readers.named_tables import named_in_job
+from dq_location.readers.named_tables import files_of, named_in
 from dq_location.readers.tree import Tree, folder_of
 from dq_location.sql.rules import failing_rows
 
@@ -141,7 +141,7 @@ class _Suites:
     def _handled(self, job: Job, call: Invocation, tests: set[str]) -> frozenset[str]:
         """The datasets that the job validates, or that its files name."""
         datasets = {test.dataset for test in self.tests.values() if test.dataset}
-        named = named_in_job(self.context, job, call, datasets)
+        named = named_in(files_of(job, call), self.context, datasets)
         return frozenset(named | {dataset for test in tests if (dataset := self.tests[test].dataset)})
 
     def _table(self, request: Request) -> str | None:

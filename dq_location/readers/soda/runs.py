@@ -8,7 +8,7 @@ from dq_location.model.job import UNKNOWN, Invocation, Job, Run, Tool, Trigger
 from dq_location.model.span import Location, Setting, Span
 from dq_location.readers.command_line import CommandLine, command_line, is_vague, named_by
 from dq_location.readers.context import Context, name_parts
-from dq_location.readers.named_tables import named_in_job
+from dq_location.readers.named_tables import files_of, named_in
 
 # Not Soda's own: the reader of Python jobs adds it where the caller acts on failures alone.
 IGNORE_WARNINGS = "--ignore-warnings"
@@ -58,10 +58,12 @@ def soda_runs(context: Context, files: Mapping[str, CheckFile]) -> Iterator[Run]
     runs = list(_runs(context, files))
     datasets = {test.id: test.dataset or "" for file in files.values() for test in file.tests}
     for run in runs:
-        others = (other for other in runs if other.job is not run.job and not other.uncertain)
+        others = [other for other in runs if other.job is not run.job and not other.uncertain]
         theirs = run.builds & {datasets[test] for other in others for test in other.tests}
         ours = {datasets[test] for other in runs if other.job is run.job for test in other.tests}
-        foreign = theirs - ours - named_in_job(context, run.job, run.invocation, theirs)
+        # A module that several jobs share names the tables of them all.
+        own = files_of(run.job, run.invocation).difference(*(files_of(o.job, o.invocation) for o in others))
+        foreign = theirs - ours - named_in(own | {run.job.span.file}, context, theirs)
         yield replace(run, builds=run.builds - foreign)
 
 
