@@ -8,8 +8,8 @@ from dq_location.oracles.solver import condition_columns, contradictory, solve
 from dq_location.oracles.tables import Tables, aged, filled, times
 from dq_location.oracles.verdict import judge
 from dq_location.oracles.violation import LONG_AGO, Violation
-from dq_location.sql.blind_spots import decidable_part
 from dq_location.sql.clock import reads_clock
+from dq_location.sql.decidable import decidable_parts
 from dq_location.sql.parse import Untranslatable, parse
 from dq_location.sql.portable import rendered_from_clock
 
@@ -40,7 +40,9 @@ def slice_admits_nothing(case: Case) -> bool:
     where = slice_of(case.test)
     conditions = [where, *(bad_in_slice(rule, case) for rule in case.test.rules[:1])] if where else []
     try:
-        return any(contradictory(decidable_part(parse(text, "duckdb"))) for text in conditions if text)
+        return any(
+            contradictory(it) for text in conditions if text for it in decidable_parts(parse(text, "duckdb"))
+        )
     except Untranslatable:
         return False
 

@@ -16,8 +16,10 @@ from dq_location.oracles.cells import around, extremes, nth
 from dq_location.oracles.program import Program, compile_query
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.tables import cells_of, type_of
+from dq_location.sql.emptiness import always_empty
 from dq_location.sql.families import NUMERIC, Family, family_of
 from dq_location.sql.parse import Untranslatable
+from dq_location.sql.portable import portable, qualifiers
 from dq_location.sql.usage import MAX_CONSTANTS, Use
 
 MAX_SIFTED_ROWS = 400
@@ -70,8 +72,17 @@ def solve(condition: str, table: Table, preferred: Sequence[Row]) -> list[dict[s
         return []
 
 
+def returns_nothing(query: Query) -> bool:
+    """Whether the query's own filters rule out every row."""
+    try:
+        tree = portable(query.text, query.dialect, qualifiers(query))[0]
+        return always_empty(tree, contradictory)
+    except (Untranslatable, RecursionError):
+        return False
+
+
 def contradictory(condition: str) -> bool:
-    """Whether no row meets a condition from `decidable_part`, with every value that matters tried."""
+    """Whether no row meets a condition from `decidable_parts`, with every value that matters tried."""
     try:
         program = _program(condition)
         uses = list(program.uses.values())

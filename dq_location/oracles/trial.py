@@ -9,15 +9,17 @@ from dq_location.model.rule import Reconciles, rule_columns
 from dq_location.oracles import violation as plant
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.blindness import blind_survivors
+from dq_location.oracles.filters import filter_rules
 from dq_location.oracles.rule_breaking import breaking
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import find_violation
 from dq_location.oracles.slices import past_the_window, slice_admits_nothing
-from dq_location.oracles.solver import contradictory
+from dq_location.oracles.solver import returns_nothing
 from dq_location.oracles.tables import cells_of
 from dq_location.oracles.threshold import FLOOD, repeated, try_share, try_threshold
 from dq_location.oracles.verdict import judge, only_warns
 from dq_location.oracles.violation import Violation
+from dq_location.oracles.world import keeping
 from dq_location.sql.rules import LAST_MODIFIED
 
 
@@ -44,10 +46,10 @@ def _try(case: Case, bench: Bench) -> Trial:
     program = case.probe.program
     row = promised and promised.row
     pinned = cells_of(case.clean[case.dataset], row, promised.columns) if promised and row else {}
-    found = find_violation(case.world, program, case.probe.sees, pinned)
+    found = find_violation(case.world, program, case.probe.sees, pinned) or _past_every_filter(case)
     nothing_else_matters = promised and _reads_only_its_rule(case)
     if found is None:
-        if any(map(contradictory, program.blind_spots.filters)):
+        if case.test.query and returns_nothing(case.test.query):
             return _blind(case, promised, "no row can pass the filter in the test's SQL")
         if Reconciles(case.dataset) in case.test.rules and len(program.datasets) == 1:
             return _blind(case, promised, "the test compares the table with itself")
@@ -58,6 +60,19 @@ def _try(case: Case, bench: Bench) -> Trial:
     if promised and nothing_else_matters and case.test.definition:
         return _weakened(trial, Weakness.BLIND, judge(case, promised))
     return trial
+
+
+def _past_every_filter(case: Case) -> Violation | None:
+    """Random rows seldom meet several conditions at once, so each is solved apart."""
+    program, query = case.probe.program, case.test.query
+    if query is None or case.dataset not in case.clean:
+        return None
+    spare = keeping(case.world, filter_rules(query, program), ()).spare[case.dataset]
+    cells = cells_of(case.clean[case.dataset], spare, program.columns(case.dataset))
+    violation = plant.added_row(case.world, case.dataset, cells)
+    with suppress(SqlFailed):
+        return violation if case.probe.sees(violation.within(case.clean)) else None
+    return None
 
 
 def _rule_violations(case: Case) -> tuple[Violation | None, list[Violation]]:

@@ -40,7 +40,7 @@ def mentions_clock(text: str) -> bool:
 
 def is_clock(node: exp.Expr) -> bool:
     if isinstance(node, exp.Column):
-        return bool(_KEYWORD.fullmatch(node.name)) and not node.table
+        return bool(_KEYWORD.fullmatch(node.name)) and not node.table and not node.this.quoted
     if isinstance(node, exp.Anonymous):
         return bool(_CALL.fullmatch(node.name))
     kind: type = type(node)

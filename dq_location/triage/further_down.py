@@ -7,6 +7,7 @@ from dq_location.facts.flow import echoes, faults_behind, slice_suffices
 from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Fault, FaultKind
+from dq_location.sql.clock import mentions_clock
 
 
 def possible_controls(fault: Fault, facts: Facts) -> Iterator[DataTest]:
@@ -42,7 +43,10 @@ def _partial_readers(dataset: str, facts: Facts) -> Iterator[str]:
     for child in readers:
         shape = facts.shape(child)
         for_tests = shape.passes == (dataset,) and not shape.columns and not facts.repository.children(child)
-        every_row = sole or not shape.filters or facts.incremental(child)
+        # A filter on the clock never sees a repeat that lies on two days.
+        query = facts.datasets[child].query
+        steady = sole and query is not None and not mentions_clock(query.text)
+        every_row = steady or not shape.filters or facts.incremental(child)
         if dataset in shape.repeats and (for_tests or every_row or dataset not in shape.drivers):
             yield child
 
