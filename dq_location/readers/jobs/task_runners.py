@@ -10,6 +10,7 @@ from typing import Any
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Span
 from dq_location.readers.command_line import command_line
+from dq_location.readers.jobs.npm import follow_package_script
 from dq_location.readers.jobs.scope import MAX_DEPTH, TEST_COMMAND, Scope, Shell, shebang_flags
 from dq_location.readers.jobs.steps import ERREXIT, document, listed, start_of
 from dq_location.readers.yaml_nodes import Map
@@ -111,19 +112,6 @@ def _line(prefix: str, command: str, span: Span, scope: Scope) -> list[Invocatio
     return scope.shell(command, span)
 
 
-def _package_script(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
-    words = [word for word in arguments if word != "--"]
-    if words[:1] in (["run"], ["run-script"]):
-        del words[0]
-    file = scope.resolve("package.json")
-    scripts = document(scope, file).map("scripts") if file and file in scope.tree else Map()
-    if not words or words[0] not in scripts:
-        return []
-    return scope.via(span, f"script {words[0]}").shell(
-        " ".join([str(scripts[words[0]]), *words[1:]]), scripts.span(words[0])
-    )
-
-
 @lru_cache(maxsize=16)
 def _ini(text: str) -> configparser.ConfigParser:
     settings = configparser.ConfigParser(interpolation=None, strict=False)
@@ -157,7 +145,7 @@ def _unread(files: Sequence[str], arguments: Sequence[str], span: Span, scope: S
 RUNNERS: dict[str, Callable[[Sequence[str], Span, Scope], list[Invocation]]] = {
     "task": _task,
     "just": _just,
-    **dict.fromkeys(("npm", "yarn", "pnpm"), _package_script),
+    **dict.fromkeys(("npm", "yarn", "pnpm"), follow_package_script),
     "tox": _tox,
     "nox": partial(_unread, ("noxfile.py",)),
     "invoke": partial(_unread, ("tasks.py",)),

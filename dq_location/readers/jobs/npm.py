@@ -1,0 +1,50 @@
+"""The scripts of `package.json`, as npm, yarn and pnpm run them."""
+
+import posixpath
+from collections.abc import Sequence
+
+from dq_location.model.job import Invocation
+from dq_location.model.span import Span
+from dq_location.readers.command_line import command_line
+from dq_location.readers.jobs.scope import ROOT, Scope
+from dq_location.readers.jobs.steps import document
+from dq_location.readers.tree import folder_of
+
+_MANIFEST = "package.json"
+_MOVES = ("--prefix", "--cwd", "--dir", "-C")
+_CHOOSES = ("-w", "--workspace", "--filter", "-F")
+_CHOOSES_ALL = ("--workspaces", "-ws", "--ws", "-r", "--recursive")
+
+
+def follow_package_script(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocation]:
+    own = list(arguments[: arguments.index("--")] if "--" in arguments else arguments)
+    passed = arguments[len(own) + 1 :]
+    if own[:1] == ["workspace"]:
+        own[0] = "--workspace"
+    every = any(word in _CHOOSES_ALL for word in own)
+    line = command_line([word for word in own if word not in _CHOOSES_ALL], (*_MOVES, *_CHOOSES))
+    for folder in line.values(*_MOVES):
+        scope = scope.cd(folder)
+    name = next((word for word in line.words if word not in ("run", "run-script")), None)
+    if name is None:
+        return []
+    chosen = line.values(*_CHOOSES)
+    rest = passed if chosen or every or line.has(*_MOVES) else [*own[own.index(name) + 1 :], *passed]
+    found = []
+    for file in _members(chosen, scope) if chosen or every else [scope.resolve(_MANIFEST)]:
+        if file and file in scope.tree and name in (scripts := document(scope, file).map("scripts")):
+            inner = scope.cd(f"{ROOT}/{folder_of(file)}").via(span, f"script {name}")
+            found += inner.shell(" ".join([str(scripts[name]), *rest]), scripts.span(name))
+    return found
+
+
+def _members(chosen: Sequence[str], scope: Scope) -> list[str | None]:
+    """The packages below this one that are chosen by name or by folder; all of them if none is."""
+    root, folders = scope.resolve("."), set(map(scope.resolve, chosen))
+    files = (file for file in scope.tree.under(root or ".") if posixpath.basename(file) == _MANIFEST)
+    return [
+        file
+        for file in files
+        if folder_of(file) != root
+        and (not chosen or folder_of(file) in folders or document(scope, file).get("name") in chosen)
+    ]
