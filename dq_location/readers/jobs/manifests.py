@@ -1,4 +1,4 @@
-"""Jobs in files that no fixed name gives away: dbt Cloud exports, Kubernetes, and systems that are not read.
+"""Jobs in files that no fixed name gives away: dbt Cloud, Kestra, Kubernetes, and systems not read.
 
 A test command in a file of an unread system is opaque, so that its tests are never said not to run.
 """
@@ -10,7 +10,7 @@ from typing import Any
 
 from dq_location.model.job import UNKNOWN, Job, Trigger
 from dq_location.model.span import Span
-from dq_location.readers.jobs import dbt_cloud
+from dq_location.readers.jobs import dbt_cloud, kestra
 from dq_location.readers.jobs.scope import TEST_COMMAND, Scope
 from dq_location.readers.jobs.steps import ERREXIT, as_text, job_of, listed, unread_job, variables_of
 from dq_location.readers.tree import Unreadable
@@ -64,6 +64,9 @@ def _jobs_in(node: Any, name: str, scope: Scope) -> Iterator[Job]:
         return
     elif dbt_cloud.MARK in node:
         yield dbt_cloud.dbt_cloud_job(node, name, scope)
+    elif kestra.is_flow(node):
+        if (job := kestra.kestra_job(node, scope)).invocations:
+            yield job
     elif node.get("kind") == "CronJob":
         yield _cron_job(node, scope)
     elif keys := [key for key in _COMMAND_KEYS if key in node and _reaches_tests(node, key, scope)]:

@@ -1,0 +1,87 @@
+"""Kestra flows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
+from dq_location.model.span import Span
+from dq_location.readers.jobs.scope import TEST_COMMAND, Scope, Shell
+from dq_location.readers.jobs.steps import ERREXIT, as_text, in_sequence, job_of, listed, variables_of
+from dq_location.readers.yaml_nodes import Map
+
+_EXPRESSION = re.compile(r"\{\{\s*(.*?)\s*\}\}|\{%.*?%\}")
+_SCRIPTED = re.compile(r"\.(DbtCLI|SQLMeshCLI|Commands|shell\.Script|Bash)$")
+_DBT_TASK = re.compile(r"\.dbt\.cli\.(Build|Run|Test|Seed|Snapshot|Freshness)$")
+
+
+def is_flow(document: Map) -> bool:
+    return "namespace" in document and any("kestra" in _type(task) for task in document.seq("tasks").maps())
+
+
+def kestra_job(flow: Map, scope: Scope) -> Job:
+    name, span = flow.get("id", flow.file), flow.span("id")
+    automatic = not flow.get("disabled") and any(map(_enabled, flow.seq("triggers").maps()))
+    values = {f"vars.{key}": as_text(value) for key, value in flow.map("variables").items()}
+    for given in flow.seq("inputs").maps():
+        values[f"inputs.{given.get('id', given.get('name'))}"] = as_text(given.get("defaults", UNKNOWN))
+    # A task starts in a temporary folder.
+    start = replace(scope, directory=None).via(span, f"the flow {name} starts")
+    calls = in_sequence(scope, _Flow(values).steps(flow, start))
+    trigger = Trigger.SCHEDULE if automatic else Trigger.MANUAL
+    return job_of(name, "Kestra", span, trigger, calls, [flow.get("errors"), flow.get("afterExecution")])
+
+
+def _type(task: Map) -> str:
+    return as_text(task.get("type"))
+
+
+def _enabled(part: Map) -> bool:
+    return part.get("disabled") is not True
+
+
+@dataclass(frozen=True)
+class _Flow:
+    # What `{{ ... }}` stands for in a run that nobody gives inputs.
+    values: dict[str, str]
+
+    def filled(self, written: object) -> str:
+        text = _EXPRESSION.sub(lambda found: self.values.get(found[1], UNKNOWN), as_text(written))
+        return _EXPRESSION.sub(UNKNOWN, text)
+
+    def steps(self, holder: Map, scope: Scope) -> Iterator[list[Invocation]]:
+        groups = [holder.seq(key) for key in ("tasks", "then", "else", "defaults")]
+        groups += map(holder.map("cases").seq, holder.map("cases"))
+        for entry in (entry for group in groups for entry in group.maps()):
+            # A `Dag` wraps each of its tasks.
+            task, inner = entry.map("task") or entry, scope
+            if not _enabled(task):
+                continue
+            scope.reading.spend()
+            if task.get("allowFailure") is True or _type(task).endswith(".AllowFailure"):
+                place = task.span("allowFailure" if "allowFailure" in task else "type")
+                inner = scope.tolerating(place, "an allowed failure only ends the flow with a warning")
+            yield self._work(task, inner.via(task.span("id"), f"task {task.get('id')}"))
+            yield from self.steps(task, inner)
+
+    def _work(self, task: Map, scope: Scope) -> list[Invocation]:
+        kind, span = _type(task), task.span("type")
+        variables = {name: self.filled(value) for name, value in variables_of(task.map("env")).items()}
+        if "projectDir" in task:
+            variables["DBT_PROJECT_DIR"] = self.filled(task["projectDir"])
+        scope = scope.exporting(variables)
+        if found := _DBT_TASK.search(kind):
+            argv = ["dbt", "source", "freshness"] if found[1] == "Freshness" else ["dbt", found[1].lower()]
+            for option in ("select", "exclude", "selector", "target"):
+                argv += [word for text, _ in self._texts(task, option) for word in (f"--{option}", text)]
+            return scope.command(argv, span)
+        if _SCRIPTED.search(kind):
+            texts = self._texts(task, "beforeCommands", "commands", "script")
+            return scope.script(texts, Shell() if task.get("failFast") is False else ERREXIT)
+        unread = TEST_COMMAND.search(as_text([task.get(key) for key in ("commands", "script", "spec")]))
+        if unread or re.search(r"\.dbt\.cloud\.TriggerRun$|\.soda\.", kind):
+            return [scope.opaque(span, f"what its {kind.rpartition('.')[2]} task runs is not followed")]
+        return []
+
+    def _texts(self, task: Map, *keys: str) -> list[tuple[str, Span]]:
+        return [(self.filled(text), span) for key in keys for text, span in listed(task, key)]

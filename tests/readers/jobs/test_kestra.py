@@ -1,0 +1,52 @@
+import pytest
+
+from tests.readers.jobs.fates import GATES, HIDDEN, calls, commands, fate, jobs, triggers
+
+DBT = "type: io.kestra.plugin.dbt.cli.DbtCLI"
+TEST = f"{{id: t, {DBT}, commands: [dbt test]}}"
+SCHEDULE = "triggers: [{id: s, type: io.kestra.plugin.core.trigger.Schedule, cron: '@daily'%s}]"
+
+
+def flow(task, rest=""):
+    return {"flows/daily.yml": f"id: daily\nnamespace: shop\ntasks:\n  - {task}\n{rest}\n"}
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        (f"{{id: t, {DBT}, commands: [dbt test, echo done]}}", GATES),
+        (f"{{id: t, {DBT}, failFast: false, commands: [dbt test, echo done]}}", HIDDEN),
+        (f"{{id: t, {DBT}, allowFailure: true, commands: [dbt test]}}", HIDDEN),
+        (f"{{id: a, type: io.kestra.plugin.core.flow.AllowFailure, tasks: [{TEST}]}}", HIDDEN),
+        (f"{{id: a, type: io.kestra.plugin.core.flow.Dag, tasks: [{{task: {TEST}}}]}}", GATES),
+        (f"{{id: a, type: io.kestra.plugin.core.flow.Switch, cases: {{full: [{TEST}]}}}}", GATES),
+    ],
+)
+def test_what_hides_a_failure(write_repo, task, expected):
+    assert fate(calls(write_repo(flow(task)))) is expected
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        (f"{{id: t, {DBT}, commands: ['{{{{ inputs.command }}}} -s {{{{ kv(1) }}}}']}}", ["dbt build -s …"]),
+        ("{id: t, type: io.kestra.plugin.dbt.cli.Test, select: [marts]}", ["dbt test --select marts"]),
+        ("{id: t, type: io.kestra.plugin.dbt.cloud.TriggerRun}", ["opaque"]),
+        (f"{{id: t, {DBT}, disabled: true, commands: [dbt test]}}", []),
+    ],
+)
+def test_commands(write_repo, task, expected):
+    assert commands(calls(write_repo(flow(task, "inputs: [{id: command, defaults: dbt build}]")))) == expected
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [("", "manual"), (SCHEDULE % "", "schedule"), (SCHEDULE % ", disabled: true", "manual")],
+)
+def test_triggers(write_repo, rest, expected):
+    assert triggers(write_repo(flow(TEST, rest))) == {expected}
+
+
+def test_an_error_task_that_notifies(write_repo):
+    (job,) = jobs(write_repo(flow(TEST, "errors: [{id: e, type: io.kestra.plugin.slack.SlackExecution}]")))
+    assert job.notifies
