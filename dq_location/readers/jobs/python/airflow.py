@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
 
-from dq_location.model.job import Invocation, Job, Trigger
+from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.python.airflow_graph import Task, masking, tasks_of
@@ -30,6 +31,11 @@ _TRIGGERS = re.compile(r"trigger_dag_id=[\"']([\w.-]+)")
 # Patterns with groups are left out, since those can take for ever to match.
 _PLAIN_PATTERN = re.compile(r"\^?(\.\*)?[\w/.\\-]+(\.\*)?[\w/.\\-]*\$?")
 _AWAITS_DATA = re.compile(r"(Key|Object|File|FTP|Sql|Partition|Blob|Prefix|Table)\w*Sensor")
+_PINS = re.compile(r"(requirements[^/]*\.txt|pyproject\.toml|Pipfile|Dockerfile[^/]*|compose[^/]*\.ya?ml)$")
+_MAJOR = re.compile(
+    r"""(?:apache[-/]airflow(?:\[[^]\n]*\])?(?::(?:slim-)?| ?[=~]= ?|" ?= ?"| = "\^?)|AIRFLOW_VERSION="?"""
+    r"|azurecr\.io/runtime:)([123])\."
+)
 _SENDS = re.compile(r"Slack|Email|Teams|Discord|Pagerduty|Opsgenie|Sns|Telegram")
 
 
@@ -77,19 +83,34 @@ def _jobs(file: str, reader: Interpreter, scope: Scope, idle: set[Class]) -> Ite
         # A task starts in a temporary folder.
         start = replace(scope, directory=None).via(dag.span, f"DAG {name}")
         if calls := tuple(call for task in tasks for call in _invocations(task, reader, start, idle)):
-            triggers = frozenset({_trigger(dag)})
+            triggers = frozenset({_trigger(dag, reader.sources)})
             yield Job(name, "Airflow", dag.span, triggers, calls, _notifies(dag, tasks), _sensor(tasks))
 
 
 def _invocations(task: Task, reader: Interpreter, scope: Scope, idle: set[Class]) -> list[Invocation]:
     found = invocations_of_task(task, reader, scope.via(task.operator.span, f"task {task.name}"), idle)
     mask, doubt = masking(task) if found else (None, None)
+    if mask:
+        # A later line of the task's script may fail on the result, but the rule hides that too.
+        found = [one if one.tolerated else replace(one, doubt=None) for one in found]
     return [replace(one, tolerated=one.tolerated or mask, doubt=one.doubt or doubt) for one in found]
 
 
-def _trigger(dag: Term) -> Trigger:
-    schedule = dag.given("schedule", "schedule_interval", "timetable")
+def _trigger(dag: Term, sources: Sources) -> Trigger:
+    schedule = dag.given("schedule", "schedule_interval", "timetable", at=2, default=NotImplemented)
+    if schedule is NotImplemented:
+        # Airflow 2 then runs the DAG daily, and Airflow 3 never.
+        daily = UNKNOWN not in dag.keywords and ".sdk." not in dag.dotted and _is_airflow_2(sources)
+        return Trigger.SCHEDULE if daily else Trigger.MANUAL
     return Trigger.MANUAL if schedule is None or schedule == "@once" else Trigger.SCHEDULE
+
+
+@lru_cache(maxsize=1)
+def _is_airflow_2(sources: Sources) -> bool:
+    """By the versions that the repository pins or, without any, by an argument that Airflow 3 rejects."""
+    texts = map(sources.text, filter(_PINS.search, sources.tree.files))
+    majors = {major for text in texts for major in _MAJOR.findall(text)}
+    return "3" not in majors and bool(majors or sources.deployed("airflow", "schedule_interval"))
 
 
 def _sensor(tasks: list[Task]) -> Location | None:

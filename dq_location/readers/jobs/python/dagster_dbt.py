@@ -122,7 +122,10 @@ def _flags(project: Value, resources: list[Term]) -> list[Value]:
 
 
 def dbt_reply(reader: Interpreter, call: Term) -> Value:
-    """The answer of a method of the invocation; `NotImplemented` for any other call."""
+    """The answer of a method of the resource or the invocation; `NotImplemented` for any other call."""
+    if call.name == "get_defer_args":
+        # `--defer --state PATH` or nothing, and neither changes what is selected.
+        return []
     invocation = call.owner
     if not invocation or _RESULT not in invocation.attributes:
         return NotImplemented

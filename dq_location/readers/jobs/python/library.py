@@ -178,11 +178,13 @@ class Libraries:
         if "task_id" in call.keywords:
             return
         arguments = call.arguments or []
+        # A pool's worker in a file with no tool may still be given the function that runs one.
+        pooled = call.name == "submit"
         for index, value in enumerate([*arguments, *call.keywords.values()]):
-            if isinstance(value, Function) and reader.sources.reaches(value.closure.file, TOOLS):
+            if isinstance(value, Function) and (pooled or reader.sources.reaches(value.closure.file, TOOLS)):
                 outer, self._handed_to = self._handed_to, self._handed_to or call.span
                 since = len(reader.exits)
-                passed = arguments[index + 1 :] if call.name == "submit" else []
+                passed = arguments[index + 1 :] if pooled else []
                 reader.attempt(partial(reader.call, value, passed, {}, {}))
                 del reader.exits[since:]
                 self._handed_to = outer

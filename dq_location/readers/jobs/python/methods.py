@@ -91,7 +91,13 @@ def optional_words(words: list[Value]) -> list[Value]:
         flag, equals, _ = text(word.value).replace(" ", "=").partition("=")
         return flag + (equals and "=" + UNKNOWN) if flag.startswith("-") and flag != "--empty" else UNKNOWN
 
-    return list(map(certain, words))
+    kept = list(words)
+    for place in reversed(range(len(words) - 1)):
+        pair = [word.value for word in words[place : place + 2] if isinstance(word, Perhaps)]
+        # Unit tests that only some environments skip still run, and no data test is in doubt.
+        if pair[1:] == ["unit_test"] and text(pair[0]).startswith("--exclude-resource-type"):
+            del kept[place : place + 2]
+    return list(map(certain, kept))
 
 
 def _format(template: str, arguments: list[Value], keywords: dict[str, Value]) -> Value:

@@ -57,7 +57,7 @@ def follow_arguments(argv: Sequence[str], span: Span, scope: Scope) -> list[Invo
 
 
 def _module(sources: Sources, name: str, scope: Scope) -> str | None:
-    module = sources.module(name, join(scope.directory or ".", "__main__.py"))
+    module = sources.module(name, join(scope.resolve(".") or ".", "__main__.py"))
     return module and (sources.file(f"{module}/__main__") or sources.file(module))
 
 
@@ -72,7 +72,7 @@ def _pytest(argv: Sequence[str], scope: Scope) -> Iterator[Invocation]:
     sources = sources_of(scope.tree)
     named = [word.partition("::")[0] for word in argv if not word.startswith("-")]
     paths = [scope.resolve(path) for path in named if scope.holds(path)]
-    folders = tuple("" if path == "." else f"{path}/" for path in paths or [scope.directory or "."])
+    folders = tuple("" if path == "." else f"{path}/" for path in paths or [scope.resolve(".") or "."])
     for file in sources.files:
         chosen = file in paths or (file.startswith(folders) and _TEST_FILE.search(file))
         if not chosen or sources.mentions(file, _MOCKS):

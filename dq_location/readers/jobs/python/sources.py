@@ -34,10 +34,6 @@ _IMPORT = re.compile(r"\n[ \t]*+(?:from[ \t]+([\w.]+)[ \t]+import|import)[ \t]+(
 _NOT_DEPLOYED = re.compile(
     r"(^|/)(tests?|\w+_tests|archived?|deprecated|docs)/|(^|/)(test_[^/]*|conftest\.py)$"
 )
-# Type aliases and type parameters, which Python 3.11 cannot parse and which change nothing here.
-_TYPE_SYNTAX = re.compile(
-    r"^([ \t]*)type (?=\w+ =)|^([ \t]*(?:async def|def|class) \w+)\[(?:[^][\n]|\[[^][\n]*\])*\]", re.MULTILINE
-)
 # A repository folder with one of these names holds work for that library, not the library.
 _LIBRARIES = frozenset(
     ("airflow", "cosmos", "dagster", "dbt", "great_expectations", "prefect", "soda", "sqlmesh")
@@ -172,7 +168,9 @@ def _parsed(code: str) -> ast.Module:
         try:
             return ast.parse(code)
         except SyntaxError:
-            return ast.parse(_TYPE_SYNTAX.sub(r"\1\2", code))
+            from dq_location.readers.jobs.python.newer_syntax import for_older_python
+
+            return ast.parse(for_older_python(code))
 
 
 def _shared(one: str, other: str) -> int:

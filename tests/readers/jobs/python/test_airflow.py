@@ -170,3 +170,32 @@ def test_triggers_and_notifications(write_repo, options, trigger, notifies):
 @pytest.mark.parametrize(("rule", "count"), [("dai*.py", 0), (".*ly.py", 0), ("weekly", 1)])
 def test_airflowignore(write_repo, rule, count):
     assert len(jobs(write_repo(dag(TEST) | {"dags/.airflowignore": rule}))) == count
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"requirements.txt": "apache-airflow[s3]==2.9.1"}, Trigger.SCHEDULE),
+        ({"docker-compose.yml": "image: apache/airflow:2.10.0"}, Trigger.SCHEDULE),
+        ({"dags/other.py": "import airflow\nairflow.DAG('o', schedule_interval=None)"}, Trigger.SCHEDULE),
+        ({"Dockerfile": "FROM apache/airflow:3.0.2"}, Trigger.MANUAL),
+        ({}, Trigger.MANUAL),
+    ],
+)
+def test_only_airflow_2_runs_a_dag_with_no_schedule_daily(write_repo, files, expected):
+    (job,) = jobs(write_repo(dag(TEST, options="catchup=False") | files))
+    assert job.triggers == {expected}
+
+
+def test_a_trigger_rule_hides_what_the_task_makes_of_the_results_too(write_repo):
+    test = TEST.replace("dbt test", "dbt test; jq -e . target/run_results.json")
+    assert list(map(fate, invocations(write_repo(dag(test, DONE, "test >> done"))))) == ["hidden"]
+
+
+def test_unit_tests_that_some_environments_skip_leave_the_selection_known(write_repo):
+    lines = """
+        flags = ["-s", "marts"]
+        if Variable.get("stage") == "prod": flags += ["--exclude-resource-type", "unit_test"]
+        BashOperator(task_id="t", bash_command="dbt build " + " ".join(flags))
+    """
+    assert commands(invocations(write_repo(dag(lines)))) == ["dbt build -s marts"]

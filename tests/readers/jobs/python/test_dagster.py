@@ -117,3 +117,13 @@ def test_a_component(write_repo):
     """
     (found,) = invocations(write_repo({"defs/dbt/defs.yaml": component, "shop/dbt_project.yml": ""}))
     assert (commands([found]), found.directory) == (["dbt build --exclude tag:slow"], "shop")
+
+
+def test_deferring_leaves_the_selection_known(write_repo):
+    assets = """
+        from dagster_dbt import dbt_assets
+        @dbt_assets(manifest="manifest.json")
+        def models(context, dbt):
+            yield from dbt.cli(["build", *dbt.get_defer_args()], context=context).stream()
+    """
+    assert commands(invocations(write_repo({"assets.py": code(assets)}))) == ["dbt build"]

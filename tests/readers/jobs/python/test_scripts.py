@@ -169,3 +169,13 @@ def test_the_script_never_runs(write_repo):
     )
     assert commands(run(root)) == ["dbt test"]
     assert (root / "job.py").exists()
+
+
+def test_a_function_that_the_repositorys_own_pool_runs(write_repo):
+    pool = """
+        from concurrent.futures import ThreadPoolExecutor
+        def work(tasks): tasks[0]()
+        def start(function): ThreadPoolExecutor().submit(work, [function])
+    """
+    job = "import subprocess, pool\npool.start(lambda: subprocess.run(['dbt', 'test'], check=True))\n"
+    assert commands(run(write_repo({"pool.py": code(pool), "job.py": job}))) == ["dbt test"]
