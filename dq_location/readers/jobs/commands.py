@@ -115,7 +115,7 @@ def _python(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invocati
     file = scope.find(words[0]) if words and not words[0].startswith("-") else None
     text = scope.text(file) if file else " ".join(words[1:2])
     if RESULT_FILES.search(text) and _CAN_FAIL.search(text):
-        scope.job.observe(span, "this reads the results file and may act on it")
+        scope.job.observe(span, "this reads the results file and may act on it", [text])
     scope, words = scope.respelled(words)
     return follow_python(words, span, scope)
 

@@ -14,6 +14,8 @@ _NAMES = ("GNUmakefile", "makefile", "Makefile")
 _WITH_VALUE = ("-C", "--directory", "-f", "--file", "--makefile")
 # Alone, or among the short options that take no value.
 _IGNORES_ERRORS = re.compile(r"-[BdekLrRsStw]*i|--ignore-errors")
+# The goals with which software is built from its source, as after `./configure`.
+_COMPILES = re.compile(r"(alt|un)?install|(dist)?clean|\d+|\w+=.*")
 _PREFIX = re.compile(r"^[@+\s-]*")
 
 
@@ -27,7 +29,8 @@ def follow_make(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invo
     here = [path for name in names if (path := scope.resolve(name)) and path in scope.tree]
     file = here[0] if here else scope.find_any(names)
     if file is None:
-        return [scope.opaque(span, "its Makefile was not found")]
+        compiles = all(map(_COMPILES.fullmatch, line.words))
+        return [] if compiles else [scope.opaque(span, "its Makefile was not found")]
     overrides = dict(word.split("=", 1) for word in line.words if "=" in word)
     makefile = Makefile(scope, overrides)
     makefile.read(file)

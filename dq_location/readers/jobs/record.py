@@ -2,15 +2,30 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from dq_location.model.job import UNKNOWN
+from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.span import Location, Span
 
+_RUN_RESULTS = "run_results.json"
 RESULT_FILES = re.compile(r"run_results\.json|sources\.json|dbt\.log")
 # A value that tells how a test command ended.
 RESULT = f"{UNKNOWN}result{UNKNOWN}"
+
+
+@dataclass(frozen=True, slots=True)
+class Observer:
+    """A line that looks at a test's result."""
+
+    place: Location
+    # The only results that it names are dbt's `run_results.json`.
+    only_run_results: bool
+
+    def sees(self, call: Invocation) -> bool:
+        """Freshness goes to `sources.json`, and other tools write neither file."""
+        writes = call.tool is Tool.DBT and "freshness" not in call.arguments
+        return writes or not self.only_run_results
 
 
 @dataclass
@@ -18,7 +33,7 @@ class JobRecord:
     commands: int = 0
     # The files that hold a test's output, and the lines that look at one.
     outputs: set[str] = field(default_factory=set)
-    observers: list[Location] = field(default_factory=list)
+    observers: list[Observer] = field(default_factory=list)
     # The files through which a platform lets one step set variables for the next.
     channels: dict[str, dict[str, str]] = field(default_factory=dict)
     # The Dockerfiles that the job has built, by tag.
@@ -41,16 +56,19 @@ class JobRecord:
 
     def notice(self, words: Iterable[str], span: Span) -> bool:
         """Records that the line looks at a test's result, if it does."""
-        if tells := self.tells(words):
-            self.observe(span, "this looks at the result and may act on it")
-        return tells
+        if telling := [word for word in words if self.tells([word])]:
+            self.observe(span, "this looks at the result and may act on it", telling)
+        return bool(telling)
 
-    def observe(self, span: Span, note: str) -> None:
-        self.observers.append(Location(span, note))
+    def observe(self, span: Span, note: str, texts: Sequence[str] = ()) -> None:
+        """`texts` are those in which the line names the results, if it does."""
+        others = (text.replace(_RUN_RESULTS, "") for text in texts)
+        narrow = bool(texts) and all(_RUN_RESULTS in text for text in texts) and not self.tells(others)
+        self.observers.append(Observer(Location(span, note), narrow))
 
-    def observer_since(self, count: int) -> Location | None:
-        """The first line to look at a result after `count` others had."""
-        return self.observers[count] if count < len(self.observers) else None
+    def observer_since(self, count: int, call: Invocation) -> Location | None:
+        """The first line to look at the command's result after `count` others had looked at any."""
+        return next((later.place for later in self.observers[count:] if later.sees(call)), None)
 
 
 def _assigned(lines: Iterable[str], certain: bool) -> dict[str, str]:

@@ -113,7 +113,7 @@ class Reading:
 class Scope:
     tree: Tree
     reading: Reading
-    # Relative to the audited root; None when the files do not say.
+    # Relative to the audited root, or absolute on another machine; None when the files do not say.
     directory: str | None = "."
     environment: Mapping[str, str] = field(default_factory=dict)
     # From the trigger to the call that led here.
@@ -134,7 +134,10 @@ class Scope:
         return replace(self, chain=chain, depth=self.depth + 1, standard_input=None)
 
     def cd(self, path: str) -> "Scope":
-        return replace(self, directory=self.resolve(path))
+        target = join(self.directory or UNKNOWN, path) if UNKNOWN not in path else UNKNOWN
+        # How a container's or a server's own path ends may still tell one project from another.
+        foreign = target.startswith("/") and not target.startswith(ROOT)
+        return replace(self, directory=self.resolve(path) or (target if foreign else None))
 
     def exporting(self, variables: Mapping[str, str]) -> "Scope":
         return replace(self, environment={**self.environment, **variables}) if variables else self
@@ -206,8 +209,10 @@ class Scope:
 
     def invocation(self, tool: Tool, arguments: Sequence[str], span: Span, note: str = "") -> Invocation:
         chain = (*self.chain, Location(span, note or " ".join((tool.value, *arguments))))
+        # Only a dbt project is found by how a foreign path ends.
+        directory = self.directory if tool is Tool.DBT else self.resolve(".")
         return Invocation(
-            tool, tuple(arguments), chain, self.directory, self.environment, (), self.tolerated, self.doubt
+            tool, tuple(arguments), chain, directory, self.environment, (), self.tolerated, self.doubt
         )
 
     def opaque(self, span: Span, why: str) -> Invocation:

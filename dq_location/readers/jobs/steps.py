@@ -68,7 +68,7 @@ def in_sequence(scope: Scope, steps: Iterable[list[Invocation]]) -> tuple[Invoca
     scope.reading.start_job()
     job = scope.job
     reached = [(call, len(job.observers)) for step in steps for call in step]
-    return tuple(replace(call, doubt=call.doubt or job.observer_since(before)) for call, before in reached)
+    return tuple(replace(call, doubt=call.doubt or job.observer_since(seen, call)) for call, seen in reached)
 
 
 def merged(jobs: Iterable[Job]) -> list[Job]:

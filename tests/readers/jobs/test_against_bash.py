@@ -93,3 +93,20 @@ def test_any_text_is_read_without_a_crash(tmp_path):
                 [*"\"'`$(){}[]<>|&;#\\\n=é", "", "<<E\n"]
             )
         assert all(call.chain for call in script(tmp_path, "".join(characters)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "set -o pipefail && cd . && dbt test 2>&1 | cat",
+        "set -o pipefail && dbt test 2>&1 | cat 2>&1 | cat",
+        "cd . && dbt test 2>&1 | cat",
+        "dbt test && echo a 2>&1 | cat",
+        "dbt test || echo a > /dev/null",
+        "v=$(echo a$); dbt test",
+    ],
+)
+def test_what_the_grammar_reads_otherwise(tmp_path, really, text):
+    expected, found = really("bash", "-c", text), script(tmp_path, text)
+    assert fate(found) is expected
+    assert fate(found, static=True) in (expected, UNKNOWN)

@@ -199,3 +199,10 @@ def test_a_reaction_that_is_not_followed_is_not_called_hiding(tmp_path, text):
 @pytest.mark.parametrize("text", ["set -o pipefail; dbt test | tee log", "dbt test && echo a && echo b"])
 def test_the_last_command_gates_without_errexit_in_a_static_audit(tmp_path, text):
     assert fate(script(tmp_path, text), static=True) is GATES
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"), [("target/run_results.json", HIDDEN), ("target/sources.json", UNKNOWN)]
+)
+def test_freshness_is_not_in_the_results_of_a_run(tmp_path, file, expected):
+    assert fate(script(tmp_path, f"dbt source freshness || true\njq -e . {file}")) is expected

@@ -24,10 +24,12 @@ def projects_at(graphs: Sequence[Graph], directory: str | None, project_dir: str
         return fitting
     # A container or a runner holds the repository, or a part of it, under a path of its own.
     shared = [_shared_suffix(graph, path) for graph in graphs]
-    longest = max(shared, default=0)
+    longest = max(shared, default=None)
     return [graph for graph, length in zip(graphs, shared, strict=True) if length == longest]
 
 
-def _shared_suffix(graph: Graph, path: str) -> int:
+def _shared_suffix(graph: Graph, path: str) -> tuple[int, bool]:
+    """How many names the two end with, and whether those are all of the project's."""
     ours, theirs = graph.folder.split("/")[::-1], path.split("/")[::-1]
-    return len(posixpath.commonprefix([ours, theirs])) or int(theirs[0] == graph.name)
+    shared = len(posixpath.commonprefix([ours, theirs]))
+    return shared or int(theirs[0] == graph.name), shared == len(ours)

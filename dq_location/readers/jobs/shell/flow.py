@@ -18,7 +18,7 @@ from dq_location.readers.jobs.shell.programs import Input, Programs
 from dq_location.readers.jobs.shell.simple import Commands
 from dq_location.readers.jobs.shell.sketch import SUCCESS, TRUE, Piece
 from dq_location.readers.jobs.shell.state import State, holds_site
-from dq_location.readers.jobs.shell.syntax import field, outermost, parse, source
+from dq_location.readers.jobs.shell.syntax import buried_list, field, outermost, parse, source
 from dq_location.readers.jobs.shell.words import Variables
 
 _FAILS = re.compile(r"\bexit [1-9]")
@@ -70,6 +70,7 @@ class Walker:
         self._programs = Programs(state)
         self.commands = Commands(state, self.block, self.script, self._programs)
         self._loops = Loops(state, self.commands, self.block, self._condition)
+        self._lifted: set[Node] = set()
 
     def script(self, text: str, origin: Span, separator: str = "; ") -> Piece:
         root = parse(text)
@@ -100,9 +101,13 @@ class Walker:
 
     def statement(self, node: Node) -> Piece:
         self.state.scope.reading.spend()
+        if (buried := buried_list(node)) and buried not in self._lifted:
+            return self._lift(buried, node)
         match node.type:
+            case "list" if node in self._lifted:
+                return self.statement(node.named_children[-1])
             case "list":
-                return self._list(node.children[0], node.children[1].type, node.named_children[-1])
+                return self._list(node, node.named_children[-1])
             case "pipeline":
                 return self._pipeline([part for part in node.named_children if part.type != "comment"])
             case "negated_command":
@@ -139,10 +144,18 @@ class Walker:
     def _enclosed(form: str, piece: Piece) -> Piece:
         return piece if piece == SUCCESS else piece._replace(script=form.format(piece.script))
 
-    def _list(self, first: Node, connective: str, second: Node) -> Piece:
-        state = self.state
+    def _lift(self, buried: Node, statement: Node) -> Piece:
+        """Reads the statement as the right side of the list, with only that side left inside it."""
+        self._lifted.add(buried)
+        try:
+            return self._list(buried, statement)
+        finally:
+            self._lifted.discard(buried)
+
+    def _list(self, node: Node, second: Node) -> Piece:
+        state, first, connective = self.state, node.children[0], node.children[1].type
         if connective == "||":
-            around = state.suspecting(second, "`||` takes the place of the failure")
+            around = state.suspecting(node.named_children[-1], "`||` takes the place of the failure")
         else:
             around = state.having(
                 unless_last=Location(state.span(first), "`set -e` ignores a failure before `&&`")

@@ -146,8 +146,8 @@ class State:
             own = _SITE.sub(":", script.replace("@@", "").replace(f"@{site.number}@", "fail"))
             suspect, plain = site.suspect or self.trap, is_plain(own)
             skeleton = Skeleton(own, shell.flags, site.span, self.coins, shell.passing, suspect, plain)
-            doubt = self.scope.job.observer_since(site.observers_before) or self.unread
             for call in site.invocations:
+                doubt = self.scope.job.observer_since(site.observers_before, call) or self.unread
                 yield replace(call, skeletons=(skeleton, *call.skeletons), doubt=call.doubt or doubt)
 
 

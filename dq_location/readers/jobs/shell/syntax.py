@@ -1,5 +1,6 @@
 """Bash as tree-sitter parses it."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
@@ -14,7 +15,20 @@ def _parser() -> Parser:
 
 @lru_cache(maxsize=2048)
 def parse(script: str) -> Node:
-    return _parser().parse(script.encode(errors="replace") + b"\n").root_node
+    code = script.encode(errors="replace") + b"\n"
+    root = _parser().parse(code).root_node
+    if root.has_error and b"$)" in code:
+        # To bash a `$` that starts no expansion is plain text, as in `$(grep .py$)`. The grammar rejects it.
+        return _parser().parse(re.sub(rb"(?<![$\\])\$\)", rb"\\$)", code)).root_node
+    return root
+
+
+def buried_list(node: Node) -> Node | None:
+    """The grammar reads `a && b 2>&1 | c` as `{ a && b; } 2>&1 | c`. Bash redirects and pipes only `b`."""
+    inner = node
+    while inner.type in ("pipeline", "redirected_statement"):
+        inner = inner.children[0]
+    return inner if inner.type == "list" and inner != node else None
 
 
 def source(node: Node | None) -> str:
