@@ -23,9 +23,10 @@ def closeness(job: Job) -> int:
 
 
 def is_production(run: Run) -> bool:
-    """A package tries itself on fixtures after each merge, and that deploys nothing."""
-    call = run.invocation
-    rehearsal = any(map(holds_fixtures, (call.directory or "", *call.arguments)))
+    """A package that tries itself on fixtures deploys nothing, nor does a check that a merge only repeats."""
+    call, triggers = run.invocation, run.job.triggers
+    repeated = Trigger.PULL_REQUEST in triggers and Trigger.SCHEDULE not in triggers
+    rehearsal = repeated or any(map(holds_fixtures, (call.directory or "", *call.arguments)))
     return run.job.in_production and not run.uncertain and not rehearsal
 
 
@@ -65,11 +66,11 @@ class Production:
     def of_test(self, test: DataTest) -> Run | None:
         dataset = self._repository.datasets.get(test.dataset or "")
         run = self._by_dataset.get(test.dataset or "")
+        if run is None and (dataset is None or dataset.kind is DatasetKind.TABLE):
+            run = self._by_project.get((test.framework, test.project))
         # A job that only checks a model's table says nothing about where the model is built and tested.
         if run and test.framework in (Framework.DBT, Framework.SQLMESH) and not could_run(run, test):
             return None
-        if run is None and (dataset is None or dataset.kind is DatasetKind.TABLE):
-            return self._by_project.get((test.framework, test.project))
         return run
 
 

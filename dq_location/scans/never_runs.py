@@ -17,7 +17,7 @@ from dq_location.model.job import Run, Runs, Trigger
 from dq_location.model.proof import Oracle, Outcome
 from dq_location.model.remedy import LetFail, Respell, RunTests
 from dq_location.model.span import Location
-from dq_location.scans.execution import exercises
+from dq_location.scans.execution import closeness, exercises
 from dq_location.scans.rule import Suspect, at_most, cite, listed, subject_of
 from dq_location.scans.runners import (
     builds_without_tests,
@@ -27,6 +27,7 @@ from dq_location.scans.runners import (
     misselects,
     production_of,
     projects_tested_in_production,
+    run_unattended,
     unselected,
 )
 from dq_location.scans.runs import chain_of, command_of, could_run, declared_job, identity_of
@@ -93,19 +94,25 @@ def swallowed_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
     failures = facts.evidence.failures
     hidden = [run for run in facts.repository.runs if failures[run].outcome is Outcome.SURVIVED]
     gates = facts.once(closest_gates) if hidden else {}
+    automated = facts.once(run_unattended) if hidden else set()
     for run in hidden:
         proof, call = failures[run], run.invocation
         culprit = proof.location or call.tolerated or Location(call.span, "its failure is hidden")
         tests = [test for test in facts.tests if test.id in run.tests and exercises(run, test)]
+        what = "freshness checks" if all(test.kind is Kind.FRESHNESS for test in tests) else "tests"
         exposed = [test for test in tests if test.id not in gates or not covers(gates[test.id], run)]
-        for test in exposed or tests[:1]:
+        # Whoever starts a job by hand watches it, and the job that starts by itself is the one to mend.
+        unwatched = exposed
+        if not closeness(run.job) and not automated.isdisjoint(run.tests):
+            unwatched = [test for test in exposed if test.id not in automated and not run.uncertain]
+        for test in unwatched or exposed or tests[:1]:
             candidate = replace(
                 _about(test, facts, suspect, culprit, *chain_of(run)),
                 cause=f"{culprit.span.file} {run.job.name} {culprit.note}"
                 if call.tolerated
                 else identity_of(run),
                 title=f"The job {run.job.name} stays green when {facts.describe(test)} fails",
-                headline=f"The job {run.job.name} stays green when any of {COUNT} tests fails",
+                headline=f"The job {run.job.name} stays green when any of {COUNT} {what} fails",
                 advice="Let the failure of the tests end the job.",
                 proofs=(proof,),
                 remedies=(LetFail(run),),
@@ -114,12 +121,18 @@ def swallowed_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
                 other = gates[test.id]
                 why = f"{other.job.name} ({other.invocation.span}) runs the same tests and can fail"
                 candidate = at_most(Status.REFUTED, replace(candidate, subject=Subject(None)), why)
+            elif not unwatched:
+                why = "only a person starts it, and a job that starts by itself runs the same tests"
+                candidate = at_most(Status.HARDENING, candidate, why)
             elif run.uncertain:
                 why = f"which tests the command selects is not known: {run.uncertain}"
                 candidate = replace(candidate, subject=Subject(None), violation=None)
                 title = f"The job {run.job.name} stays green when `{command_of(run)}` fails"
                 yield at_most(Status.FLAGGED, replace(candidate, title=title), why)
                 break
+            elif rival := _undecided_rival(run, test, facts):
+                why = f"{rival.job.name} ({rival.invocation.span}) runs the same tests and may fail"
+                candidate = at_most(Status.FLAGGED, candidate, why)
             yield candidate
 
 
@@ -307,6 +320,13 @@ def unheard_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             candidate = suspect(Subject(None), f"{job.span.file} {job.name}", title, place)
             candidate = replace(candidate, advice="Notify a channel or a pager when the job fails.")
             yield at_most(Status.HARDENING, candidate, "an alert may be set up outside the repository")
+
+
+def _undecided_rival(hidden: Run, test: DataTest, facts: Facts) -> Run | None:
+    """Another job's run of the test, as near to production, of which it is not known whether it gates."""
+    execution = facts.evidence.executions[test.id]
+    rival = execution.run if execution.runs is Runs.UNKNOWN else None
+    return rival if rival and not rival.uncertain and covers(rival, hidden) else None
 
 
 def _omission(run: Run, test: DataTest) -> tuple[str, str, str]:

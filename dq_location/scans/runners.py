@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Framework
-from dq_location.model.job import Execution, Run, Runs
+from dq_location.model.job import Execution, Run, Runs, Tool
 from dq_location.model.proof import Outcome
 from dq_location.scans.execution import Production, closeness, exercises, is_production
 from dq_location.scans.rule import MIN_HABIT
@@ -37,6 +37,12 @@ def projects_tested_in_production(facts: Facts) -> set[tuple[Framework, str]]:
     selected = {test for run in runs for test in run.tests}
     tests = (test for test in facts.tests if test.id in selected)
     return {(t.framework, t.project) for t in tests if t.kind not in (Kind.FRESHNESS, Kind.CONSTRAINT)}
+
+
+def run_unattended(facts: Facts) -> set[str]:
+    """The tests that a job which starts by itself runs, or may run by a command that can be read."""
+    runs = (run for run in facts.repository.runs if run.invocation.tool is not Tool.OPAQUE)
+    return {test for run in runs if closeness(run.job) for test in run.tests}
 
 
 def covers(gate: Run, hidden: Run) -> bool:

@@ -167,3 +167,37 @@ def test_the_integration_job_of_a_package_is_not_its_production(report):
     }
     found = report("cd integration_tests && dbt build --empty", files, static=True)
     assert [it.status for it in found.shown("DQ-3")] == ["flagged"]
+
+
+def test_a_check_that_a_merge_repeats_is_not_production(report):
+    both = on("pull_request", "dbt run").replace("pull_request:", "pull_request:\n  push: {branches: [main]}")
+    found = report(None, {REVIEW: both})
+    assert [(it.rule, it.status) for it in found.shown("DQ-3")] == [("no-job-in-sight", "flagged")]
+
+
+@pytest.mark.parametrize(("job", "shown"), [("dbt build || true", WORKFLOW), (None, REVIEW)])
+def test_a_job_started_by_hand_is_only_shown_where_no_other_runs_its_tests(report, job, shown):
+    found = report(job, {REVIEW: on("workflow_dispatch", "dbt test || true")})
+    assert [cited(finding)[0] for finding in found.shown("DQ-3")] == [f"{shown}:7"]
+
+
+def test_a_hidden_failure_is_flagged_while_another_job_may_gate(report):
+    other = nightly("dbt test || true", "jq -e . target/run_results.json")
+    assert report("dbt build || true", {REVIEW: other}).only("swallowed-failure").status == "flagged"
+
+
+def test_building_software_from_source_runs_no_test(report):
+    assert runs(report("cd /usr/src/python && make && make install; cd -; dbt run")) == {"never"}
+
+
+def test_a_project_is_found_by_the_end_of_a_containers_path(write_repo):
+    files = project(MODELS, SCHEMA, job=None)
+    copies = {f"{folder}/{path}": text for folder in ("shop", "old/shop") for path, text in files.items()}
+    found = audited(write_repo(copies | {WORKFLOW: nightly("cd /app/shop && dbt build")}))
+    executions = found.audit.evidence.executions.values()
+    assert {it.test.project for it in executions if it.runs == "gating"} == {"shop"}
+
+
+def test_another_frameworks_job_does_not_handle_a_singular_test(report):
+    files = {"tests/stray.sql": "select 1 where false", "checks.yml": "checks for orders:\n  - row_count > 0"}
+    assert not report("soda scan -d shop checks.yml", files).of("unselected-test")
