@@ -8,8 +8,10 @@ from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
 from dq_location.readers.jobs.scope import TEST_COMMAND, Scope, Shell
 from dq_location.readers.jobs.steps import ERREXIT, as_text, in_sequence, job_of, listed, variables_of
+from dq_location.readers.tree import folder_of
 from dq_location.readers.yaml_nodes import Map
 
+_MAX_BYTES = 100_000
 _EXPRESSION = re.compile(r"\{\{\s*(.*?)\s*\}\}|\{%.*?%\}")
 _SCRIPTED = re.compile(r"\.(DbtCLI|SQLMeshCLI|Commands|shell\.Script|Bash)$")
 _DBT_TASK = re.compile(r"\.dbt\.cli\.(Build|Run|Test|Seed|Snapshot|Freshness)$")
@@ -21,15 +23,22 @@ def is_flow(document: Map) -> bool:
 
 def kestra_job(flow: Map, scope: Scope) -> Job:
     name, span = flow.get("id", flow.file), flow.span("id")
-    automatic = not flow.get("disabled") and any(map(_enabled, flow.seq("triggers").maps()))
     values = {f"vars.{key}": as_text(value) for key, value in flow.map("variables").items()}
     for given in flow.seq("inputs").maps():
         values[f"inputs.{given.get('id', given.get('name'))}"] = as_text(given.get("defaults", UNKNOWN))
     # A task starts in a temporary folder.
     start = replace(scope, directory=None).via(span, f"the flow {name} starts")
     calls = in_sequence(scope, _Flow(values).steps(flow, start))
-    trigger = Trigger.SCHEDULE if automatic else Trigger.MANUAL
+    started = any(map(_enabled, flow.seq("triggers").maps())) or (calls and _is_subflow(flow, scope))
+    trigger = Trigger.SCHEDULE if started and _enabled(flow) else Trigger.MANUAL
     return job_of(name, "Kestra", span, trigger, calls, [flow.get("errors"), flow.get("afterExecution")])
+
+
+def _is_subflow(flow: Map, scope: Scope) -> bool:
+    """Whether a flow beside it or below it starts it."""
+    named = re.compile(rf"flowId: *['\"]?{re.escape(as_text(flow.get('id')))}(?![\w.-])".encode())
+    files = (file for file in scope.tree.under(folder_of(flow.file)) if file.endswith((".yml", ".yaml")))
+    return any(named.search(scope.tree.head(file, _MAX_BYTES)) for file in files if file != flow.file)
 
 
 def _type(task: Map) -> str:

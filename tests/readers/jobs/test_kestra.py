@@ -50,3 +50,8 @@ def test_triggers(write_repo, rest, expected):
 def test_an_error_task_that_notifies(write_repo):
     (job,) = jobs(write_repo(flow(TEST, "errors: [{id: e, type: io.kestra.plugin.slack.SlackExecution}]")))
     assert job.notifies
+
+
+def test_a_flow_that_another_starts_counts_as_scheduled(write_repo):
+    parent = {"flows/parent.yml": "tasks: [{type: io.kestra.plugin.core.flow.Subflow, flowId: daily}]"}
+    assert triggers(write_repo(flow(TEST) | parent)) == {"schedule"}
