@@ -7,7 +7,7 @@ from dq_location.facts.index import Facts
 from dq_location.model import rule as rules
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import DatasetKind
-from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.proof import Fault, FaultKind, Weakness
 from dq_location.model.rule import Bounds, Rule
 from dq_location.model.shape import Shape
 from dq_location.sql.clock import mentions_clock
@@ -18,6 +18,7 @@ _ABOUT_VOLUME = re.compile(r"empty|row_?count|volume|at_least|has_(?:rows|data)|
 # Before THEN, such a comparison mostly spares a ratio from dividing by zero.
 _TOO_FEW = re.compile(r"count\([*1]\)\s*(?:=\s*0|<=?\s*\d)(?!\d*\s+then\b)", re.IGNORECASE)
 _AGGREGATE = re.compile(r"\b(?:count|count_?if|sum|max|min|avg|exists)\s*\(", re.IGNORECASE)
+_COMPARES_VALUES = re.compile(r"\bsum\s*\(|\b(?:except|minus)\b", re.IGNORECASE)
 
 
 class Catch(IntEnum):
@@ -51,7 +52,10 @@ def could_catch(test: DataTest, fault: Fault, facts: Facts) -> Catch:
     if fault.kind is FaultKind.DRIFT:
         if not test.fully_read and not test.columns and not test.rules:
             return Catch.MAYBE
-        return Catch.YES if {fault.dataset, fault.other} <= set(test.reads) else Catch.NO
+        if not {fault.dataset, fault.other} <= set(test.reads):
+            return Catch.NO
+        totals = test.query is not None and _COMPARES_VALUES.search(test.query.text)
+        return Catch.YES if totals and Weakness.JOIN_BLIND not in facts.weaknesses(test) else Catch.MAYBE
     if not test.rules:
         return Catch.MAYBE if _might_be_about(test, fault) else Catch.NO
     if test.dataset != fault.dataset:
@@ -89,12 +93,15 @@ def tested_key(columns: tuple[str, ...], shape: Shape) -> set[str]:
 
 def _might_be_about(test: DataTest, fault: Fault) -> bool:
     text = test.query.text if test.query else None
+    # The count or the date may lie in the part of its SQL that is not known.
+    unread = not test.fully_read
     if fault.kind is FaultKind.STALE:
-        return is_about_time(test) or (mentions_clock(text) if text else test.kind is Kind.SINGULAR)
-    if fault.kind in _WHOLE_TABLE and text:
-        return len(test.reads) > 1 or bool(_AGGREGATE.search(text))
+        return is_about_time(test) or mentions_clock(text or "") or (unread and test.kind is Kind.SINGULAR)
     if fault.kind in _WHOLE_TABLE:
-        return not test.columns or is_about_time(test) or is_about_volume(test)
+        counts = text is not None and (
+            len(test.reads) > 1 or bool(_AGGREGATE.search(text)) or "row_count" in text.lower()
+        )
+        return counts or (unread and (not test.columns or is_about_time(test) or is_about_volume(test)))
     if fault.kind is FaultKind.DUPLICATE and text:
         return bool(_AGGREGATE.search(text)) or "over" in text.lower()
     if text:

@@ -10,14 +10,15 @@ from sqlglot import exp
 
 from dq_location.model.data_test import ANY_FAILURE, ROW_COUNT, DataTest, Settings
 from dq_location.model.proof import Weakness
+from dq_location.model.query import Query
 from dq_location.model.rule import AcceptedValues, Unique
 from dq_location.model.span import Setting
-from dq_location.sql.clock import reads_clock
+from dq_location.sql.clock import reads_clock, rendered_from_clock
 from dq_location.sql.parse import Untranslatable, parse
-from dq_location.sql.portable import rendered_from_clock
 from dq_location.sql.terms import conjuncts
 
 _THRESHOLD = re.compile(r"\s*(>=|>)\s*(\d+)\s*")
+_NO_ROW = re.compile(r"\b(?:where|and)\s+(?:1\s*=\s*[02]|false)\b(?!\s*(?:or\b|[=<>!]))", re.IGNORECASE)
 _COMPARISONS: dict[type[exp.Expr], Callable[[float, float], bool]] = {
     exp.EQ: operator.eq,
     exp.NEQ: operator.ne,
@@ -66,6 +67,11 @@ def slice_is_never_accepted(test: DataTest, others: Iterable[DataTest]) -> bool:
             if isinstance(rule, AcceptedValues) and not rule.negated and rule.column in wanted:
                 return wanted[rule.column].isdisjoint(rule.values)
     return False
+
+
+def is_stubbed(query: Query | None) -> bool:
+    """Whether it has a filter such as `where false`, going by its text."""
+    return query is not None and _NO_ROW.search(query.text) is not None
 
 
 def tolerated_count(settings: Settings) -> int | None:

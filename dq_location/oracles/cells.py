@@ -7,8 +7,8 @@ from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
 from dq_location.model.table import Cell
+from dq_location.sql.clock import NOW
 from dq_location.sql.families import NUMERIC, TEMPORAL, Family, family_of
-from dq_location.sql.portable import NOW
 from dq_location.sql.stored_times import encoded_sql
 
 _ENCODED_TIME = "TIMESTAMP written as "

@@ -8,10 +8,9 @@ from dq_location.oracles.solver import condition_columns, contradictory, solve
 from dq_location.oracles.tables import Tables, aged, filled, times
 from dq_location.oracles.verdict import judge
 from dq_location.oracles.violation import LONG_AGO, Violation
-from dq_location.sql.clock import reads_clock
+from dq_location.sql.clock import reads_clock, rendered_from_clock
 from dq_location.sql.decidable import decidable_parts
 from dq_location.sql.parse import Untranslatable, parse
-from dq_location.sql.portable import rendered_from_clock
 
 
 def past_the_window(case: Case, violation: Violation) -> Proof | None:

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
-from dq_location.facts.leniency import tolerated_count
+from dq_location.facts.leniency import is_stubbed, tolerated_count
 from dq_location.facts.usage import holds_fixtures
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import DatasetKind, Framework
@@ -60,13 +61,19 @@ class Production:
             if name in datasets and datasets[name].kind in (DatasetKind.SOURCE, DatasetKind.SEED):
                 self._by_dataset.setdefault(name, run)
 
+    @cached_property
+    def _selected(self) -> set[str]:
+        return {test for run in self._repository.runs for test in run.tests}
+
     def of_dataset(self, dataset: str) -> Run | None:
         return self._by_dataset.get(dataset)
 
     def of_test(self, test: DataTest) -> Run | None:
         dataset = self._repository.datasets.get(test.dataset or "")
         run = self._by_dataset.get(test.dataset or "")
-        if run is None and (dataset is None or dataset.kind is DatasetKind.TABLE):
+        # A table that only a job started by hand checks may be one that only such a job loads.
+        unplaced = dataset is None or (dataset.kind is DatasetKind.TABLE and test.id not in self._selected)
+        if run is None and unplaced:
             run = self._by_project.get((test.framework, test.project))
         # A job that only checks a model's table says nothing about where the model is built and tested.
         if run and test.framework in (Framework.DBT, Framework.SQLMESH) and not could_run(run, test):
@@ -141,4 +148,5 @@ def _strictest(runs: Runs, test: DataTest, among: Sequence[Run], reason: str) ->
 def _laxity(test: DataTest) -> tuple[bool, bool, int, float]:
     settings = test.settings
     tolerated = tolerated_count(settings)
-    return tolerated is None, bool(settings.where.value), tolerated or 0, settings.tolerated_share.value
+    idle = tolerated is None or is_stubbed(test.query)
+    return idle, bool(settings.where.value), tolerated or 0, settings.tolerated_share.value

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dq_location.facts.controls import is_about_time, is_about_volume
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts, once_per_dataset
+from dq_location.facts.leniency import is_stubbed
 from dq_location.facts.usage import Standing, holds_fixtures
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
@@ -18,7 +19,6 @@ _NO_FEED = re.compile(
     r"|_(?:archived?|legacy|historical|backfill|old|errors|failures|retry|retries)$"
     r"|(?:information_schema|pg_catalog|(?:snowflake_|^)(?:account|organization)_usage)\."
 )
-_NO_ROW = re.compile(r"\b(?:where|and)\s+(?:1\s*=\s*[02]|false)\b(?!\s*(?:or\b|[=<>!]))", re.IGNORECASE)
 _AT_REST_TAGS = frozenset({"static", "stale", "frozen", "legacy", "archived", "retired", "inactive"})
 _AT_REST_DESCRIPTION = re.compile(
     r"^\W*(?:deprecated\b|(?:archived|frozen|static)(?:[.,:\]]| table| data| lookup| list| reference))"
@@ -92,7 +92,7 @@ def _looks_for_rows(dataset: Dataset, facts: Facts) -> bool:
     """An incremental model that reads nothing only makes a table, for a hook or a program to fill."""
     reads = dataset.parents or dataset.increment.value or facts.shape(dataset.id).unreadable
     later = dataset.increment.value
-    stopped = later is not None and _NO_ROW.search(later.text) is not None
+    stopped = is_stubbed(later)
     return facts.incremental(dataset.id) and bool(reads) and not stopped and not _said_to_be_at_rest(dataset)
 
 

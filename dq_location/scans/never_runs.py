@@ -278,7 +278,8 @@ def untested_in_production(facts: Facts, suspect: Suspect) -> Iterator[Candidate
     for test in facts.tests:
         gate = gates.get(test.id)
         run = production.of_test(test) if gate and not gate.job.in_production else None
-        if gate and run and test.kind is not Kind.UNIT and test.id not in run.tests:
+        idle = facts.evidence.executions[test.id].runs is Runs.NEVER
+        if gate and run and not idle and test.kind is not Kind.UNIT and test.id not in run.tests:
             why = f"only the job {gate.job.name} runs it, on changes and not on the data that arrives"
             candidate = replace(
                 _about(test, facts, suspect, Location(run.invocation.span, "builds without testing")),

@@ -1,11 +1,15 @@
 """Tells SQL that depends on the time at which it runs."""
 
 import re
+from datetime import datetime
 from functools import cache, lru_cache
 
 from sqlglot import exp
 
 from dq_location.sql.parse import Untranslatable, parse
+
+# Later than any date that a repository is likely to have written into a filter.
+NOW = datetime(2035, 6, 15, 12)
 
 _NODES = (exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp)
 # sqlglot leaves a function that the dialect does not know as a plain call or a column.
@@ -35,7 +39,16 @@ def reads_clock(sql: exp.Expr | str, dialect: str = "duckdb") -> bool:
 @lru_cache(maxsize=4096)
 def mentions_clock(text: str) -> bool:
     """A quick test without parsing, which a comment or a string can fool."""
-    return bool(_MENTION.search(text))
+    return bool(_MENTION.search(text)) or rendered_from_clock(text)
+
+
+def rendered_from_clock(sql: str) -> bool:
+    """Whether the text holds a date shortly before `NOW`, which only a template that read the clock gives.
+
+    >>> rendered_from_clock("day > '2035-06-08'"), rendered_from_clock("day > '2024-01-01'")
+    (True, False)
+    """
+    return any(NOW.year - 3 <= int(year) <= NOW.year for year in re.findall(r"'(\d{4})-\d\d-\d\d", sql))
 
 
 def is_clock(node: exp.Expr) -> bool:

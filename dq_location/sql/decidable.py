@@ -12,10 +12,13 @@ from sqlglot import exp
 from dq_location.sql import signatures
 from dq_location.sql.families import ISO_DATE
 from dq_location.sql.parse import to_duckdb
-from dq_location.sql.terms import conjuncts
+from dq_location.sql.terms import conjuncts, results_of
 
 _RANKS = (exp.RowNumber, exp.Rank, exp.DenseRank)
-_OPAQUE = (exp.Count, exp.Window, exp.Abs, exp.Length, exp.Coalesce, exp.Min, exp.Max, exp.Sum, exp.Avg)
+_OPAQUE = (
+    *(exp.Count, exp.Min, exp.Max, exp.Sum, exp.Avg, exp.Window),
+    *(exp.Abs, exp.Length, exp.Coalesce, exp.Case, exp.If),
+)
 _MIRRORED: dict[type[exp.Expr], type[exp.Expr]] = {
     exp.GT: exp.LT,
     exp.GTE: exp.LTE,
@@ -64,10 +67,22 @@ def _range_of(node: exp.Expr) -> Iterator[exp.Expr]:
         yield value.eq(0).or_(value >= 1)
     elif isinstance(node, exp.Window) and isinstance(node.this, _RANKS):
         yield value.eq(1).or_(value >= 2)
+    elif isinstance(node, exp.Abs) and _cancels(node.this.unnest()):
+        yield value.eq(0).or_(value.is_(exp.null()))
+    elif isinstance(node, exp.Case | exp.If):
+        results = results_of(node)
+        if all(
+            isinstance(it, exp.Null) or (isinstance(it, exp.Literal) and _plain(it, False)) for it in results
+        ):
+            yield exp.or_(*(value.is_(it) if isinstance(it, exp.Null) else value.eq(it) for it in results))
     elif isinstance(node, exp.Abs | exp.Length):
         yield (value >= 0).or_(value.is_(exp.null()))
     elif isinstance(node, exp.Coalesce) and any(isinstance(it, exp.Literal) for it in node.expressions):
         yield value.is_(exp.null()).not_()
+
+
+def _cancels(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Sub) and node.left.unnest() == node.right.unnest()
 
 
 def _ordered_pairs(condition: exp.Expr) -> Iterator[exp.Expr]:

@@ -1,6 +1,7 @@
 """Shows from a query's own filters that it returns no row, whatever the data."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
@@ -8,10 +9,12 @@ from sqlglot.optimizer.scope import Scope
 from dq_location.sql import signatures
 from dq_location.sql.decidable import decidable_parts
 from dq_location.sql.origins import Origins
-from dq_location.sql.terms import conjuncts
+from dq_location.sql.terms import bare, conjuncts
+from dq_location.sql.twins import twin_columns
 
 # Aliases that are built from aliases can double a term in each CTE.
 _MAX_TERM_NODES = 200
+_ANY_NUMBER_OF = re.compile(r"\^?(?:(?:\.|\\\w|\[[^]]+\])[*?])+")
 _ROW_COUNT = exp.Count(this=exp.Star())
 
 
@@ -64,12 +67,14 @@ class _Prover:
     def _reads_nothing(self, scope: Scope, select: exp.Select, asked: list[exp.Expr]) -> bool:
         """Whether no row gets as far as its WHERE and past it."""
         terms = list(conjuncts(select.args.get("where")))
+        sources = self._origins.sources(scope)
         asked = [*asked, *terms, *_matched(select, terms)]
+        if same := twin_columns(select, sources):
+            asked = [term.transform(lambda it: _as_twin(it, same)) for term in asked]
         looked_up = (it.this if isinstance(it, exp.Exists) else it.args.get("query") for it in terms)
         lists = [self._scope_of.get(id(it.unnest())) for it in looked_up if it]
         if self._rules_out(asked) or any(self.empty(it, []) for it in lists if it):
             return True
-        sources = self._origins.sources(scope)
         needed = (sources.get(name) for name in _needed_sources(select))
         return any(
             self.empty(it, asked if len(sources) == 1 else []) for it in needed if isinstance(it, Scope)
@@ -77,7 +82,9 @@ class _Prover:
 
     def _rules_out(self, terms: list[exp.Expr]) -> bool:
         parts = decidable_parts(exp.and_(*terms)) if terms else []
-        return any(map(_in_wrong_case, terms)) or any(map(self._impossible, parts))
+        return any(_in_wrong_case(it) or _rejects_no_text(it) for it in terms) or any(
+            map(self._impossible, parts)
+        )
 
 
 def _in_wrong_case(term: exp.Expr) -> bool:
@@ -90,10 +97,30 @@ def _in_wrong_case(term: exp.Expr) -> bool:
     return text.isascii() and text != (text.lower() if isinstance(term.left, exp.Lower) else text.upper())
 
 
+def _rejects_no_text(term: exp.Expr) -> bool:
+    """As in `code not like '%'`. A search that is content with no characters finds them anywhere."""
+    match = bare(term.this, (exp.Paren,)) if isinstance(term, exp.Not) else term
+    if not (isinstance(term, exp.Not) or term.args.get("negate")):
+        return False
+    if not isinstance(match, exp.Like | exp.ILike | exp.RegexpLike) or not isinstance(
+        match.expression, exp.Literal | exp.RawString
+    ):
+        return False
+    pattern = match.expression.name
+    if not isinstance(match, exp.RegexpLike):
+        return set(pattern) == {"%"}
+    return not match.args.get("full_match") and _ANY_NUMBER_OF.fullmatch(pattern) is not None
+
+
+def _as_twin(node: exp.Expr, same: Mapping[tuple[str, str], exp.Column]) -> exp.Expr:
+    twin = same.get((node.table, node.name)) if isinstance(node, exp.Column) else None
+    return twin.copy() if twin else node
+
+
 def _needed_sources(select: exp.Select) -> list[str]:
     """Those without whose rows it has none."""
     first, joins = select.args.get("from_"), select.args.get("joins") or ()
-    if first is None or any(join.side in ("RIGHT", "FULL") for join in joins):
+    if first is None or first.this.args.get("joins") or any(join.side in ("RIGHT", "FULL") for join in joins):
         return []
     inner = (join for join in joins if not join.side and join.kind != "ANTI")
     return [clause.this.alias_or_name for clause in (first, *inner)]

@@ -1,6 +1,7 @@
 """Warehouse SQL to a syntax tree, and a syntax tree to DuckDB."""
 
 import logging
+import re
 from functools import lru_cache
 
 import sqlglot
@@ -8,6 +9,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
 MAX_SQL_CHARACTERS = 2_000_000
+_NOT_IN = re.compile(r"\bnot\s+in\b", re.IGNORECASE)
 
 # sqlglot logs what it also raises or returns; the caller reports it once, with the file.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -31,7 +33,18 @@ def parse(text: str, dialect: str) -> exp.Expr:
         raise Untranslatable(f"the SQL does not parse as {dialect or 'standard SQL'}") from error
     if not statements:
         raise Untranslatable("the SQL is empty")
-    return statements[-1]
+    return _with_not_in(statements[-1]) if dialect == "snowflake" and _NOT_IN.search(text) else statements[-1]
+
+
+def _with_not_in(tree: exp.Expr) -> exp.Expr:
+    """sqlglot reads Snowflake's `a NOT IN (query)` as `a <> ALL (query)`."""
+    holder = exp.Paren(this=tree)
+    for every in list(tree.find_all(exp.All)):
+        unequal, query = every.parent, every.this.unnest()
+        if isinstance(unequal, exp.NEQ) and isinstance(query, exp.Query):
+            unequal.replace(exp.Not(this=exp.In(this=unequal.this, query=exp.Subquery(this=query))))
+    root: exp.Expr = holder.this.pop()
+    return root
 
 
 def to_duckdb(tree: exp.Expr) -> str:

@@ -1,17 +1,14 @@
 """Prepares a warehouse's query for scratch DuckDB: one spelling, a fixed clock, only stand-in tables."""
 
-import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from sqlglot import exp
 
 from dq_location.model.query import RELATION, Query, relation
-from dq_location.sql.clock import is_clock
+from dq_location.sql.clock import NOW, is_clock, rendered_from_clock
 from dq_location.sql.parse import Untranslatable, parse
-
-# Later than any date that a repository is likely to have written into a filter.
-NOW = datetime(2035, 6, 15, 12)
+from dq_location.sql.terms import is_sequence
 
 # The readings of the clock that are not timestamps.
 _READINGS = {
@@ -19,6 +16,7 @@ _READINGS = {
     "yesterday": (str(NOW.date() - timedelta(days=1)), "DATE"),
     "current_time": (str(NOW.time()), "TIME"),
 }
+_CATALOGS = frozenset({"information_schema", "account_usage", "pg_catalog"})
 _EXTRACTED_TYPES = {"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP"}
 # Stand-in times have no zone.
 _SNOWFLAKE_TIMES = frozenset({"to_timestamp", "to_timestamp_ltz", "to_timestamp_tz"})
@@ -46,16 +44,7 @@ def portable(text: str, dialect: str, names: Sequence[str | None]) -> tuple[exp.
     `names` are its `qualifiers`.
     """
     tree = parse(text, dialect)
-    return tree, _localize(tree, dialect, names), fix_clock(tree)
-
-
-def rendered_from_clock(sql: str) -> bool:
-    """Whether the text holds a date shortly before `NOW`, which only a template that read the clock gives.
-
-    >>> rendered_from_clock("day > '2035-06-08'"), rendered_from_clock("day > '2024-01-01'")
-    (True, False)
-    """
-    return any(NOW.year - 3 <= int(year) <= NOW.year for year in re.findall(r"'(\d{4})-\d\d-\d\d", sql))
+    return tree, _localize(tree, dialect, names), fix_clock(tree) or rendered_from_clock(text)
 
 
 def fix_clock(tree: exp.Expr) -> bool:
@@ -96,7 +85,7 @@ def _localize(tree: exp.Expr, dialect: str, names: Sequence[str | None]) -> tupl
             if not table.alias and (own := names[int(numbered[1])]):
                 table.set("alias", exp.TableAlias(this=exp.to_identifier(own)))
             continue
-        if table.db == "information_schema":
+        if table.db in _CATALOGS or table.name == "__tables__":
             raise Untranslatable("it reads the warehouse's catalog")
         if table.db or table.name not in ctes:
             name = ".".join(part.name for part in table.parts)
@@ -124,6 +113,8 @@ def _mend(node: exp.Expr, dialect: str) -> None:
         isinstance(node, exp.EQ) and dialect in _IGNORE_CASE and isinstance(node.left, exp.Lower | exp.Upper)
     ):
         node.set("expression", type(node.left)(this=node.right))
+    elif isinstance(node, exp.Column) and is_sequence(node):
+        node.replace(exp.Window(this=exp.RowNumber(), over="OVER"))
     elif isinstance(node, exp.Unnest):
         _qualify_element(node)
     elif isinstance(node, exp.Anonymous):

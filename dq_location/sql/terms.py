@@ -26,3 +26,19 @@ def conjuncts(node: exp.Expr | None, connector: type[exp.Expr] = exp.And) -> Ite
             pending += [part.expression, part.this]
         else:
             yield part
+
+
+def results_of(node: exp.Expr) -> list[exp.Expr]:
+    """What a CASE or an IF can give."""
+    if isinstance(node, exp.Case):
+        outcomes = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+    elif isinstance(node, exp.If):
+        outcomes = [node.args["true"], node.args.get("false")]
+    else:
+        outcomes = [node]
+    return [bare(outcome) if outcome else exp.Null() for outcome in outcomes]
+
+
+def is_sequence(node: exp.Expr) -> bool:
+    """As in `order_ids.nextval`."""
+    return isinstance(node, exp.Column) and bool(node.table) and node.name.lower() == "nextval"

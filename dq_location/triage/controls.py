@@ -71,7 +71,7 @@ class Search:
                 return f"{facts.cited(test)} may catch it, and was not tried"
         for test in possible_controls(fault, facts) if fault and self._fills_a_gap() else ():
             if not self._idle(test):
-                return f"{facts.cited(test)} may catch it in another model"
+                return f"{facts.cited(test)} may catch it, going by the SQL"
         return ""
 
     def lookalikes(self) -> tuple[Location, ...]:
@@ -112,6 +112,8 @@ class Search:
             return test.dataset == fault.dataset and (is_about_time(test) or is_about_volume(test))
         if fault.kind is FaultKind.STALE:
             return is_about_time(test)
+        if fault.kind is FaultKind.DRIFT:
+            return {fault.dataset, fault.other} <= set(test.reads)
         return could_catch(test, fault, self._facts) is Catch.YES
 
     def _by_experiment(self) -> Iterator[Control]:

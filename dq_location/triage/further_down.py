@@ -25,6 +25,9 @@ def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
         yield from (Fault(fault.kind, reader) for reader in _partial_readers(fault.dataset, facts))
     elif fault.kind is FaultKind.NULL:
         yield from _in_other_copies(fault, facts)
+    elif fault.kind is FaultKind.ORPHAN:
+        joiners = (fault.dataset, *facts.repository.children(fault.dataset))
+        yield from (null for null in _left_null(fault.other or "", facts) if null.dataset in joiners)
     elif fault.kind is FaultKind.EMPTY:
         emptied = [fault, *(echo for echo in echoes(fault, facts) if echo.kind is FaultKind.EMPTY)]
         for each in emptied:
@@ -62,10 +65,10 @@ def _in_other_copies(null: Fault, facts: Facts) -> Iterator[Fault]:
         on_its_way.add(null.dataset)
 
 
-def _left_null(empty: str, facts: Facts) -> Iterator[Fault]:
-    """An outer join to an empty table fills its columns with NULLs."""
-    for child in facts.repository.children(empty):
+def _left_null(unmatched: str, facts: Facts) -> Iterator[Fault]:
+    """An outer join that finds no row in a table fills its columns with NULLs."""
+    for child in facts.repository.children(unmatched):
         shape = facts.shape(child)
-        for column, (parent, _) in shape.copies.items() if empty not in shape.needs else ():
-            if parent == empty and column in shape.optional:
+        for column, (parent, _) in shape.copies.items() if unmatched not in shape.needs else ():
+            if parent == unmatched and column in shape.optional:
                 yield Fault(FaultKind.NULL, child, (column,))

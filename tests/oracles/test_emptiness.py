@@ -12,6 +12,10 @@ from tests.oracles.builders import query, singular, trial
 COUNTED = "with n as (select day, count(*) as n from {t} group by day) select * from n"
 NUMBERED = "select * from (select *, row_number() over (partition by id order by day) as n from {t})"
 JOINED = "select t.* from {t} as t left join {u} as u on t.parent = u.id"
+TOTALS = "select day, sum(amount) as total from {%s} group by day"
+SIDES = f"with a as ({TOTALS % 't'}), b as ({TOTALS}) select 1 from a join b on %s"
+SIDES += " where abs(a.total - b.total) > 0.01"
+GRADED = "from (select case when a < 0 then 'FAIL' else 'PASS' end as grade from {t}) where grade = "
 NONE = "with bad as (select * from {t} where 1 = 0) select"
 
 
@@ -29,6 +33,14 @@ NONE = "with bad as (select * from {t} where 1 = 0) select"
         (
             f"{NONE} 1 from bad having count(*) > 0",
             f"{NONE} 1 from bad, {{u}} union all select 1 from {{u}} where a < 0",
+        ),
+        (SIDES % ("t", "a.day = b.day"), SIDES % ("u", "a.day = b.day")),
+        (SIDES % ("t", "b.day = a.day"), SIDES % ("t", "a.day = b.day - 1")),
+        (f"{GRADED} 'fail'", f"{GRADED} 'FAIL'"),
+        ("from {t} where code not like '%'", "from {t} where code not like '_%'"),
+        (
+            "from {t} where not regexp_matches(code, '[a-z]*')",
+            "from {t} where not regexp_matches(code, '^[a-z]*$')",
         ),
         ("from {t} where abs(a - b) < 0", "from {t} where abs(a - b) > 0"),
         ("from {t} where length(name) < 0", "from {t} where length(name) <= 0"),
@@ -53,6 +65,10 @@ NONE = "with bad as (select * from {t} where 1 = 0) select"
 def test_sql_that_cannot_return_a_row_and_its_sound_neighbour(blind, sound):
     assert trial(singular(blind)).weaknesses == (Weakness.BLIND,)
     assert not returns_nothing(query(sound))
+
+
+def test_an_outer_join_keeps_rows_though_the_first_table_has_none():
+    assert not returns_nothing(query("with bad as (from {t} where false) from bad right join {u} using (id)"))
 
 
 def test_a_row_is_found_that_meets_many_conditions():

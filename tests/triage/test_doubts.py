@@ -242,3 +242,17 @@ def test_a_comparison_of_two_tables_promises_no_new_rows(write_repo, beside, sta
     late = f"select max(loaded_at) {FROM_ORDERS}{beside} having max(loaded_at) < current_date - 3"
     files = shop(sql=INCREMENTAL + ORDERS, files={"tests/check.sql": late})
     assert audited(write_repo(files)).only("empty-load-passes", "orders").status == status
+
+
+def test_a_default_for_null_still_lists_the_members(write_repo):
+    step = "case coalesce(status, 'a') when 'a' then 1 when 'b' then 2 else 0 end as step"
+    files = shop(sql=f"select order_id, {step} from {RAW_ORDERS}")
+    assert audited(write_repo(files)).only("untested-enum").status == "confirmed"
+
+
+@pytest.mark.parametrize(("paths", "dropped"), [("[checks]", True), ("[checks, tests]", False)])
+def test_a_query_left_in_the_default_folder_is_never_loaded(write_repo, paths, dropped):
+    files = shop(
+        settings=f"test-paths: {paths}", files={"tests/check.sql": f"select * {FROM_ORDERS} where amount < 0"}
+    )
+    assert bool(audited(write_repo(files)).shown("discarded-declaration")) is dropped

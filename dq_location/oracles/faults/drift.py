@@ -13,7 +13,7 @@ from dq_location.oracles.bench import Bench
 from dq_location.oracles.build import Unbuildable, run_steps
 from dq_location.oracles.cells import as_number, older
 from dq_location.oracles.faults.jury import Jury
-from dq_location.oracles.faults.ledger import Ledger, ledger_for
+from dq_location.oracles.faults.ledger import DRIFT, Ledger, ledger_for, variants_of
 from dq_location.oracles.probe import Probe, prepare
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.tables import Tables, cells_of, times, type_of, with_cells, with_rows
@@ -22,7 +22,6 @@ from dq_location.oracles.world import World
 from dq_location.sql.families import NUMERIC, family_of
 from dq_location.sql.parse import Untranslatable
 
-_DRIFT = 1000
 # Into a gap that a recent window still covers, and into another year.
 _LATENESS = (timedelta(days=3), timedelta(days=400))
 
@@ -55,13 +54,13 @@ def _changed(world: World, dataset: str) -> Iterator[Table]:
     for column in (c for c in table.columns if family_of(type_of(table, c)) in NUMERIC):
         for row in table.rows:
             amount = as_number(cells_of(table, row, [column])[column] or "0") or 0
-            moved = with_cells(table, row, {column: str(amount + _DRIFT)})
+            moved = with_cells(table, row, {column: str(amount + DRIFT)})
             yield replace(table, rows=tuple(moved if other == row else other for other in table.rows))
 
 
 _LATE_ROW = _Way("a late row in {}, in a group that the aggregate lacks", _added, 1)
 _WAYS = (
-    _Way(f"an amount changed by {_DRIFT:,} in a row of {{}}", _changed, 0),
+    _Way(f"an amount changed by {DRIFT:,} in a row of {{}}", _changed, 0),
     _LATE_ROW,
     _Way("a row deleted from {}, the last of its group", _removed, -1),
 )
@@ -103,9 +102,11 @@ def _try(test: DataTest, aggregate: str, juries: dict[_Way, Jury], bench: Bench)
         for jury in juries.values():
             jury.excuse(test, str(error))
         return
-    clean = ledger.world.tables
     for way, jury in juries.items():
-        if changed := _most_visible(list(_drifts(way, aggregate, keys, ledger)), probe, clean):
+        ledgers = variants_of(ledger, aggregate, probe)
+        forms = ((it.world.tables, form) for it in ledgers for form in _drifts(way, aggregate, keys, it))
+        if found := _most_visible(forms, probe):
+            clean, changed = found
             jury.hear([probe], clean, Violation(Oracle.DRIFT, jury.planted, changed))
 
 
@@ -127,7 +128,11 @@ def _groups(table: Table, keys: Sequence[str]) -> set[Row]:
     return {tuple(cells_of(table, row, keys).values()) for row in table.rows}
 
 
-def _most_visible(forms: Sequence[Tables], probe: Probe, clean: Tables) -> Tables | None:
-    """A reconciliation need not compare every measure, nor the day that is still open."""
-    seen = (form for form in forms if not probe.passes({**clean, **form}))
-    return next(seen, forms[0] if forms else None)
+def _most_visible(forms: Iterator[tuple[Tables, Tables]], probe: Probe) -> tuple[Tables, Tables] | None:
+    """Each is the clean tables and a change. A reconciliation need not compare every measure."""
+    first = None
+    for clean, change in forms:
+        if not probe.passes({**clean, **change}):
+            return clean, change
+        first = first or (clean, change)
+    return first

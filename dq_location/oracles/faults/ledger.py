@@ -3,20 +3,26 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from dq_location.model.proof import Step
 from dq_location.model.repository import Repository
+from dq_location.model.table import Table
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.build import Unbuildable, compile_model, parents_first, run_steps
+from dq_location.oracles.cells import nth
 from dq_location.oracles.probe import Probe
 from dq_location.oracles.program import Program
 from dq_location.oracles.scratch import SqlFailed
 from dq_location.oracles.search import sought
-from dq_location.oracles.tables import resized
+from dq_location.oracles.tables import aged, resized, times, values, with_column
 from dq_location.oracles.world import World, synthesize
-from dq_location.sql.families import Family
+from dq_location.sql.families import NUMERIC, Family, family_of
 
 MAX_STEPS = 12
+# A tolerance that lets a difference of this size through is no allowance for rounding.
+DRIFT = 1000
+_SETTLED = (timedelta(0), timedelta(days=10), timedelta(days=45))
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,11 +46,37 @@ def ledger_for(aggregate: str, keys: Sequence[str], probe: Probe, bench: Bench) 
         programs += [program, *(_asked_of_inputs(reader, model, program) for reader in programs)]
         steps.insert(0, program.step(model))
     for world in _worlds(aggregate, programs, bench):
-        with suppress(SqlFailed):
-            tables = {**world.tables, **run_steps(steps, world.tables)}
-            if tables[aggregate].rows and probe.passes(tables):
-                return Ledger(tuple(steps), replace(world, tables=tables))
+        if ledger := _built(steps, world, aggregate, probe):
+            return ledger
     raise Unbuildable("no stand-in detail was found from which the aggregate is built and the test passes")
+
+
+def variants_of(ledger: Ledger, aggregate: str, probe: Probe) -> Iterator[Ledger]:
+    """A test may leave out the days that are still open, and allow for rounding."""
+    yield ledger
+    for age in _SETTLED if probe.program.reads_clock else _SETTLED[:1]:
+        older = {name: aged(table, times(table), age) for name, table in ledger.world.tables.items()}
+        for tables in ({name: _enlarged(table) for name, table in older.items()}, older):
+            if built := _built(ledger.steps, replace(ledger.world, tables=tables), aggregate, probe):
+                yield built
+                break
+
+
+def _enlarged(table: Table) -> Table:
+    """Numbers that a filter asks for stay as they are."""
+    for column, type_name in zip(table.columns, table.types, strict=True):
+        usual = [nth(type_name, index) for index in range(len(table.rows))]
+        if family_of(type_name) in NUMERIC and values(table, column) == usual:
+            table = with_column(table, column, lambda cell: cell and str(int(cell) * DRIFT))
+    return table
+
+
+def _built(steps: Sequence[Step], world: World, aggregate: str, probe: Probe) -> Ledger | None:
+    with suppress(SqlFailed):
+        tables = {**world.tables, **run_steps(steps, world.tables)}
+        if tables[aggregate].rows and probe.passes(tables):
+            return Ledger(tuple(steps), replace(world, tables=tables))
+    return None
 
 
 def _models(aggregate: str, probe: Probe, repository: Repository) -> list[str]:

@@ -7,7 +7,7 @@ from dq_location.model.rule import AcceptedValues, NotNull, Pattern, Reconciles,
 from dq_location.oracles import violation as plant
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.faults.jury import Jury, Relevant
-from dq_location.oracles.tables import with_rows
+from dq_location.oracles.tables import cells_of, with_cells, with_rows
 from dq_location.oracles.violation import Violation
 from dq_location.oracles.world import World
 
@@ -63,6 +63,11 @@ def _impartial(case: Case, fault: Fault) -> bool:
     # Fan-out is exactly what a reconciliation is for.
     if fault.kind is FaultKind.DUPLICATE and all(isinstance(rule, Reconciles) for rule in rules):
         return True
-    table = with_rows(case.clean[fault.dataset], case.world.spare[fault.dataset])
+    table, spare = case.clean[fault.dataset], case.world.spare[fault.dataset]
+    good = [spare]
+    if fault.kind is FaultKind.ORPHAN and table.rows:
+        # The spare row has a parent only where a rule asks for one.
+        good.append(with_cells(table, spare, cells_of(table, table.rows[0], fault.columns)))
+    with_one_more = ({**case.clean, fault.dataset: with_rows(table, row)} for row in good)
     on_the_key = fault.kind is FaultKind.DUPLICATE and any(isinstance(rule, Unique) for rule in rules)
-    return on_the_key or case.probe.passes({**case.clean, fault.dataset: table})
+    return on_the_key or any(map(case.probe.passes, with_one_more))

@@ -19,8 +19,9 @@ from dq_location.oracles.functions import FUNCTIONS
 from dq_location.oracles.probe import Probe
 from dq_location.oracles.scratch import CONFINEMENT
 from dq_location.oracles.tables import ROW_MARKER, table_sql
+from dq_location.sql.clock import NOW
 from dq_location.sql.parse import parse, to_duckdb
-from dq_location.sql.portable import NOW, fix_clock
+from dq_location.sql.portable import fix_clock
 from dq_location.sql.text import identifier
 
 _PLUGIN = f'''"""Keeps DuckDB from reaching any file or host, and adds some warehouse functions."""

@@ -77,8 +77,11 @@ class Package:
         return [join(self.folder, str(name).replace("\\", "/")) for name in names]
 
     def files(self, paths: Paths, *suffixes: str) -> Iterator[File]:
+        return self.files_under(self.folders(paths), *suffixes)
+
+    def files_under(self, bases: list[str], *suffixes: str) -> Iterator[File]:
         seen = set()
-        for base in self.folders(paths):
+        for base in bases:
             for path in self.tree.under(base):
                 if path.lower().endswith(suffixes) and path not in seen:
                     seen.add(path)

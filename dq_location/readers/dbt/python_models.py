@@ -1,9 +1,9 @@
 """What a Python model tells dbt, read from its syntax tree. Its code never runs."""
 
 import ast
-import warnings
 
 from dq_location.model.span import Span
+from dq_location.readers.python_syntax import parse_python
 from dq_location.readers.tree import Unreadable
 
 
@@ -14,8 +14,7 @@ def as_template(text: str, path: str) -> str:
     "\\n{{ ref('orders') }}"
     """
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
+        tree = parse_python(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line = getattr(error, "lineno", None) or 1
         raise Unreadable(Span(path, line), "the model is not valid Python") from error

@@ -18,9 +18,10 @@ from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.dbt.templates.scope import Subject
 from dq_location.readers.dbt.templates.unknown import reason_of
 from dq_location.readers.dbt.waivers import waivers_of
-from dq_location.readers.tree import Unreadable
+from dq_location.readers.tree import Unreadable, join
 
 _COMPUTED_REF = re.compile(r"\{\{-?\s*ref\(\s*[a-z_]")
+_READS_A_TABLE = re.compile(r"\b(?:ref|source)\(")
 
 
 def singular_files(package: Package) -> Iterator[tuple[File, Discard | None]]:
@@ -28,10 +29,23 @@ def singular_files(package: Package) -> Iterator[tuple[File, Discard | None]]:
         if file.folders[:1] == ("generic",):
             with suppress(Unreadable):
                 text = package.tree.text(file.path)
-                if ("ref(" in text or "source(" in text) and not any(blocks(text, file.path)):
+                if _READS_A_TABLE.search(text) and not any(blocks(text, file.path)):
                     yield file, Discard("dbt reads only `{% test %}` blocks in this folder", Span(file.path))
         elif file.folders[:1] != ("fixtures",):
             yield file, Discard(IGNORED, Span(file.path)) if file.ignored else None
+    yield from _left_behind(package)
+
+
+def _left_behind(package: Package) -> Iterator[tuple[File, Discard]]:
+    """The tests that lie in dbt's default folder, where the project names other folders for all it reads."""
+    default = join(package.folder, "tests")
+    configured = [folder for paths in Paths for folder in package.folders(paths)]
+    if package.foreign or any(f"{it}/".startswith(f"{default}/") for it in configured):
+        return
+    for file in package.files_under([default], ".sql"):
+        with suppress(Unreadable):
+            if not file.folders and _READS_A_TABLE.search(package.tree.text(file.path)):
+                yield file, Discard("the file is outside the project's test paths", Span(file.path))
 
 
 def read_singular_test(
@@ -42,8 +56,11 @@ def read_singular_test(
     try:
         facts = {"name": file.stem, "resource_type": "test"}
         text = package.tree.text(file.path)
-        rendered = renderer.render(text, Subject(package, span, config, facts=facts))
+        rendered = renderer.render(text, Subject(package, span, config, facts=facts), whole=True)
         config, query = config.called(rendered.layer), rendered.query(renderer.warehouse.dialect)
+        if query and query.gaps:
+            # A macro that is not here may read what was handed to it.
+            query = rendered.query(renderer.warehouse.dialect, *trace.parents)
         unreadable = "" if query else reason_of(rendered.value) or ""
         if query and not trace.parents and _COMPUTED_REF.search(text):
             query, unreadable = None, "it tests only models that a variable names, and none is named"

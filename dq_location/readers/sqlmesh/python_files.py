@@ -2,11 +2,10 @@
 
 import ast
 from collections.abc import Iterator
-from contextlib import suppress
 
 from dq_location.model.span import Span
+from dq_location.readers.python_syntax import parse_python
 from dq_location.readers.sqlmesh.definitions import Definition
-from dq_location.readers.sqlmesh.f_strings import without_f_strings
 from dq_location.readers.sqlmesh.syntax import Piece, piece, sql_value
 from dq_location.readers.tree import Unreadable
 from dq_location.sql.text import literal
@@ -47,9 +46,7 @@ def python_config(text: str, path: str) -> tuple[dict[str, Piece], dict[str, str
 
 def _module(text: str, path: str) -> ast.Module:
     try:
-        with suppress(SyntaxError):
-            return ast.parse(text)
-        return ast.parse(without_f_strings(text))
+        return parse_python(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise Unreadable(Span(path, getattr(error, "lineno", None) or 1), "invalid Python") from error
 

@@ -13,8 +13,8 @@ from dq_location.readers.sqlmesh.definitions import Definition
 from dq_location.readers.sqlmesh.macros import Macros, time_variables
 from dq_location.readers.sqlmesh.project import Project
 from dq_location.readers.sqlmesh.syntax import piece
+from dq_location.sql.clock import NOW
 from dq_location.sql.parse import Untranslatable
-from dq_location.sql.portable import NOW
 
 EPOCH = datetime(1970, 1, 1)
 # The interval of a first build and of a daily run, on the experiments' clock.

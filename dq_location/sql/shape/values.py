@@ -8,7 +8,7 @@ from sqlglot import exp
 from dq_location.model.shape import Branching, Origin
 from dq_location.sql.clock import is_clock
 from dq_location.sql.shape.rows import Notes, Scope, Value, line_of
-from dq_location.sql.terms import WRAPPERS, bare, conjuncts
+from dq_location.sql.terms import WRAPPERS, bare, conjuncts, is_sequence, results_of
 
 _TIDIERS = (*WRAPPERS, exp.Lower, exp.Upper, exp.Trim)
 _CONSTANTS = (exp.Literal, exp.Boolean, exp.Null)
@@ -48,9 +48,11 @@ _PICKERS = (
 
 def value_of(expression: exp.Expr, scope: Scope, notes: Notes) -> Value:
     node = bare(expression)
+    if is_sequence(node):
+        return Value(expression.alias.lower(), invented="a sequence", never_null=True)
     if isinstance(node, exp.Column) and not is_clock(node):
         return scope.find(node)
-    results = _results(node)
+    results = results_of(node)
     value = Value(
         expression.alias.lower(),
         constant=isinstance(node, _CONSTANTS),
@@ -127,17 +129,6 @@ def _partitioned(function: exp.Expr) -> bool:
     return bool(function.parent and function.parent.args.get("partition_by"))
 
 
-def _results(node: exp.Expr) -> list[exp.Expr]:
-    """What a CASE or an IF can give."""
-    if isinstance(node, exp.Case):
-        outcomes = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
-    elif isinstance(node, exp.If):
-        outcomes = [node.args["true"], node.args.get("false")]
-    else:
-        outcomes = [node]
-    return [bare(outcome) if outcome else exp.Null() for outcome in outcomes]
-
-
 def _never_null(node: exp.Expr) -> bool:
     node = bare(node, _TIDIERS)
     if isinstance(node, exp.Coalesce):
@@ -148,7 +139,7 @@ def _never_null(node: exp.Expr) -> bool:
     if isinstance(node, (*_COMPOSERS, exp.Hex, exp.LowerHex, exp.Encode)):
         return _never_null(node.this or node.expressions[0])
     if isinstance(node, exp.Case | exp.If):
-        return all(map(_never_null, _results(node)))
+        return all(map(_never_null, results_of(node)))
     if isinstance(node, exp.Window):
         return isinstance(node.this, exp.RowNumber | exp.Rank | exp.DenseRank)
     return isinstance(node, exp.Literal | exp.Boolean | exp.Count | exp.Uuid)
@@ -160,6 +151,10 @@ def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
     for branch in case.args["ifs"]:
         for column, constants in _comparisons(case.this, branch.this):
             column = bare(column, _TIDIERS)
+            if isinstance(column, exp.Coalesce) and all(
+                isinstance(it, exp.Literal) for it in column.expressions
+            ):
+                column = bare(column.this, _TIDIERS)
             origins = scope.find(column).origins if isinstance(column, exp.Column) else ()
             if len(origins) != 1 or not all(isinstance(constant, exp.Literal) for constant in constants):
                 return
@@ -168,7 +163,7 @@ def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
     if len(named) != 1 or isinstance(case.parent, exp.Ordered):
         return
     [(origin, values)] = named.items()
-    *results, otherwise = _results(case)
+    *results, otherwise = results_of(case)
     keeps = any(origin in scope.find(column).origins for column in otherwise.find_all(exp.Column))
     fallback = str(otherwise.this) if isinstance(otherwise, exp.Literal | exp.Boolean) else None
     if values:

@@ -17,7 +17,7 @@ from dq_location.readers.dbt.templates.limits import MAX_STEPS, Refusal
 from dq_location.readers.dbt.templates.unknown import Unknown, guess
 from dq_location.readers.tree import Unreadable
 from dq_location.readers.yaml_nodes import load_all
-from dq_location.sql.portable import NOW
+from dq_location.sql.clock import NOW
 
 
 class Return(BaseException):

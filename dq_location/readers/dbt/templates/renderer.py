@@ -116,8 +116,8 @@ class Renderer:
         """The value of a call such as `ref('orders')`, which YAML may give without braces."""
         return self.value(text if "{{" in str(text) else f"{{{{ {text} }}}}", package, span)
 
-    def render(self, source: str, subject: Subject) -> Rendered:
-        return self._run(_template(source), subject)
+    def render(self, source: str, subject: Subject, *, whole: bool = False) -> Rendered:
+        return self._run(_template(source), subject, whole=whole)
 
     def form(self, macro: Macro, *parameters: str) -> Rendered:
         """What one of dbt's own macros writes, with a numbered format field for each parameter."""
@@ -128,7 +128,8 @@ class Renderer:
         return self._forms[macro]
 
     def call(self, action: Callable[[Scope], Any], subject: Subject) -> Rendered:
-        return self._run(action, subject)
+        """For the macros of a test, whose SQL a job's conditions may change as they do its settings."""
+        return self._run(action, subject, whole=True)
 
     def _run(self, action: Callable[[Scope], Any], subject: Subject, *, whole: bool = False) -> Rendered:
         """Of the conditions consulted, the trace gets those behind `config()`, or with `whole`, all."""

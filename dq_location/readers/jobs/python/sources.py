@@ -3,7 +3,6 @@
 import ast
 import posixpath
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from dq_location.model.span import Span
 from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.jobs.tails import Tails, with_folders
+from dq_location.readers.python_syntax import parse_python
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Sources:
 
     def parse(self, code: str, start: Span) -> ast.Module | None:
         try:
-            module = _parsed(code)
+            module = parse_python(code)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             line = start.line + (getattr(error, "lineno", None) or 1) - 1
             message = f"this Python cannot be parsed: {getattr(error, 'msg', 'it is too deeply nested')}"
@@ -161,16 +161,6 @@ class Sources:
     @cached_property
     def _paths(self) -> Tails:
         return Tails(with_folders(self.tree.files))
-
-
-def _parsed(code: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(code)
-        except SyntaxError:
-            from dq_location.readers.jobs.python.newer_syntax import for_older_python
-
-            return ast.parse(for_older_python(code))
 
 
 def _shared(one: str, other: str) -> int:

@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from dq_location.readers.jobs.python.newer_syntax import for_older_python
+from dq_location.readers.python_syntax import for_older_python
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
-"""Respells what only a newer Python can parse, and keeps every statement on its line."""
+"""Parses a repository's Python, which may be newer than ours."""
 
+import ast
 import re
+import warnings
 
 # Type aliases and type parameters, which change nothing here.
 _TYPE_SYNTAX = re.compile(
@@ -12,8 +14,21 @@ _IN_CODE = re.compile(rf"#.*|{_OPENING}")
 _IN_FIELD = re.compile(rf"[{{}}]|{_OPENING}")
 
 
+def parse_python(code: str) -> ast.Module:
+    """Raises as `ast.parse` does."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(code)
+        except SyntaxError as error:
+            try:
+                return ast.parse(for_older_python(code))
+            except SyntaxError as later:
+                raise (later if later.lineno else error) from None
+
+
 def for_older_python(code: str) -> str:
-    """
+    """Respells what only a newer Python can parse, and keeps every statement on its line.
+
     >>> print(for_older_python('f"dbt test -t {config["target"]}"'))
     f"dbt test -t {config['target']}"
     """
