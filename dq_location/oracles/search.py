@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 from random import Random
 
 from dq_location.model.proof import Oracle
@@ -55,6 +55,7 @@ def repairs(world: World, program: Program) -> Iterator[World]:
     datasets = program.datasets
     single = replace(world, tables={**world.tables, **{d: resized(world.tables[d], 1) for d in datasets}})
     yield sought(world, program)
+    yield _with_every_value(world, program)
     for count in _counts(program):
         yield world.with_table(datasets[0], resized(world.tables[datasets[0]], count))
     if len(datasets) > 1:
@@ -73,6 +74,17 @@ def repairs(world: World, program: Program) -> Iterator[World]:
     for _ in range(_WILD_ROUNDS):
         yield _with_values(single, {place: pick(pool, random) for place, pool in pools.items()})
     yield replace(world, tables={**world.tables, **{d: emptied(world.tables[d]) for d in datasets}})
+
+
+def _with_every_value(world: World, program: Program) -> World:
+    """A row for each value that the SQL looks for in a column, as a test that demands them all needs."""
+    for (dataset, column), use in program.uses.items():
+        table = world.tables[dataset]
+        cells = [cell for value in use.values for cell in around(type_of(table, column), value)[:1]]
+        if len(cells) > 1 and table.rows:
+            rows = (with_cells(table, row, {column: cell}) for cell, row in zip(cells, cycle(table.rows)))
+            world = world.with_table(dataset, replace(table, rows=tuple(rows)))
+    return world
 
 
 def find_violation(world: World, program: Program, sees: Judge, pinned: Cells) -> Violation | None:

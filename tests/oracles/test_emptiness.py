@@ -115,3 +115,8 @@ def test_no_query_that_returns_a_row_is_called_empty(layers):
         sql = layer.format(sql, condition)
     if returns_nothing(query(sql)):
         assert duckdb.sql(sql.replace("{t}", EVERY_PAIR)).fetchall() == []
+
+
+def test_rows_are_found_for_a_test_that_demands_many_values():
+    absent = (f"select 1 where not exists (from {{t}} where kind = '{kind}')" for kind in "abcde")
+    assert trial(singular(" union all ".join(absent))).verdict is Verdict.EFFECTIVE

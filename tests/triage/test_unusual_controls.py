@@ -2,6 +2,8 @@
 
 import pytest
 
+from dq_location.audit.pipeline import Options, audit
+from dq_location.model.audit import State
 from tests.scans.audits import SOURCES, audited, project
 from tests.scans.orders import FROM_ORDERS, KEY, entry, shop
 
@@ -122,3 +124,12 @@ def test_an_absent_macro_may_compare_what_it_is_given(write_repo):
         " {% set b %} select * from {{ ref('daily') }} {% endset %} {{ audit_helper.compare_queries(a, b) }}"
     )
     assert reconciled(write_repo, check) == "flagged"
+
+
+@pytest.mark.parametrize(("ignored", "blocked"), [("seeds/*.csv", False), ("*.log", True)])
+def test_a_seed_that_git_ignores_is_not_missing(write_repo, ignored, blocked):
+    seeds = "seeds: [{name: rates, columns: [{name: code, data_tests: [unique]}]}]"
+    files = shop(sql="select * from {{ ref('rates') }}", files={".gitignore": ignored, "seeds/s.yml": seeds})
+    result = audit(write_repo(files), Options())
+    assert any(it.state is State.BLOCKED for it in result.coverage.values()) is blocked
+    assert any(it.rule == "discarded-declaration" for it in result.findings) is blocked

@@ -72,6 +72,8 @@ class Declarations:
         unknown = Missing(f"absent.{self._index.project.root.key}.{name}", name, is_source=False)
         if entry.discard or not any(self._of(unknown, entry, check=False)):
             return []
+        if self._index.is_kept_out_of_git(name):
+            return list(self._of(replace(unknown, home=self._index.project.root.name), entry))
         meant, unseen = name_meant(name, undescribed), self._index.project.unseen
         if unseen and not meant:
             return list(self._of(replace(unknown, home=unseen[0]), entry))

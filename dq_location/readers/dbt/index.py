@@ -100,6 +100,7 @@ class Index:
     incomplete: bool = False
     _by_name: dict[str, list[Definition]] = field(default_factory=lambda: defaultdict(list))
     _by_table: dict[str, list[Definition]] = field(default_factory=lambda: defaultdict(list))
+    _described_seeds: set[str] = field(default_factory=set)
     _missing: dict[tuple[str, str | None, bool], Missing] = field(default_factory=dict)
 
     def fill(self, documents: Sequence[Entry], text_of: Callable[[object, Package], str]) -> None:
@@ -111,6 +112,7 @@ class Index:
             for section in SECTIONS:
                 for entry in document.children(section):
                     self._attach(entry, text_of(entry.fields.get("name"), entry.package))
+            self._described_seeds.update(str(it.fields.get("name")) for it in document.children("seeds"))
             for source in document.children("sources"):
                 self._add_tables(source, text_of)
         self.definitions = [definition for named in self._by_name.values() for definition in named]
@@ -123,6 +125,12 @@ class Index:
 
     def named(self, name: str) -> Sequence[Definition]:
         return self._by_name.get(name, ())
+
+    def is_kept_out_of_git(self, name: str) -> bool:
+        """Of a name that nothing defines. Many repositories ignore every CSV, so a seed must be described."""
+        root = self.project.root
+        seed = name in self._described_seeds and root.is_kept_out_of_git(Paths.SEEDS, f"{name}.csv")
+        return seed or root.is_kept_out_of_git(Paths.MODELS, f"{name}.sql")
 
     def with_table(self, name: str) -> Definition | None:
         """The one definition whose table has the name."""
@@ -156,7 +164,7 @@ class Index:
         if package and package not in self.project.packages:
             return Missing(f"absent.{package}.{name}", name, source, home=package)
         unseen, meant = self.project.unseen, None
-        if self.incomplete:
+        if self.incomplete or self.is_kept_out_of_git(name):
             return Missing(stand_in, name, source, home=self.project.root.name)
         if all(map(_TOOLING.fullmatch, unseen)):
             meant = name_meant(name, (d.name for d in self.definitions if bool(d.source) == source))

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -89,6 +90,18 @@ class Package:
                     if not name.startswith((".", "#", "~")):
                         ignored = bool(self.ignore and self.ignore.match_file(self.relative(path)))
                         yield File(path, tuple(folders), name.rpartition(".")[0], ignored)
+
+    def is_kept_out_of_git(self, paths: Paths, file: str) -> bool:
+        """Whether a file of this name would be on its author's disk and in no clone."""
+        for folder in dict.fromkeys((".", self.folder)):
+            with suppress(Unreadable, ValueError):
+                ignored = GitIgnoreSpec.from_lines(self.tree.text(join(folder, ".gitignore")).split("\n"))
+                if any(
+                    ignored.match_file(join(it, file).removeprefix(f"{folder}/"))
+                    for it in self.folders(paths)
+                ):
+                    return True
+        return False
 
     def fqn(self, path: str, *names: str) -> tuple[str, ...]:
         """Of a node in a properties file. dbt leaves out the path's first folder, whatever is configured."""
