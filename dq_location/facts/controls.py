@@ -7,7 +7,7 @@ from dq_location.facts.index import Facts
 from dq_location.model import rule as rules
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import DatasetKind
-from dq_location.model.proof import Fault, FaultKind, Weakness
+from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Weakness
 from dq_location.model.rule import Bounds, Rule
 from dq_location.model.shape import Shape
 from dq_location.sql.clock import mentions_clock
@@ -56,6 +56,8 @@ def could_catch(test: DataTest, fault: Fault, facts: Facts) -> Catch:
             return Catch.NO
         totals = test.query is not None and _COMPARES_VALUES.search(test.query.text)
         return Catch.YES if totals and Weakness.JOIN_BLIND not in facts.weaknesses(test) else Catch.MAYBE
+    if fault.kind is FaultKind.EMPTY and test.reads == (fault.dataset,) and _failed_on_no_rows(test, facts):
+        return Catch.YES
     if not test.rules:
         return Catch.MAYBE if _might_be_about(test, fault) else Catch.NO
     if test.dataset != fault.dataset:
@@ -77,6 +79,10 @@ def is_about_time(test: DataTest) -> bool:
     return test.kind is Kind.FRESHNESS or newest or (bool(named) and test.kind is not Kind.UNIT)
 
 
+def is_about_more_than_keys(test: DataTest) -> bool:
+    return not test.rules or not isinstance(test.rules[0], rules.Unique | rules.NotNull | rules.Reference)
+
+
 def is_about_volume(test: DataTest) -> bool:
     counts = any(isinstance(rule, rules.RowCount) for rule in test.rules)
     counts = counts or bool(not test.rules and test.query and _TOO_FEW.search(test.query.text))
@@ -91,6 +97,11 @@ def tested_key(columns: tuple[str, ...], shape: Shape) -> set[str]:
     return {part for column in columns for part in shape.composed.get(column, (column,))}
 
 
+def _failed_on_no_rows(test: DataTest, facts: Facts) -> bool:
+    proofs = facts.evidence.trials[test.id].proofs
+    return any(proof.oracle is Oracle.EMPTY and proof.outcome is Outcome.CAUGHT for proof in proofs)
+
+
 def _might_be_about(test: DataTest, fault: Fault) -> bool:
     text = test.query.text if test.query else None
     # The count or the date may lie in the part of its SQL that is not known.
@@ -102,12 +113,10 @@ def _might_be_about(test: DataTest, fault: Fault) -> bool:
             len(test.reads) > 1 or bool(_AGGREGATE.search(text)) or "row_count" in text.lower()
         )
         return counts or (unread and (not test.columns or is_about_time(test) or is_about_volume(test)))
-    if fault.kind is FaultKind.DUPLICATE and text:
+    if fault.kind is FaultKind.DUPLICATE and text and not unread:
         return bool(_AGGREGATE.search(text)) or "over" in text.lower()
-    if text:
-        return not fault.columns or any(column in text.lower() for column in fault.columns)
-    named = " ".join(test.columns)
-    return not named or not fault.columns or any(column in named for column in fault.columns)
+    named = " ".join([*test.columns, text or ""]).lower()
+    return (unread and not test.columns) or not fault.columns or any(it in named for it in fault.columns)
 
 
 def _catches_loss(rule: Rule, test: DataTest, fault: Fault) -> Catch:

@@ -29,6 +29,8 @@ MIN_OPTIONAL_ROWS = 100
 MIN_OPTIONAL_SHARE = 0.1
 
 _BOTH_BOOLEANS = re.compile(r"\bin\s*\(\s*(?:true\s*,\s*false|false\s*,\s*true)\s*\)", re.IGNORECASE)
+_END_OF_VALIDITY = re.compile(r"(?:valid|effective|active)_(?:to|until|through|end)")
+_SHIFT = re.compile(r"-|interval|date_?(?:add|sub|diff|trunc)|timestamp_?(?:add|sub|diff)")
 _LISTED = "{} may be an attribute that is checked against a list, and not a foreign key"
 _KEY_TEST = re.compile(rf"{UNIQUENESS_TEST.pattern}|foreign_key|relationships")
 
@@ -181,6 +183,10 @@ def _lenient(facts: Facts, suspect: Suspect, *weaknesses: Weakness) -> Iterator[
             yield at_most(Status.HARDENING, candidate, "it only says that the column is a boolean")
         elif weakness is Weakness.JOIN_BLIND:
             yield at_most(Status.HARDENING, candidate, "it still compares the groups that both sides have")
+        elif weakness is Weakness.ROLLING_SLICE and _picks_current_versions(test):
+            yield at_most(
+                Status.REFUTED, candidate, "the versions that are valid now are what the rule is about"
+            )
         elif _defeated(test, weakness):
             yield candidate
         elif _guards_key(test, key_columns(test.dataset or ""), facts):
@@ -203,6 +209,11 @@ def _accepts_any_boolean(test: DataTest) -> bool:
     lists = [set(map(str.lower, rule.values)) for rule in test.rules if isinstance(rule, AcceptedValues)]
     in_its_sql = test.query is not None and _BOTH_BOOLEANS.search(test.query.text) is not None
     return in_its_sql or any(values >= {"true", "false"} for values in lists)
+
+
+def _picks_current_versions(test: DataTest) -> bool:
+    where = re.sub(r"'[^']*'", "", (test.settings.where.value or "").lower())
+    return bool(_END_OF_VALIDITY.search(where)) and not _SHIFT.search(where)
 
 
 def _statistical(test: DataTest) -> bool:

@@ -9,7 +9,7 @@ statistical monitor or a sensor may notice.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from dq_location.facts.controls import is_about_time
+from dq_location.facts.controls import could_catch, is_about_time
 from dq_location.facts.index import Facts
 from dq_location.facts.inference import inferred
 from dq_location.model.data_test import DataTest, Kind
@@ -102,7 +102,9 @@ def freshness_cannot_fail(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
     checks = (test for test in _checks(facts) if not _reads_the_clock(test, facts))
     for test, weakness, candidate in weakened(facts, suspect, checks, *_SILENCING):
         dataset = facts.datasets[test.dataset or ""]
-        candidate = replace(candidate, violation=Fault(FaultKind.STALE, dataset.id), faults=(), also=())
+        stale = Fault(FaultKind.STALE, dataset.id)
+        rivals = any(could_catch(other, stale, facts) for other in facts.strict(dataset.id))
+        candidate = replace(candidate, violation=stale, faults=(stale,) if rivals else (), also=())
         if dataset.kind is DatasetKind.SOURCE:
             cause, group = groups.feed(dataset)
             candidate = replace(

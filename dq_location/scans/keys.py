@@ -93,7 +93,9 @@ def _declarations(dataset: Dataset, facts: Facts) -> Iterator[Grain]:
 def _merges_on_rows(dataset: Dataset, facts: Facts) -> bool:
     """Whether its `unique_key` names one row, and not the whole slice that a run replaces."""
     key, shape = dataset.unique_key.value, facts.shape(dataset.id)
-    if not key or not all(name.isidentifier() and shape.may_have(name) for name in key):
+    if not key or not all(
+        name in shape.columns or (name.isidentifier() and shape.may_have(name)) for name in key
+    ):
         return False
     kept = [tested_key(guarantee.columns, shape) for guarantee in shape.keys]
     if tested_key(key, shape) in kept or not shape.composed.keys().isdisjoint(key):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from dq_location.facts.controls import is_about_more_than_keys
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Materialization
@@ -15,7 +16,7 @@ from dq_location.model.finding import COUNT, Candidate, Status, Subject
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.query import GAP
 from dq_location.model.remedy import AddTest
-from dq_location.model.rule import NotNull, Reconciles, Reference, Unique
+from dq_location.model.rule import Reconciles, Reference
 from dq_location.model.span import Location
 from dq_location.scans.bare_names import read_by_name
 from dq_location.scans.groups import Groups
@@ -88,7 +89,7 @@ def _ceiling(dataset: Dataset, details: list[str], facts: Facts) -> tuple[Status
         # A late or corrected row is picked up, and only a group that vanishes stays behind.
         return Status.HARDENING, "each run totals all of the detail and merges the result"
     if comparing := _tested_comparison(dataset, details, facts):
-        return Status.FLAGGED, f"the tests of {comparing}, which reads both, may reconcile them"
+        return Status.FLAGGED, f"the tests of {comparing} see both, and may reconcile them"
     return None
 
 
@@ -109,12 +110,13 @@ def _depends_on_the_day(dataset: Dataset) -> bool:
 
 
 def _tested_comparison(dataset: Dataset, details: list[str], facts: Facts) -> str:
-    """A model that sets the aggregate beside its detail, and has a test of more than its keys."""
-    for child in facts.repository.children(dataset.id):
+    """A model that sets the aggregate beside its detail, or that a test sets beside the detail."""
+    children = facts.repository.children(dataset.id)
+    upstream = {*details, *facts.repository.ancestors(details)} if children else set()
+    for child in children:
         parents = set(facts.datasets[child].parents) - {dataset.id}
-        if parents and parents <= {*details, *facts.repository.ancestors(details)}:
-            on_keys = (Unique, NotNull, Reference)
-            if any(not t.rules or not isinstance(t.rules[0], on_keys) for t in facts.strict(child)):
+        for test in filter(is_about_more_than_keys, facts.strict(child)):
+            if (parents and parents <= upstream) or not upstream.isdisjoint(test.reads):
                 return facts.name(child)
     return ""
 

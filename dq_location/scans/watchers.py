@@ -6,7 +6,13 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
-from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
+from dq_location.facts.controls import (
+    Catch,
+    could_catch,
+    is_about_more_than_keys,
+    is_about_time,
+    is_about_volume,
+)
 from dq_location.facts.flow import echoes
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest
@@ -49,6 +55,7 @@ class Watchers:
     def _doubts(self, fault: Fault) -> Iterator[str]:
         reached = chain([fault], echoes(fault, self._facts)) if self._untried else ()
         yield from (self._untried[echo.dataset] for echo in reached if echo.dataset in self._untried)
+        yield from self._through_a_report(fault)
         dataset, run = self._facts.datasets[fault.dataset], self._production.of_dataset(fault.dataset)
         # A sensor sees that a file or a partition is there, not that it holds rows.
         if fault.kind is FaultKind.STALE and run and (sensor := run.job.sensor):
@@ -63,6 +70,23 @@ class Watchers:
             yield f"it may be what the snapshot {snapshot.name} ({snapshot.span}) writes upon a change"
         if successor := self._successor(dataset):
             yield f"{successor.name} ({successor.span}) may have taken its place"
+
+    def _through_a_report(self, fault: Fault) -> Iterator[str]:
+        """A model of one row may give the feed's age or size as a value, for a test to judge."""
+        facts = self._facts
+        for report, watched in self._reports:
+            if fault.dataset in watched and (test := _judge_of(report, fault, facts)):
+                yield f"{facts.cited(test)} may notice it in {report.name}"
+
+    @cached_property
+    def _reports(self) -> list[tuple[Dataset, set[str]]]:
+        facts = self._facts
+        tested = (
+            it
+            for it in facts.own(DatasetKind.MODEL)
+            if any(map(is_about_more_than_keys, facts.strict(it.id)))
+        )
+        return [(it, facts.repository.ancestors([it.id])) for it in tested if _is_a_report(it, facts)]
 
     def _successor(self, source: Dataset) -> Dataset | None:
         """Such as `logs_v2` beside `logs`, or `logs_eu_new` beside `de_logs`."""
@@ -119,6 +143,18 @@ class Watchers:
     @cached_property
     def _models(self) -> dict[str, Dataset]:
         return {model.name.lower(): model for model in self._facts.own(DatasetKind.MODEL)}
+
+
+def _is_a_report(model: Dataset, facts: Facts) -> bool:
+    """Its rows are totals of whole tables, which are there even if the tables are empty."""
+    shape = facts.shape(model.id)
+    return bool(shape.drivers) and not shape.needs and not shape.repeats
+
+
+def _judge_of(report: Dataset, fault: Fault, facts: Facts) -> DataTest | None:
+    text = report.query.text.lower() if report.query else ""
+    measured = ("max(" if fault.kind is FaultKind.STALE else "count(") in text
+    return next(filter(is_about_more_than_keys, facts.strict(report.id)), None) if measured else None
 
 
 def _is_about_loads(test: DataTest) -> bool:

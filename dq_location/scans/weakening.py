@@ -179,6 +179,10 @@ def _candidate(
                 headline=f"The {behind[0]} of {COUNT} tests {cause.scope} is only known at run time",
             )
         return at_most(Status.FLAGGED, candidate, why)
+    if weakness is Weakness.WARN_ONLY and run and (reader := run.invocation.doubt):
+        return at_most(
+            Status.FLAGGED, candidate, f"{reader.span} reads the results, and may fail on a warning"
+        )
     return candidate
 
 

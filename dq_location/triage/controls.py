@@ -1,5 +1,6 @@
 """Looks for another test, in any file or framework, that would stop a candidate's violation."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.facts.inference import inferred
 from dq_location.facts.leniency import setting_behind
 from dq_location.model.data_test import DataTest, Kind
-from dq_location.model.finding import Candidate, DefectClass
+from dq_location.model.finding import Candidate, DefectClass, Status
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Outcome, Proof, Verdict, Weakness
 from dq_location.model.rule import Reference
@@ -122,8 +123,17 @@ class Search:
             if self._violation and self._violation.kind is FaultKind.LOGIC and fault != self._violation:
                 continue
             catchers = [self._catcher(proof) for proof in _ran(proofs)]
-            if catchers and all(catchers) and catchers[0]:
+            if catchers and all(catchers) and catchers[0] and not self._asks_for_more(catchers[0], fault):
                 yield Control(catchers[0], self._said(catchers[0], "catches it"), proofs)
+
+    def _asks_for_more(self, test: DataTest, caught: Fault) -> bool:
+        """It names the key and catches a whole copy, yet a repeat of the key alone got past it."""
+        repeat = self._violation
+        if repeat is None or caught.kind is not FaultKind.DUPLICATE or caught.columns or not repeat.columns:
+            return False
+        words = set(re.findall(r"\w+", test.query.text.lower() if test.query else ""))
+        passed = any(proof.outcome is Outcome.SURVIVED for proof in self._planted.get(repeat, ()))
+        return passed and words.issuperset(repeat.columns) and self._candidate.ceiling is Status.CONFIRMED
 
     def _by_rule(self) -> Iterator[Control]:
         facts, fault = self._facts, self._violation
@@ -179,8 +189,14 @@ class Search:
 
     def _catches_by_chance(self, test: DataTest) -> bool:
         """A key that is made NULL orphans the rows that refer to it, but only if there are some."""
-        refers = bool(test.rules) and all(isinstance(rule, Reference) for rule in test.rules)
-        return refers and self._violation is not None and self._violation.kind is FaultKind.NULL
+        fault = self._violation
+        if fault is None or fault.kind is not FaultKind.NULL or not test.rules:
+            return False
+        # An anti-join from the column itself does return its NULLs.
+        own = test.dataset == fault.dataset
+        return all(
+            isinstance(it, Reference) and not (own and it.columns == fault.columns) for it in test.rules
+        )
 
     def _counts(self, test: DataTest) -> bool:
         executions = self._facts.evidence.executions

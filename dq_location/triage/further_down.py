@@ -1,20 +1,51 @@
 """Tests downstream that may catch a violation, where the SQL leaves it open whether it gets that far."""
 
+import re
 from collections.abc import Iterator
 
 from dq_location.facts.controls import Catch, could_catch
 from dq_location.facts.flow import echoes, faults_behind, slice_suffices
 from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.model.data_test import DataTest
-from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.proof import Fault, FaultKind, Verdict
+from dq_location.model.rule import AcceptedValues, Range, RowCount, Rule
 from dq_location.sql.clock import mentions_clock
+
+_EVERY_ROW = re.compile(r"(?:--.*\n\s*+)*+select\s[\w*,\s]{1,500}?\sfrom\s+\w+", re.IGNORECASE)
 
 
 def possible_controls(fault: Fault, facts: Facts) -> Iterator[DataTest]:
+    yield from _of_audit_models(fault, facts)
     for echo in _possible_echoes(fault, facts):
         for test in facts.strict(echo.dataset):
             if not test.settings.where.value and could_catch(test, echo, facts) is Catch.YES:
                 yield test
+    for echo in echoes(fault, facts) if fault.kind is FaultKind.EMPTY else ():
+        for test in facts.strict(echo.dataset) if echo.kind is FaultKind.EMPTY else ():
+            untried = facts.evidence.trials[test.id].verdict is Verdict.UNPROVEN and not test.advisory
+            if untried and not test.rules and could_catch(test, echo, facts):
+                yield test
+
+
+def _of_audit_models(fault: Fault, facts: Facts) -> Iterator[DataTest]:
+    """A model that nothing reads may list the bad rows, or count the rows of each key, for a test."""
+    repository = facts.repository
+    for child in (it for it in repository.children(fault.dataset) if not repository.children(it)):
+        counts = any(set(key.columns) == set(fault.columns) for key in facts.shape(child).keys)
+        counts = counts and fault.kind is FaultKind.DUPLICATE and bool(facts.shape(child).details)
+        for test in facts.strict(child):
+            if _fails_on_any_row(test) or (counts and any(map(_allows_only_one, test.rules))):
+                yield test
+
+
+def _fails_on_any_row(test: DataTest) -> bool:
+    none = any(isinstance(rule, RowCount) and rule.bounds.high == "0" for rule in test.rules)
+    return none or (test.query is not None and _EVERY_ROW.fullmatch(test.query.text) is not None)
+
+
+def _allows_only_one(rule: Rule) -> bool:
+    listed = isinstance(rule, AcceptedValues) and rule.values == ("1",)
+    return listed or (isinstance(rule, Range) and rule.bounds.high == "1")
 
 
 def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
@@ -25,6 +56,10 @@ def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
         yield from (Fault(fault.kind, reader) for reader in _partial_readers(fault.dataset, facts))
     elif fault.kind is FaultKind.NULL:
         yield from _in_other_copies(fault, facts)
+        shape = facts.shape(fault.dataset)
+        for join in shape.joins:
+            if any(shape.name_of((join.left, column)) in fault.columns for column in join.left_columns):
+                yield from (null for null in _left_null(join.right, facts) if null.dataset == fault.dataset)
     elif fault.kind is FaultKind.ORPHAN:
         joiners = (fault.dataset, *facts.repository.children(fault.dataset))
         yield from (null for null in _left_null(fault.other or "", facts) if null.dataset in joiners)

@@ -11,7 +11,7 @@ RAW, CUSTOMERS = "{{ source('raw', 'orders') }}", "{{ ref('customers') }}"
 LOADED = "sources: [{name: raw, loaded_at_field: loaded_at, tables: [{name: orders}, {name: customers}]}]"
 POINTS = ("not_null", "description: Foreign key to customers.")
 MERGED = "{{ config(materialized='incremental', unique_key='day') }}"
-LATER = "{% if is_incremental() %} where day >= (select max(day) from {{ this }}) {% endif %}"
+LATER = "{% if is_incremental() %} and day >= (select max(day) from {{ this }}) {% endif %}"
 TOTALS = "select day, sum(amount) as amount%s from " + RAW + " "
 
 
@@ -85,8 +85,8 @@ def test_a_guard_that_asks_the_warehouse_may_stop_an_empty_load(write_repo, sql)
     assert report.only("empty-load-passes", "raw.orders").status == "flagged"
 
 
-def reconciled(write_repo, check, *, extra=""):
-    models = {"marts/daily": MERGED + TOTALS % extra + LATER + " group by day"}
+def reconciled(write_repo, check, *, extra="", kept="true"):
+    models = {"marts/daily": MERGED + TOTALS % extra + f"where {kept} {LATER}" + " group by day"}
     files = {"tests/check.sql": check, "packages.yml": "packages: [{package: dbt-labs/audit_helper}]"}
     return audited(write_repo(project(models, adapter="snowflake", files=files))).only("DQ-6").status
 

@@ -99,12 +99,20 @@ def _asked_of_inputs(reader: Program, model: str, program: Program) -> Program:
     return replace(program, uses=uses, alike=(), equal=())
 
 
+def _without_zeros(world: World) -> World:
+    """The 0 of `coalesce(total, 0)` is no filter, and a group that totals 0 is not missed."""
+    for name, table in world.tables.items():
+        if zeros := [column for column in table.columns if set(values(table, column)) == {"0"}]:
+            world = world.with_cells(name, [dict.fromkeys(zeros, "1")])
+    return world
+
+
 def _worlds(aggregate: str, programs: Sequence[Program], bench: Bench) -> Iterator[World]:
     for fallback in (Family.INTEGER, Family.TEXT, Family.TIMESTAMP):
         plain = filtered = synthesize(aggregate, programs, (), bench.declared, fallback=fallback)
         for program in programs:
             filtered = sought(filtered, program)
-        for world in (plain, filtered):
+        for world in (plain, _without_zeros(filtered), filtered):
             yield world
             # With one row to a group, even a comparison of row counts passes.
             yield replace(world, tables={d: resized(table, 1) for d, table in world.tables.items()})

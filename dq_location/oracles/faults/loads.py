@@ -23,6 +23,9 @@ _COUNTS = (RowCount, Recency, Reconciles, Statistic)
 def stale(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
     jury = Jury(Oracle.STALE, (Recency,), plant.STALE)
     cases = jury.convene(bench, fault.dataset)
+    for case in cases:
+        if case.probe.program.reads_clock and not any(_reads_a_time(case, it) for it in case.test.reads):
+            jury.excuse(case.test, "it takes the time from a column that holds no date")
     # Old dates may upset a test of ranges or keys, but only one that reads the clock can tell a stopped feed.
     jury.hear_each(
         [case for case in cases if fault.dataset in case.clean and _judges_age(case, fault.dataset)],
@@ -76,8 +79,12 @@ def partial_load(fault: Fault, bench: Bench) -> tuple[Proof, ...]:
 
 
 def _judges_age(case: Case, dataset: str) -> bool:
-    program = case.probe.program
-    return program.reads_clock or not set(times(case.clean[dataset])) & set(program.columns(dataset))
+    return case.probe.program.reads_clock or not _reads_a_time(case, dataset)
+
+
+def _reads_a_time(case: Case, dataset: str) -> bool:
+    dated = times(case.clean[dataset]) if dataset in case.clean else ()
+    return not set(dated).isdisjoint(case.probe.program.columns(dataset))
 
 
 def _fed_by(dataset: str, tables: Tables, repository: Repository) -> list[str]:

@@ -10,6 +10,8 @@ from dq_location.model.span import Location, Span
 
 _RUN_RESULTS = "run_results.json"
 RESULT_FILES = re.compile(r"run_results\.json|sources\.json|dbt\.log")
+# A dbt command that runs the failed tests of the one before it again.
+RETRIES = re.compile(r"^retry\b|\bresult:fail")
 # A value that tells how a test command ended.
 RESULT = f"{UNKNOWN}result{UNKNOWN}"
 

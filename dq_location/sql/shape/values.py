@@ -147,7 +147,7 @@ def _never_null(node: exp.Expr) -> bool:
 
 def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
     """Only a CASE whose every WHEN compares the same column with constants enumerates its members."""
-    named: dict[Origin, list[str]] = defaultdict(list)
+    named: dict[tuple[Origin, ...], list[str]] = defaultdict(list)
     for branch in case.args["ifs"]:
         for column, constants in _comparisons(case.this, branch.this):
             column = bare(column, _TIDIERS)
@@ -156,17 +156,17 @@ def _branchings(case: exp.Case, scope: Scope) -> Iterator[Branching]:
             ):
                 column = bare(column.this, _TIDIERS)
             origins = scope.find(column).origins if isinstance(column, exp.Column) else ()
-            if len(origins) != 1 or not all(isinstance(constant, exp.Literal) for constant in constants):
+            if not origins or not all(isinstance(constant, exp.Literal) for constant in constants):
                 return
-            named[origins[0]] += [constant.name for constant in constants]
+            named[origins] += [constant.name for constant in constants]
     # A CASE that only sorts rows gives no result to a member.
     if len(named) != 1 or isinstance(case.parent, exp.Ordered):
         return
-    [(origin, values)] = named.items()
+    [(origins, values)] = named.items()
     *results, otherwise = results_of(case)
-    keeps = any(origin in scope.find(column).origins for column in otherwise.find_all(exp.Column))
+    keeps = any(origins == scope.find(column).origins for column in otherwise.find_all(exp.Column))
     fallback = str(otherwise.this) if isinstance(otherwise, exp.Literal | exp.Boolean) else None
-    if values:
+    for origin in origins if values else ():
         yield Branching(
             origin,
             values=tuple(dict.fromkeys(values)),

@@ -184,6 +184,9 @@ def _validation(operator: Term, reader: Interpreter, scope: Scope) -> list[Invoc
     if operator.given("fail_task_on_validation_failure") is False:
         span = operator.line_of("fail_task_on_validation_failure")
         scope = scope.tolerating(span, "`fail_task_on_validation_failure=False` keeps the task green")
-        if operator.given("validation_failure_callback") or "xcom_pull" in reader.sources.text(span.file):
+        passed_on = any(
+            word in reader.sources.text(span.file) for word in ("xcom_pull", ".output", "XComArg")
+        )
+        if operator.given("validation_failure_callback") or passed_on:
             scope = scope.doubting(span, "a callback or a later task may act on the result")
     return [validating(scope, requests_of_operator(replace(operator, keywords=configured)), operator.span)]

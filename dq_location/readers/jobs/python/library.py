@@ -29,6 +29,7 @@ from dq_location.readers.jobs.python.values import (
     leaves,
     text,
 )
+from dq_location.readers.jobs.record import RETRIES
 
 # These keep the functions that they are given for later; their own readers decide when each one runs.
 _ORCHESTRATORS = ("airflow", "cosmos", "dagster", "pytest", "functools", "prefect")
@@ -111,7 +112,7 @@ class Libraries:
             seen.append(given)
             key, stack = (place, len(seen) - 1), tuple(reader.stack)
             self.sites.append(Site(key, command, call, stack, reader.directory, self._handed_to))
-        if (place, seen.index(given)) != self.target:
+        if (place, seen.index(given)) != self.target and not (reader.committed and _is_retry(call)):
             return command.answer(Result(Level.PASS, traced=False))
         reader.commit()
         return command.answer(Result(self.level, traced=True))
@@ -223,6 +224,11 @@ def _command_name(command: Term) -> str:
     function = function_of(command)
     default = function.name.replace("_", "-") if isinstance(function, Function) else ""
     return text(command.given("name", at=0, default=default))
+
+
+def _is_retry(call: Term) -> bool:
+    words = (word for word in leaves([call.arguments, call.keywords]) if isinstance(word, str))
+    return any(RETRIES.search(word.removeprefix("dbt ")) for word in words)
 
 
 def _describe(call: Term) -> str:

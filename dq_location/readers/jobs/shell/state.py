@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN, Invocation, Skeleton
 from dq_location.model.span import Location, Span
-from dq_location.readers.jobs.record import RESULT
+from dq_location.readers.jobs.record import RESULT, RETRIES
 from dq_location.readers.jobs.scope import Scope, Shell
 from dq_location.readers.jobs.shell.conditions import Conditions
 from dq_location.readers.jobs.shell.sketch import Piece, arithmetic, is_plain
@@ -18,8 +18,6 @@ from dq_location.readers.jobs.shell.words import Variables
 ASSIGNED = re.compile(r"(\w+) *(?:\+?=|\+\+|--)")
 # Stands for a site until the skeleton is finished; with no number, marks a call that leads to one.
 _SITE = re.compile(r"@(\d*)@")
-# A dbt command that runs the failed tests of the one before it again.
-_REPEATS = re.compile(r"^retry\b|\bresult:fail")
 
 
 @dataclass
@@ -128,7 +126,7 @@ class State:
         return Piece(f"f{len(self.definitions) - 1}{'@@' if holds_site(body) else ''}")
 
     def site(self, span: Span, invocations: list[Invocation]) -> Piece:
-        repeats = any(_REPEATS.search(" ".join(call.arguments)) for call in invocations)
+        repeats = any(RETRIES.search(" ".join(call.arguments)) for call in invocations)
         same = [s for s in self.sites if repeats or _work(s.invocations) == _work(invocations)]
         number = same[-1].number if same else len(self.sites)
         unless_last = self.unless_last
