@@ -8,6 +8,7 @@ from math import prod
 from random import Random
 
 from rstr.xeger import Xeger
+from sqlglot import exp
 
 from dq_location.model.query import Query, relation
 from dq_location.model.table import Cell, Row, Table
@@ -26,6 +27,8 @@ MAX_SIFTED_ROWS = 400
 MAX_EXHAUSTED_ROWS = 5000
 _MAX_TEXT = 2000
 _MAX_REPEAT = 4
+# These compare text without regard to case, and DuckDB does not.
+_IGNORE_CASE = frozenset({"tsql", "mysql"})
 _ROW = "row"
 
 
@@ -76,7 +79,8 @@ def returns_nothing(query: Query) -> bool:
     """Whether the query's own filters rule out every row."""
     try:
         tree = portable(query.text, query.dialect, qualifiers(query))[0]
-        return always_empty(tree, contradictory)
+        cased = query.dialect in _IGNORE_CASE and tree.find(exp.Case, exp.If, exp.Lower, exp.Upper)
+        return not cased and always_empty(tree, contradictory)
     except (Untranslatable, RecursionError):
         return False
 

@@ -19,17 +19,19 @@ from dq_location.model.proof import Weakness
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Statistic, Unique
 from dq_location.model.span import Location
 from dq_location.scans.keys import known_grain, namesake_key
-from dq_location.scans.mandatory import is_lookup, lists_values, why_optional
+from dq_location.scans.mandatory import is_lookup, is_seed, why_optional
 from dq_location.scans.names import KEY_NAME, UNIQUENESS_TEST
 from dq_location.scans.rule import Suspect, at_most, subject_of
 from dq_location.scans.weakening import weakened
+from dq_location.sql.clock import mentions_clock
 
 # To tolerate this many NULLs is to say that the column is optional.
 MIN_OPTIONAL_ROWS = 100
 MIN_OPTIONAL_SHARE = 0.1
 
 _BOTH_BOOLEANS = re.compile(r"\bin\s*\(\s*(?:true\s*,\s*false|false\s*,\s*true)\s*\)", re.IGNORECASE)
-_END_OF_VALIDITY = re.compile(r"(?:valid|effective|active)_(?:to|until|through|end)")
+_VALIDITY = re.compile(r"(?:valid|effective|active)_")
+_END_OF_VALIDITY = re.compile(rf"{_VALIDITY.pattern}(?:to|until|through|end)(?![a-z])")
 _SHIFT = re.compile(r"-|interval|date_?(?:add|sub|diff|trunc)|timestamp_?(?:add|sub|diff)")
 _LISTED = "{} may be an attribute that is checked against a list, and not a foreign key"
 _KEY_TEST = re.compile(rf"{UNIQUENESS_TEST.pattern}|foreign_key|relationships")
@@ -212,8 +214,11 @@ def _accepts_any_boolean(test: DataTest) -> bool:
 
 
 def _picks_current_versions(test: DataTest) -> bool:
-    where = re.sub(r"'[^']*'", "", (test.settings.where.value or "").lower())
-    return bool(_END_OF_VALIDITY.search(where)) and not _SHIFT.search(where)
+    """Each term that moves with the clock sets the bounds of a version against the present moment."""
+    where = re.sub(r"\bbetween\s+\S+\s+and\b", "between", (test.settings.where.value or "").lower())
+    moving = [re.sub(r"'[^']*'", "", term) for term in re.split(r"\band\b", where) if mentions_clock(term)]
+    plain = all(_VALIDITY.search(term) and not _SHIFT.search(term) for term in moving)
+    return plain and any(map(_END_OF_VALIDITY.search, moving))
 
 
 def _statistical(test: DataTest) -> bool:
@@ -274,7 +279,7 @@ def _checks_a_list(reference: Reference, dataset: str, facts: Facts) -> bool:
     needed = any(NotNull(column) in test.rules for test in facts.strict(dataset) if test.dataset == dataset)
     needed = needed or any(column in key for _, key in facts.keys(dataset))
     return is_lookup(reference, facts) or (
-        column.endswith("code") and lists_values(reference.parent, facts) and not needed
+        column.endswith("code") and is_seed(reference.parent, facts) and not needed
     )
 
 

@@ -61,10 +61,10 @@ def why_mandatory(dataset: Dataset, reference: Reference, facts: Facts) -> Locat
 
 def is_lookup(reference: Reference, facts: Facts) -> bool:
     """Whether a relationship stands for accepted values that are kept in a seed."""
-    return lists_values(reference.parent, facts) and not any(map(KEY_NAME.search, reference.columns))
+    return is_seed(reference.parent, facts) and not any(map(KEY_NAME.search, reference.columns))
 
 
-def lists_values(dataset: str, facts: Facts) -> bool:
+def is_seed(dataset: str, facts: Facts) -> bool:
     return dataset in facts.datasets and facts.datasets[dataset].kind is DatasetKind.SEED
 
 

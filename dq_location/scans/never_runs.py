@@ -324,7 +324,7 @@ def unheard_failure(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
 
 
 def _undecided_rival(hidden: Run, test: DataTest, facts: Facts) -> Run | None:
-    """Another job's run of the test, as near to production, of which it is not known whether it gates."""
+    """A run of the test, as near to production, of which it is not known whether it gates."""
     execution = facts.evidence.executions[test.id]
     rival = execution.run if execution.runs is Runs.UNKNOWN else None
     return rival if rival and not rival.uncertain and covers(rival, hidden) else None

@@ -153,7 +153,7 @@ def _is_a_report(model: Dataset, facts: Facts) -> bool:
 
 def _judge_of(report: Dataset, fault: Fault, facts: Facts) -> DataTest | None:
     text = report.query.text.lower() if report.query else ""
-    measured = ("max(" if fault.kind is FaultKind.STALE else "count(") in text
+    measured = re.search(r"\bmax\s*\(" if fault.kind is FaultKind.STALE else r"\bcount\s*\(", text)
     return next(filter(is_about_more_than_keys, facts.strict(report.id)), None) if measured else None
 
 

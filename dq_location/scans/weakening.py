@@ -179,12 +179,6 @@ def _candidate(
                 headline=f"The {behind[0]} of {COUNT} tests {cause.scope} is only known at run time",
             )
         return at_most(Status.FLAGGED, candidate, why)
-    # No flag makes dbt fail on a freshness warning, so teams that want it read the results.
-    warns_of_age = weakness is Weakness.WARN_ONLY and test.kind is Kind.FRESHNESS
-    if warns_of_age and run and (reader := run.invocation.doubt):
-        return at_most(
-            Status.FLAGGED, candidate, f"{reader.span} reads the results, and may fail on a warning"
-        )
     return candidate
 
 

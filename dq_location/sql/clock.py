@@ -1,7 +1,7 @@
 """Tells SQL that depends on the time at which it runs."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache, lru_cache
 
 from sqlglot import exp
@@ -11,6 +11,7 @@ from dq_location.sql.parse import Untranslatable, parse
 # Later than any date that a repository is likely to have written into a filter.
 NOW = datetime(2035, 6, 15, 12)
 
+_RECENT = str(NOW.date() - timedelta(days=3 * 365)), str(NOW.date() + timedelta(days=1))
 _NODES = (exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp)
 # sqlglot leaves a function that the dialect does not know as a plain call or a column.
 _KEYWORDS = r"current_(?:date|datetime|time|timestamp)|localtimestamp|sysdate|systimestamp"
@@ -48,7 +49,7 @@ def rendered_from_clock(sql: str) -> bool:
     >>> rendered_from_clock("day > '2035-06-08'"), rendered_from_clock("day > '2024-01-01'")
     (True, False)
     """
-    return any(NOW.year - 3 <= int(year) <= NOW.year for year in re.findall(r"'(\d{4})-\d\d-\d\d", sql))
+    return any(_RECENT[0] <= day <= _RECENT[1] for day in re.findall(r"'(\d{4}-\d\d-\d\d)", sql))
 
 
 def is_clock(node: exp.Expr) -> bool:

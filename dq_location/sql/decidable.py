@@ -32,8 +32,8 @@ _MIRRORED: dict[type[exp.Expr], type[exp.Expr]] = {
 def decidable_parts(whole: exp.Expr) -> list[str]:
     """DuckDB conditions that the whole implies. No two share a column, so each can be tried alone.
 
-    >>> decidable_parts(exp.condition("abs(a) < 0 and b like 'x%' and c"))
-    ['("ABS(a)" < 0) and ("ABS(a)" >= 0 OR "ABS(a)" IS NULL)', '("c")']
+    >>> decidable_parts(exp.condition("a > b and c like 'x%' and d and b >= a"))
+    ['("a - b" > 0) and ("a - b" <= 0)', '("d")']
     """
     condition = exp.paren(whole)
     known = list(_ordered_pairs(condition))
@@ -52,9 +52,10 @@ def _column(name: str) -> exp.Column:
 
 
 def _name(node: exp.Expr) -> str:
-    """With no dot, which would make it the field of a struct."""
-    parts = [part.name for part in node.parts] if isinstance(node, exp.Column) else [node.sql(comments=False)]
-    return ".".join(parts).replace(".", ":")
+    """In hex, since a dot would make it the field of a struct and a name has no upper case."""
+    if isinstance(node, exp.Column):
+        return ":".join(part.name for part in node.parts).replace(".", "::")
+    return f"of {node.sql(comments=False).encode().hex()}"
 
 
 def _is_opaque(node: exp.Expr) -> bool:
@@ -71,13 +72,13 @@ def _range_of(node: exp.Expr) -> Iterator[exp.Expr]:
         yield value.eq(0).or_(value.is_(exp.null()))
     elif isinstance(node, exp.Case | exp.If):
         results = results_of(node)
-        if all(
-            isinstance(it, exp.Null) or (isinstance(it, exp.Literal) and _plain(it, False)) for it in results
-        ):
+        if all(_plain(it, False) for it in results) and not node.find(exp.TryCast):
             yield exp.or_(*(value.is_(it) if isinstance(it, exp.Null) else value.eq(it) for it in results))
     elif isinstance(node, exp.Abs | exp.Length):
         yield (value >= 0).or_(value.is_(exp.null()))
-    elif isinstance(node, exp.Coalesce) and any(isinstance(it, exp.Literal) for it in node.expressions):
+    elif isinstance(node, exp.Coalesce) and any(
+        isinstance(it, exp.Literal) and it.name for it in node.expressions
+    ):
         yield value.is_(exp.null()).not_()
 
 

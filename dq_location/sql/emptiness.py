@@ -14,14 +14,26 @@ from dq_location.sql.twins import twin_columns
 
 # Aliases that are built from aliases can double a term in each CTE.
 _MAX_TERM_NODES = 200
+_MAX_TERMS = 20
 _ANY_NUMBER_OF = re.compile(r"\^?(?:(?:\.|\\\w|\[[^]]+\])[*?])+")
 _ROW_COUNT = exp.Count(this=exp.Star())
 
 
 def always_empty(query: exp.Expr, impossible: Callable[[str], bool]) -> bool:
     """`impossible` says whether no values meet one of the `decidable_parts`. Raises `Untranslatable`."""
+    if any(map(_is_beyond_reasoning, query.walk())):
+        return False
     origins = Origins(query, ())
     return bool(origins.scopes) and _Prover(origins, impossible).empty(origins.scopes[-1], [])
+
+
+def _is_beyond_reasoning(node: exp.Expr) -> bool:
+    """It renames columns by position, keeps unmatched rows without saying so, or differs on each call."""
+    if isinstance(node, exp.Table):
+        return bool(node.alias_column_names or node.args.get("joins"))
+    return (isinstance(node, exp.Join) and bool(node.method)) or isinstance(
+        node, exp.Pivot | exp.Rand | exp.Uuid
+    )
 
 
 class _Prover:
@@ -51,14 +63,13 @@ class _Prover:
             return all(self.empty(side, []) for side in scope.set_operation_scopes)
         if not isinstance(query, exp.Select):
             return False
-        asked = [it for term in asked for it in _before(query, term)] + [
-            *conjuncts(query.args.get("qualify"))
-        ]
+        asked = [it for term in asked[-_MAX_TERMS:] for it in _before(query, term)]
+        asked += conjuncts(query.args.get("qualify"))
         having, group = query.args.get("having"), query.args.get("group")
         if not (having or group or any(map(_aggregates, query.selects))):
             return self._reads_nothing(scope, query, asked)
         asked += conjuncts(having and having.this)
-        if group and not group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+        if group and _has_a_key(query, group):
             return self._rules_out([*asked, *_true_of_groups(group)]) or self._reads_nothing(scope, query, [])
         # An aggregate of no rows is still a row.
         none = [_ROW_COUNT.eq(0)] if self._reads_nothing(scope, query, []) else []
@@ -76,37 +87,31 @@ class _Prover:
         if self._rules_out(asked) or any(self.empty(it, []) for it in lists if it):
             return True
         needed = (sources.get(name) for name in _needed_sources(select))
-        return any(
-            self.empty(it, asked if len(sources) == 1 else []) for it in needed if isinstance(it, Scope)
-        )
+        # Any other qualifier names a struct, or a table of an outer query.
+        own = [term for term in asked if all(it.table in ("", *sources) for it in term.find_all(exp.Column))]
+        return any(self.empty(it, own if len(sources) == 1 else []) for it in needed if isinstance(it, Scope))
 
     def _rules_out(self, terms: list[exp.Expr]) -> bool:
         parts = decidable_parts(exp.and_(*terms)) if terms else []
-        return any(_in_wrong_case(it) or _rejects_no_text(it) for it in terms) or any(
-            map(self._impossible, parts)
-        )
+        never_true = any(_in_wrong_case(it) or _rejects_no_text(it) for it in terms)
+        return never_true or any(map(self._impossible, parts))
 
 
 def _in_wrong_case(term: exp.Expr) -> bool:
     """As in `lower(status) = 'PAID'`."""
-    if not (
-        isinstance(term, exp.EQ) and isinstance(term.left, exp.Lower | exp.Upper) and term.right.is_string
-    ):
+    if not isinstance(term, exp.EQ) or not isinstance(term.left, exp.Lower | exp.Upper):
         return False
-    text = term.right.name
+    text = term.right.name if term.right.is_string else ""
     return text.isascii() and text != (text.lower() if isinstance(term.left, exp.Lower) else text.upper())
 
 
 def _rejects_no_text(term: exp.Expr) -> bool:
     """As in `code not like '%'`. A search that is content with no characters finds them anywhere."""
     match = bare(term.this, (exp.Paren,)) if isinstance(term, exp.Not) else term
-    if not (isinstance(term, exp.Not) or term.args.get("negate")):
+    negated = isinstance(term, exp.Not) or term.args.get("negate")
+    if not negated or not isinstance(match, exp.Like | exp.ILike | exp.RegexpLike):
         return False
-    if not isinstance(match, exp.Like | exp.ILike | exp.RegexpLike) or not isinstance(
-        match.expression, exp.Literal | exp.RawString
-    ):
-        return False
-    pattern = match.expression.name
+    pattern = match.expression.name if isinstance(match.expression, exp.Literal | exp.RawString) else ""
     if not isinstance(match, exp.RegexpLike):
         return set(pattern) == {"%"}
     return not match.args.get("full_match") and _ANY_NUMBER_OF.fullmatch(pattern) is not None
@@ -120,7 +125,7 @@ def _as_twin(node: exp.Expr, same: Mapping[tuple[str, str], exp.Column]) -> exp.
 def _needed_sources(select: exp.Select) -> list[str]:
     """Those without whose rows it has none."""
     first, joins = select.args.get("from_"), select.args.get("joins") or ()
-    if first is None or first.this.args.get("joins") or any(join.side in ("RIGHT", "FULL") for join in joins):
+    if first is None or any(join.side in ("RIGHT", "FULL") for join in joins):
         return []
     inner = (join for join in joins if not join.side and join.kind != "ANTI")
     return [clause.this.alias_or_name for clause in (first, *inner)]
@@ -139,6 +144,15 @@ def _before(select: exp.Select, term: exp.Expr) -> Iterator[exp.Expr]:
         value = written[column.name].copy() if column.name in written else exp.Column(this=column.this.copy())
         column.replace(exp.Paren(this=value) if isinstance(value, exp.Binary | exp.Unary) else value)
     yield holder.this
+
+
+def _has_a_key(select: exp.Select, group: exp.Group) -> bool:
+    """Without one, or with a grand total, an empty table still gives a row."""
+    keys = (
+        [it for it in select.selects if not _aggregates(it)] if group.args.get("all") else group.expressions
+    )
+    keyed = any(key.is_int or key.find(exp.Column) for key in keys)
+    return keyed and not group.find(exp.Rollup, exp.Cube, exp.GroupingSets)
 
 
 def _true_of_groups(group: exp.Group) -> Iterator[exp.Expr]:

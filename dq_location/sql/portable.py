@@ -22,12 +22,10 @@ _EXTRACTED_TYPES = {"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP"}
 _SNOWFLAKE_TIMES = frozenset({"to_timestamp", "to_timestamp_ltz", "to_timestamp_tz"})
 _CLICKHOUSE_CASTS = {"todate": "DATE", "todatetime": "TIMESTAMP"}
 _WIDEST_INTEGERS = frozenset({exp.DType.UINT256, exp.DType.INT256})
-# Where DuckDB differs: its LIKE has no escape character, its COUNT_IF of nothing is NULL, and its
-# comparisons mind the case of letters.
+# Where DuckDB differs: its LIKE has no escape character, and its COUNT_IF of nothing is NULL.
 _BACKSLASH_ESCAPES = frozenset(
     {"bigquery", "postgres", "redshift", "mysql", "spark", "databricks", "clickhouse"}
 )
-_IGNORE_CASE = frozenset({"tsql", "mysql"})
 _COUNTS_FROM_ZERO = frozenset({"bigquery", "trino", "athena", "presto", "spark", "databricks", "clickhouse"})
 
 
@@ -109,10 +107,6 @@ def _mend(node: exp.Expr, dialect: str) -> None:
         _escape_by_backslash(node)
     elif isinstance(node, exp.CountIf) and dialect in _COUNTS_FROM_ZERO and not node.find(exp.Distinct):
         node.replace(exp.Count(this=exp.Nullif(this=node.this, expression=exp.false())))
-    elif (
-        isinstance(node, exp.EQ) and dialect in _IGNORE_CASE and isinstance(node.left, exp.Lower | exp.Upper)
-    ):
-        node.set("expression", type(node.left)(this=node.right))
     elif isinstance(node, exp.Column) and is_sequence(node):
         node.replace(exp.Window(this=exp.RowNumber(), over="OVER"))
     elif isinstance(node, exp.Unnest):

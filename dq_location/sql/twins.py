@@ -29,7 +29,11 @@ def twin_columns(
         same |= {(table, theirs.alias_or_name): column for table in (other, "")}
     keys = {it.alias_or_name for it in first.selects if not it.find(exp.AggFunc)}
     group = first.args.get("group")
-    one_row_each = len(keys) == len(group.expressions if group else ()) < len(first.selects)
+    selected = [item.unalias() for item in first.selects]
+    grouped_by = group.expressions if group else []
+    one_row_each = len(keys) == len(grouped_by) < len(selected) and all(
+        it.is_int or it in selected for it in grouped_by
+    )
     return same if one_row_each and keys <= _matched_with_itself(joins[0], same) else {}
 
 

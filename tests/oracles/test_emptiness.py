@@ -76,10 +76,27 @@ def test_a_row_is_found_that_meets_many_conditions():
     assert trial(singular(sql)).verdict is Verdict.EFFECTIVE
 
 
-def test_some_warehouses_ignore_the_case_of_letters():
-    assert (
-        trial(singular("select * from {t} where lower(status) = 'LOST'", "tsql")).verdict is Verdict.EFFECTIVE
-    )
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("tsql", "select * from {t} where lower(status) = 'LOST'"),
+        ("mysql", "select * from {t} where case when a < 0 then 'Bad' else 'OK' end = 'bad'"),
+        ("bigquery", "select * from (select * from {t}) where billing.total > shipping.total"),
+        ("snowflake", "select count(*) from {t} group by all having count(*) = 0"),
+        (
+            "snowflake",
+            "select 1 from {t} t asof join {u} u match_condition (t.d >= u.d) on t.k = u.k where u.k is null",
+        ),
+        ("oracle", "select * from {t} where nvl(email, '') is null"),
+        ("duckdb", "from {t} where length(replace(a, '.', '')) < 5 and length(replace(a, ':', '')) > 6"),
+        ("duckdb", "from {t} where length(replace(a, 'x', '')) < 5 and length(replace(a, 'X', '')) > 6"),
+        ("duckdb", "with c as (select a, b from {t} where a < 0) select * from c as d(b, a) where a > 0"),
+        ("duckdb", "from {t} where abs(random() - random()) > 0.5"),
+        ("duckdb", (SIDES % ("t", "a.y = b.y")).replace("select day,", "select year(day) as y,")),
+    ],
+)
+def test_sql_that_only_looks_as_if_it_returned_nothing(dialect, sql):
+    assert not returns_nothing(query(sql, dialect))
 
 
 def test_a_quoted_column_is_not_the_clock():

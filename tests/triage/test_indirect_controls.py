@@ -1,8 +1,8 @@
-"""A control may work through another model, another column or a later step of its job."""
+"""A control may work through another model or another column."""
 
 import pytest
 
-from tests.scans.audits import SOURCES, WORKFLOW, audited, nightly
+from tests.scans.audits import SOURCES, audited
 from tests.scans.orders import FROM_ORDERS, KEY, TO_CUSTOMERS, configured, entry, shop
 from tests.triage.test_unusual_controls import CUSTOMERS, LOADED, RAW, reconciled, with_check
 
@@ -49,7 +49,12 @@ def test_catching_a_whole_copy_is_not_enough_for_a_known_key(write_repo, partiti
 
 @pytest.mark.parametrize(
     ("where", "status"),
-    [("valid_to > current_date", "refuted"), ("valid_to > current_date - 3", "confirmed")],
+    [
+        ("valid_to > current_date", "refuted"),
+        ("current_date between valid_from and valid_to", "refuted"),
+        ("valid_to is null and loaded_on = current_date", "confirmed"),
+        ("valid_to > current_date - 3", "confirmed"),
+    ],
 )
 def test_a_key_of_current_versions_is_no_rolling_slice(write_repo, where, status):
     tests = configured("unique", f"where: '{where}'") + ", not_null"
@@ -75,14 +80,6 @@ def test_a_custom_test_of_age_stands_in_for_freshness_that_only_warns(write_repo
     sources = WARNS.replace(", {name: customers}", ", {name: customers, freshness: null}")
     report = with_check(write_repo, f"select 1 from {RAW} having {AGE} {hours}", files={SOURCES: sources})
     assert report.only("freshness-cannot-fail").status == status
-
-
-@pytest.mark.parametrize(
-    ("step", "status"), [("jq -e .ok target/sources.json", "flagged"), ("ls", "confirmed")]
-)
-def test_a_later_step_may_fail_on_a_warning(write_repo, step, status):
-    files = shop(files={SOURCES: WARNS, WORKFLOW: nightly("dbt source freshness", step, "dbt build")})
-    assert audited(write_repo(files)).only("freshness-cannot-fail").status == status
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from dq_location.sql.families import NUMERIC, Family, family_of
 MAX_STEPS = 12
 # A tolerance that lets a difference of this size through is no allowance for rounding.
 DRIFT = 1000
+# As they are, past a week of late rows, and in a month that is closed.
 _SETTLED = (timedelta(0), timedelta(days=10), timedelta(days=45))
 
 

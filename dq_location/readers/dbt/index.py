@@ -130,7 +130,8 @@ class Index:
         """Of a name that nothing defines. Many repositories ignore every CSV, so a seed must be described."""
         root = self.project.root
         seed = name in self._described_seeds and root.is_kept_out_of_git(Paths.SEEDS, f"{name}.csv")
-        return seed or root.is_kept_out_of_git(Paths.MODELS, f"{name}.sql")
+        unpublished = not any(root.files(Paths.MODELS, ".sql"))
+        return seed or (unpublished and root.is_kept_out_of_git(Paths.MODELS, f"{name}.sql"))
 
     def with_table(self, name: str) -> Definition | None:
         """The one definition whose table has the name."""

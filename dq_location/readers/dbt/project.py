@@ -14,6 +14,8 @@ from dq_location.model.span import Span
 from dq_location.readers.tree import Tree, Unreadable, folder_of, join
 from dq_location.readers.yaml_nodes import Map, load
 
+# A pattern with more can take minutes to match.
+_MAX_WILDCARDS = 4
 PROJECT_FILE = "dbt_project.yml"
 IGNORED = "the file is matched by .dbtignore"
 # Packages that bring macros only, so they cannot explain a `ref()` to a model that is not there.
@@ -94,8 +96,9 @@ class Package:
     def is_kept_out_of_git(self, paths: Paths, file: str) -> bool:
         """Whether a file of this name would be on its author's disk and in no clone."""
         for folder in dict.fromkeys((".", self.folder)):
-            with suppress(Unreadable, ValueError):
-                ignored = GitIgnoreSpec.from_lines(self.tree.text(join(folder, ".gitignore")).split("\n"))
+            with suppress(Unreadable, ValueError, re.error):
+                lines = self.tree.text(join(folder, ".gitignore")).split("\n")
+                ignored = GitIgnoreSpec.from_lines(it for it in lines if it.count("*") <= _MAX_WILDCARDS)
                 if any(
                     ignored.match_file(join(it, file).removeprefix(f"{folder}/"))
                     for it in self.folders(paths)

@@ -29,6 +29,7 @@ _REQUIREMENTS = re.compile(r"(^|/)(requirements[\w-]*\.txt|pyproject\.toml|Pipfi
 _PIN = re.compile(
     r"(?<![\w-])great[-_]expectations(?:\[[^\]]*\])?[\s\"]*=?[\s\"]*([<>=~^!]*\s*\d[\w.,<>=*]*)"
 )
+# To spell out one of these makes no other expectation.
 _DEFAULTS = (("mostly", 1), ("strict_min", False), ("strict_max", False))
 _DECORATION = re.compile(r"[._ -]+(suite|expectations?|warning|critical|error|basic|checks?|data)$")
 

@@ -12,7 +12,7 @@ from dq_location.readers.tree import folder_of
 from dq_location.readers.yaml_nodes import Map
 
 _MAX_BYTES = 100_000
-_EXPRESSION = re.compile(r"\{\{\s*(.*?)\s*\}\}|\{%.*?%\}")
+_EXPRESSION = re.compile(r"\{\{(.{0,500}?)\}\}|\{%.{0,500}?%\}")
 _SCRIPTED = re.compile(r"\.(DbtCLI|SQLMeshCLI|Commands|shell\.Script|Bash)$")
 _DBT_TASK = re.compile(r"\.dbt\.cli\.(Build|Run|Test|Seed|Snapshot|Freshness)$")
 
@@ -24,13 +24,15 @@ def is_flow(document: Map) -> bool:
 def kestra_job(flow: Map, scope: Scope) -> Job:
     name, span = flow.get("id", flow.file), flow.span("id")
     values = {f"vars.{key}": as_text(value) for key, value in flow.map("variables").items()}
+    triggers, called = list(filter(_enabled, flow.seq("triggers").maps())), _is_subflow(flow, scope)
     for given in flow.seq("inputs").maps():
-        values[f"inputs.{given.get('id', given.get('name'))}"] = as_text(given.get("defaults", UNKNOWN))
+        key = given.get("id", given.get("name"))
+        chosen = called or any(as_text(key) in trigger.map("inputs") for trigger in triggers)
+        values[f"inputs.{key}"] = UNKNOWN if chosen else as_text(given.get("defaults", UNKNOWN))
     # A task starts in a temporary folder.
     start = replace(scope, directory=None).via(span, f"the flow {name} starts")
     calls = in_sequence(scope, _Flow(values).steps(flow, start))
-    started = any(map(_enabled, flow.seq("triggers").maps())) or (calls and _is_subflow(flow, scope))
-    trigger = Trigger.SCHEDULE if started and _enabled(flow) else Trigger.MANUAL
+    trigger = Trigger.SCHEDULE if (triggers or called) and _enabled(flow) else Trigger.MANUAL
     return job_of(name, "Kestra", span, trigger, calls, [flow.get("errors"), flow.get("afterExecution")])
 
 
@@ -55,11 +57,13 @@ class _Flow:
     values: dict[str, str]
 
     def filled(self, written: object) -> str:
-        text = _EXPRESSION.sub(lambda found: self.values.get(found[1], UNKNOWN), as_text(written))
+        text = _EXPRESSION.sub(
+            lambda found: self.values.get((found[1] or "").strip(), UNKNOWN), as_text(written)
+        )
         return _EXPRESSION.sub(UNKNOWN, text)
 
     def steps(self, holder: Map, scope: Scope) -> Iterator[list[Invocation]]:
-        groups = [holder.seq(key) for key in ("tasks", "then", "else", "defaults")]
+        groups = [holder.seq(key) for key in ("tasks", "then", "else", "defaults", "finally")]
         groups += map(holder.map("cases").seq, holder.map("cases"))
         for entry in (entry for group in groups for entry in group.maps()):
             # A `Dag` wraps each of its tasks.
@@ -86,6 +90,8 @@ class _Flow:
             return scope.command(argv, span)
         if _SCRIPTED.search(kind):
             texts = self._texts(task, "beforeCommands", "commands", "script")
+            if not texts:
+                return [scope.opaque(span, "its commands come from defaults, which are not followed")]
             return scope.script(texts, Shell() if task.get("failFast") is False else ERREXIT)
         unread = TEST_COMMAND.search(as_text([task.get(key) for key in ("commands", "script", "spec")]))
         if unread or re.search(r"\.dbt\.cloud\.TriggerRun$|\.soda\.", kind):

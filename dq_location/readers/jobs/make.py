@@ -29,7 +29,8 @@ def follow_make(arguments: Sequence[str], span: Span, scope: Scope) -> list[Invo
     here = [path for name in names if (path := scope.resolve(name)) and path in scope.tree]
     file = here[0] if here else scope.find_any(names)
     if file is None:
-        compiles = all(map(_COMPILES.fullmatch, line.words))
+        elsewhere = line.has("-C", "--directory", "-f", "--file", "--makefile")
+        compiles = not elsewhere and all(map(_COMPILES.fullmatch, line.words))
         return [] if compiles else [scope.opaque(span, "its Makefile was not found")]
     overrides = dict(word.split("=", 1) for word in line.words if "=" in word)
     makefile = Makefile(scope, overrides)

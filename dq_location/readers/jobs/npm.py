@@ -2,15 +2,17 @@
 
 import posixpath
 from collections.abc import Sequence
+from itertools import pairwise
 
 from dq_location.model.job import Invocation
 from dq_location.model.span import Span
 from dq_location.readers.command_line import command_line
-from dq_location.readers.jobs.scope import ROOT, Scope
+from dq_location.readers.jobs.scope import ROOT, TEST_COMMAND, Scope
 from dq_location.readers.jobs.steps import document
 from dq_location.readers.tree import folder_of
 
 _MANIFEST = "package.json"
+_VERBS = ("run", "run-script")
 _MOVES = ("--prefix", "--cwd", "--dir", "-C")
 _CHOOSES = ("-w", "--workspace", "--filter", "-F")
 _CHOOSES_ALL = ("--workspaces", "-ws", "--ws", "-r", "--recursive")
@@ -25,17 +27,27 @@ def follow_package_script(arguments: Sequence[str], span: Span, scope: Scope) ->
     line = command_line([word for word in own if word not in _CHOOSES_ALL], (*_MOVES, *_CHOOSES))
     for folder in line.values(*_MOVES):
         scope = scope.cd(folder)
-    name = next((word for word in line.words if word not in ("run", "run-script")), None)
+    # An option that is not known here may have left its value before the verb.
+    after_verb = (later for word, later in pairwise(line.words) if word in _VERBS)
+    name = next(after_verb, None) or next((word for word in line.words if word not in _VERBS), None)
     if name is None:
         return []
     chosen = line.values(*_CHOOSES)
     rest = passed if chosen or every or line.has(*_MOVES) else [*own[own.index(name) + 1 :], *passed]
     found = []
-    for file in _members(chosen, scope) if chosen or every else [scope.resolve(_MANIFEST)]:
+    files = _members(chosen, scope) if chosen or every else [scope.resolve(_MANIFEST)]
+    if not files and _any_package_tests(scope):
+        return [scope.opaque(span, "which packages it chooses was not followed")]
+    for file in files:
         if file and file in scope.tree and name in (scripts := document(scope, file).map("scripts")):
             inner = scope.cd(f"{ROOT}/{folder_of(file)}").via(span, f"script {name}")
             found += inner.shell(" ".join([str(scripts[name]), *rest]), scripts.span(name))
     return found
+
+
+def _any_package_tests(scope: Scope) -> bool:
+    manifests = (file for file in scope.tree.files if posixpath.basename(file) == _MANIFEST)
+    return any(TEST_COMMAND.search(scope.text(file)) for file in manifests)
 
 
 def _members(chosen: Sequence[str], scope: Scope) -> list[str | None]:

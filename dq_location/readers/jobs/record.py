@@ -4,12 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.span import Location, Span
 
 _RUN_RESULTS = "run_results.json"
-RESULT_FILES = re.compile(r"run_results\.json|sources\.json|dbt\.log")
+RESULT_FILES = re.compile(rf"{re.escape(_RUN_RESULTS)}|sources\.json|dbt\.log")
 # A dbt command that runs the failed tests of the one before it again.
 RETRIES = re.compile(r"^retry\b|\bresult:fail")
 # A value that tells how a test command ended.
@@ -26,7 +27,7 @@ class Observer:
 
     def sees(self, call: Invocation) -> bool:
         """Freshness goes to `sources.json`, and other tools write neither file."""
-        writes = call.tool is Tool.DBT and "freshness" not in call.arguments
+        writes = call.tool is Tool.DBT and ("source", "freshness") not in pairwise(call.arguments)
         return writes or not self.only_run_results
 
 

@@ -55,3 +55,21 @@ def test_an_error_task_that_notifies(write_repo):
 def test_a_flow_that_another_starts_counts_as_scheduled(write_repo):
     parent = {"flows/parent.yml": "tasks: [{type: io.kestra.plugin.core.flow.Subflow, flowId: daily}]"}
     assert triggers(write_repo(flow(TEST) | parent)) == {"schedule"}
+
+
+@pytest.mark.parametrize(
+    ("task", "rest", "expected"),
+    [
+        (
+            f"{{id: t, {DBT}, commands: ['dbt {{{{ inputs.verb }}}}']}}",
+            SCHEDULE % ", inputs: {verb: build}",
+            "dbt …",
+        ),
+        ("{id: t, type: io.kestra.plugin.core.log.Log}", f"finally: [{TEST}]", "dbt test"),
+        (f"{{id: t, {DBT}}}", f"pluginDefaults: [{{{DBT}, values: {{commands: [dbt test]}}}}]", "opaque"),
+    ],
+)
+def test_commands_that_stand_elsewhere_are_not_lost(write_repo, task, rest, expected):
+    assert commands(calls(write_repo(flow(task, f"inputs: [{{id: verb, defaults: run}}]\n{rest}")))) == [
+        expected
+    ]

@@ -24,3 +24,16 @@ def test_a_script_runs_in_the_package_that_is_chosen(write_repo, line, expected)
     root = write_repo({"package.json": json.dumps(ROOT), "apps/data/package.json": json.dumps(DATA)})
     (call,) = script(root, line)
     assert (*commands([call]), call.directory) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("pnpm --filter './apps/*' run check", "opaque"),
+        ("npm --loglevel warn run check -w @shop/data", "dbt test"),
+        ("make -C $CHECKS", "opaque"),
+    ],
+)
+def test_a_choice_that_is_not_understood_may_still_run_tests(write_repo, line, expected):
+    root = write_repo({"package.json": json.dumps(ROOT), "apps/data/package.json": json.dumps(DATA)})
+    assert commands(script(root, line)) == [expected]
