@@ -101,7 +101,7 @@ def exercises(run: Run, test: DataTest) -> bool:
 def _execution(
     test: DataTest, selecting: Sequence[Run], handler: Run | None, failures: Mapping[Run, Proof]
 ) -> Execution:
-    live = [run for run in selecting if exercises(run, test)]
+    live = [run for run in selecting if exercises(run, test) and not _waits_for_an_edit(run, handler)]
     # A button that someone may press does not guard a job that starts by itself.
     runs = [run for run in live if handler is None or closeness(run.job) or run.uncertain]
     by_outcome = defaultdict(list)
@@ -123,6 +123,15 @@ def _execution(
     return _idle(test, selecting, handler)
 
 
+def _waits_for_an_edit(run: Run, handler: Run | None) -> bool:
+    """New rows change no model's state, so on most nights it selects nothing of what was just rebuilt."""
+    nightly = run.job.triggers - {Trigger.MANUAL} == {Trigger.SCHEDULE}
+    rebuilt = handler is not None and handler.job is run.job and not handler.on_change
+    return (
+        nightly and rebuilt and any("state:" in word for word in run.invocation.arguments) and run.on_change
+    )
+
+
 def _idle(test: DataTest, selecting: Sequence[Run], handler: Run | None) -> Execution:
     if test.discard:
         return Execution(Runs.NEVER, test, reason=test.discard.reason)
@@ -134,6 +143,8 @@ def _idle(test: DataTest, selecting: Sequence[Run], handler: Run | None) -> Exec
         return Execution(Runs.UNKNOWN, test, reason="no job in the repository runs it; one elsewhere may")
     if empty := next((run for run in selecting if run.empty), None):
         return Execution(Runs.NEVER, test, empty, "it only runs on empty tables")
+    if any(_waits_for_an_edit(run, handler) for run in selecting):
+        return Execution(Runs.NEVER, test, handler, "its job selects it only after its SQL has changed")
     reason = "only a job started by hand runs it" if selecting else "no job selects it"
     return Execution(Runs.NEVER, test, handler, reason)
 

@@ -50,6 +50,13 @@ def is_static(dataset: Dataset, facts: Facts) -> bool:
     return dataset.static.value and (dataset.static.known or not _waiting_reader(dataset, facts))
 
 
+def looks_silenced(dataset: Dataset) -> bool:
+    """Its check is off, yet its own entry names a load column and nothing says that it is at rest."""
+    origin = dataset.load_column.origin
+    own = origin is not None and origin.file == dataset.span.file and origin >= dataset.span
+    return own and bool(dataset.load_column.value) and not dataset.static.known and _may_be_fed(dataset)
+
+
 def new_rows_expected(dataset: Dataset, facts: Facts) -> Location | None:
     if dataset.static.value:
         return _waiting_reader(dataset, facts)

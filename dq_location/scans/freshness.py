@@ -20,7 +20,7 @@ from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Weakness
 from dq_location.model.remedy import AddTest, RunTests
 from dq_location.model.rule import Recency
 from dq_location.model.span import Location, Setting
-from dq_location.scans.feeds import in_use, is_static, new_rows_expected
+from dq_location.scans.feeds import in_use, is_static, looks_silenced, new_rows_expected
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Suspect, at_most, cite, dataset_setting, entry_of
 from dq_location.scans.runners import production_of
@@ -76,7 +76,7 @@ def no_freshness(facts: Facts, suspect: Suspect) -> Iterator[Candidate]:
             advice="Check freshness on a load column, with a threshold that fails.",
             remedies=(AddTest(dataset.id, Recency(column, SUGGESTED_AGE)),),
         )
-        if is_static(dataset, facts):
+        if is_static(dataset, facts) and not looks_silenced(dataset):
             yield at_most(Status.REFUTED, candidate, f"{dataset.name} is declared static")
             continue
         if not expected:

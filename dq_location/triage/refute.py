@@ -87,10 +87,7 @@ def _cannot_occur_today(candidate: Candidate, facts: Facts) -> str:
 
 def _excused_by_upstream(fault: Fault, facts: Facts) -> str:
     """This refutes nothing, since the model's own SQL can change; but nothing shows the violation today."""
-    dataset, use = facts.datasets.get(fault.dataset), facts.use(fault.dataset)
-    # With one input, it has no join to go wrong.
-    if dataset and len(dataset.parents) == 1 and not (dataset.contracted or dataset.public):
-        return guarantees.upstream(fault, facts, by_any_test=True)
+    use = facts.use(fault.dataset)
     # What is published is promised to its readers, whatever is edited next.
     if use.standing is Standing.PUBLISHED:
         return ""

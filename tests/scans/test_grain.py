@@ -336,7 +336,6 @@ def test_a_grain_that_every_rebuild_guarantees_is_hardening(write_repo, files):
             sql=f"{FROM_STAGING} union all {FROM_STAGING.replace('stg_orders', 'stg_old')}",
             models={f"staging/{name}": f"{ORDERS} where order_id > 0" for name in ("stg_orders", "stg_old")},
         ),
-        copy_of_a_tested_key=shop(entry("stg_orders", order_id=KEY), sql=FROM_STAGING, models=STAGED),
         versions_of_a_described_key=shop(
             entry("orders", order_id=("", "description: Primary key.")),
             sql=f"select order_id, amount > 0 as is_most_recent_record {RAW}",

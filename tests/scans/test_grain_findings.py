@@ -4,7 +4,7 @@ import pytest
 
 from tests.scans.audits import SCHEMA, audited, cited, survived
 from tests.scans.orders import KEY, ORDERS, entry, shop
-from tests.scans.test_grain import PAYMENTS, RAW, STAGED, keyed_by
+from tests.scans.test_grain import FROM_STAGING, PAYMENTS, RAW, STAGED, keyed_by
 
 
 def test_a_key_that_an_inner_join_compares_cannot_be_null(write_repo):
@@ -72,3 +72,9 @@ def test_a_sequence_invents_a_key(write_repo):
     sql = ORDERS.replace("select", "select keys.nextval as row_key,")
     files = shop(entry("orders", "One row per order.", row_key=KEY), sql=sql, adapter="snowflake")
     assert audited(write_repo(files)).only("invented-key").status == "confirmed"
+
+
+def test_a_mart_that_copies_a_tested_key_is_confirmed_and_less_urgent(write_repo):
+    files = shop(entry("stg_orders", order_id=KEY), sql=FROM_STAGING, models=STAGED)
+    finding = audited(write_repo(files)).only("DQ-1", "orders")
+    assert (finding.status, finding.mitigated) == ("confirmed", True)

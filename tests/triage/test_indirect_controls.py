@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scans.audits import SOURCES, audited
+from tests.scans.audits import SOURCES, WORKFLOW, audited, nightly
 from tests.scans.orders import FROM_ORDERS, KEY, TO_CUSTOMERS, configured, entry, shop
 from tests.triage.test_unusual_controls import CUSTOMERS, LOADED, RAW, reconciled, with_check
 
@@ -120,3 +120,23 @@ def test_a_retry_in_python_fails_again(write_repo, again, gates):
     """
     files = shop(entry("orders", order_id=KEY), job="python run.py", files={"run.py": script})
     assert bool(audited(write_repo(files)).shown("DQ-3")) is not gates
+
+
+@pytest.mark.parametrize(("selector", "idle"), [("state:modified+", True), ("source_status:fresher+", False)])
+def test_a_nightly_job_that_tests_only_edits_tests_no_new_rows(write_repo, selector, idle):
+    job = nightly("dbt run", f"dbt test -s {selector} --state last")
+    report = audited(write_repo(shop(entry("orders", order_id=KEY), files={WORKFLOW: job})))
+    assert [it.status for it in report.of("unselected-test")] == ["confirmed"] * idle
+
+
+@pytest.mark.parametrize(("own", "status"), [(", loaded_at_field: synced_at", "flagged"), ("", "refuted")])
+def test_a_table_with_a_load_column_of_its_own_may_only_be_silenced(write_repo, own, status):
+    sources = f"""
+        sources:
+          - name: raw
+            loaded_at_field: loaded_at
+            tables:
+              - {{name: orders, freshness: null{own}}}
+              - {{name: customers}}
+    """
+    assert audited(write_repo(shop(files={SOURCES: sources}))).only("DQ-4", "raw.orders").status == status
