@@ -69,7 +69,9 @@ def discarded_declaration(facts: Facts, suspect: Suspect) -> Iterator[Candidate]
         )
         if discard.by_variable:
             candidate = replace(candidate, also=(*candidate.also, DefectClass.CANNOT_FAIL))
-        if test.dataset not in facts.datasets and test.kind is Kind.GENERIC:
+        # Dropped for its place, it would not load in the right one either.
+        left_over = test.kind is Kind.SINGULAR and test.query is None and discard.written is None
+        if test.dataset not in facts.datasets and (test.kind is Kind.GENERIC or left_over):
             candidate = at_most(Status.HARDENING, candidate, "it names no dataset that exists")
         elif discard.doubt:
             candidate = at_most(Status.FLAGGED, candidate, discard.doubt, declared_job(test))

@@ -256,3 +256,10 @@ def test_a_query_left_in_the_default_folder_is_never_loaded(write_repo, paths, d
         settings=f"test-paths: {paths}", files={"tests/check.sql": f"select * {FROM_ORDERS} where amount < 0"}
     )
     assert bool(audited(write_repo(files)).shown("discarded-declaration")) is dropped
+
+
+def test_a_stray_query_of_a_model_that_is_gone_guards_nothing(write_repo):
+    files = shop(
+        settings="test-paths: [checks]", files={"tests/check.sql": "select * from {{ ref('users') }}"}
+    )
+    assert audited(write_repo(files)).only("discarded-declaration").status == "hardening"
