@@ -67,7 +67,8 @@ def with_ending(text: str, line: int, ending: str) -> str | None:
         last += 1
     if "||" in lines[last]:
         return None
-    lines[last] += ending
+    command, mark, comment = lines[last].partition(" #")
+    lines[last] = command + ending + mark + comment
     return "\n".join(lines)
 
 
