@@ -52,7 +52,7 @@ def could_catch(test: DataTest, fault: Fault, facts: Facts) -> Catch:
     if fault.kind is FaultKind.DRIFT:
         if not test.fully_read and not test.columns and not test.rules:
             return Catch.MAYBE
-        if not {fault.dataset, fault.other} <= set(test.reads):
+        if not reads_both_sides(test, fault):
             return Catch.NO
         totals = test.query is not None and _COMPARES_VALUES.search(test.query.text)
         return Catch.YES if totals and Weakness.JOIN_BLIND not in facts.weaknesses(test) else Catch.MAYBE
@@ -68,6 +68,14 @@ def could_catch(test: DataTest, fault: Fault, facts: Facts) -> Catch:
     if fault.kind in _WHOLE_TABLE:
         return max(_catches_loss(rule, test, fault) for rule in test.rules)
     return max(_catches_row(rule, fault, facts) for rule in test.rules)
+
+
+def reads_both_sides(test: DataTest, drift: Fault) -> bool:
+    return {drift.dataset, drift.other} <= set(test.reads)
+
+
+def forbids_rows(test: DataTest) -> bool:
+    return any(isinstance(rule, rules.RowCount) and rule.bounds.high == "0" for rule in test.rules)
 
 
 def is_about_time(test: DataTest) -> bool:

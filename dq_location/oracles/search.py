@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, cycle, islice
 from random import Random
 
+from dq_location.model.connected import groups
 from dq_location.model.proof import Oracle
 from dq_location.model.table import Bulk, Cell
 from dq_location.oracles import violation as plant
@@ -27,7 +28,7 @@ from dq_location.oracles.tables import (
     with_cells,
 )
 from dq_location.oracles.violation import Violation
-from dq_location.oracles.world import World, groups
+from dq_location.oracles.world import World
 from dq_location.sql.families import NUMERIC, family_of
 
 MAX_ROWS = 200_000_000

@@ -1,11 +1,11 @@
 """Stand-in data: a few rows per table that keep a set of rules and run under a set of queries."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TypeVar
 
+from dq_location.model.connected import groups, sharing
 from dq_location.model.rule import (
     AcceptedValues,
     HasType,
@@ -25,8 +25,6 @@ from dq_location.oracles.tables import ROW_MARKER, Cells, Tables, with_cells
 from dq_location.sql.families import NUMERIC, TEMPORAL, Family, family_by_name
 from dq_location.sql.rules import bad_row
 from dq_location.sql.usage import Use
-
-T = TypeVar("T", bound=Hashable)
 
 ROWS = 3
 VALUE_RULES = (AcceptedValues, Range, Length, Pattern)
@@ -112,17 +110,6 @@ def uses_of(programs: Iterable[Program]) -> dict[Place, list[Use]]:
     return uses
 
 
-def groups(members: Iterable[T], links: Iterable[tuple[T, T]]) -> list[list[T]]:
-    """The connected sets, in the order of their first members."""
-    group_of = {member: [member] for member in members}
-    for first, second in links:
-        smaller, larger = sorted((group_of[second], group_of[first]), key=len)
-        if smaller is not larger:
-            larger += smaller
-            group_of.update(dict.fromkeys(smaller, larger))
-    return list({id(group): group for group in group_of.values()}.values())
-
-
 def _types(
     uses: Mapping[Place, list[Use]],
     alike: Iterable[tuple[Place, Place]],
@@ -171,13 +158,11 @@ def _plain(columns: Mapping[str, str], count: int) -> tuple[Table, Row]:
 def _keep_rules(world: World, rules: Sequence[tuple[str, Rule]]) -> World:
     """Rules that share a column are met together; those that cannot be are left for their tests to repair."""
     row_rules = list(dict.fromkeys((d, rule) for d, rule in rules if isinstance(rule, ROW_RULES)))
-    first_on: dict[Place, int] = {}
-    links = [
-        (first_on.setdefault((dataset, column), index), index)
-        for index, (dataset, rule) in enumerate(row_rules)
-        for column in rule_columns(rule) or condition_columns(bad_row(rule))
+    places = [
+        [(dataset, column) for column in rule_columns(rule) or condition_columns(bad_row(rule))]
+        for dataset, rule in row_rules
     ]
-    for group in groups(range(len(row_rules)), links):
+    for group in sharing(places):
         dataset, rule = row_rules[group[0]]
         if len(group) == 1 and isinstance(rule, AcceptedValues) and not rule.negated:
             listed = [{rule.column: value} for value in rule.values if value.lower() not in ("null", "none")]

@@ -125,11 +125,10 @@ def _execution(
 
 def _waits_for_an_edit(run: Run, handler: Run | None) -> bool:
     """New rows change no model's state, so on most nights it selects nothing of what was just rebuilt."""
+    if not run.on_change or handler is None or handler.on_change or handler.job is not run.job:
+        return False
     nightly = run.job.triggers - {Trigger.MANUAL} == {Trigger.SCHEDULE}
-    rebuilt = handler is not None and handler.job is run.job and not handler.on_change
-    return (
-        nightly and rebuilt and any("state:" in word for word in run.invocation.arguments) and run.on_change
-    )
+    return nightly and any("state:" in word for word in run.invocation.arguments)
 
 
 def _idle(test: DataTest, selecting: Sequence[Run], handler: Run | None) -> Execution:

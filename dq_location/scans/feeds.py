@@ -98,8 +98,7 @@ def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
 def _looks_for_rows(dataset: Dataset, facts: Facts) -> bool:
     """An incremental model that reads nothing only makes a table, for a hook or a program to fill."""
     reads = dataset.parents or dataset.increment.value or facts.shape(dataset.id).unreadable
-    later = dataset.increment.value
-    stopped = is_stubbed(later)
+    stopped = is_stubbed(dataset.increment.value)
     return facts.incremental(dataset.id) and bool(reads) and not stopped and not _said_to_be_at_rest(dataset)
 
 

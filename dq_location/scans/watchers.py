@@ -73,20 +73,20 @@ class Watchers:
 
     def _through_a_report(self, fault: Fault) -> Iterator[str]:
         """A model of one row may give the feed's age or size as a value, for a test to judge."""
-        facts = self._facts
-        for report, watched in self._reports:
-            if fault.dataset in watched and (test := _judge_of(report, fault, facts)):
-                yield f"{facts.cited(test)} may notice it in {report.name}"
+        for report, judge, watched in self._reports:
+            if fault.dataset in watched and _measures(report, fault):
+                yield f"{self._facts.cited(judge)} may notice it in {report.name}"
 
     @cached_property
-    def _reports(self) -> list[tuple[Dataset, set[str]]]:
+    def _reports(self) -> list[tuple[Dataset, DataTest, set[str]]]:
+        """Each with its first test of more than keys, and the datasets behind it."""
         facts = self._facts
-        tested = (
-            it
-            for it in facts.own(DatasetKind.MODEL)
-            if any(map(is_about_more_than_keys, facts.strict(it.id)))
-        )
-        return [(it, facts.repository.ancestors([it.id])) for it in tested if _is_a_report(it, facts)]
+        return [
+            (model, judge, facts.repository.ancestors([model.id]))
+            for model in facts.own(DatasetKind.MODEL)
+            if _is_a_report(model, facts)
+            if (judge := next(filter(is_about_more_than_keys, facts.strict(model.id)), None))
+        ]
 
     def _successor(self, source: Dataset) -> Dataset | None:
         """Such as `logs_v2` beside `logs`, or `logs_eu_new` beside `de_logs`."""
@@ -151,10 +151,9 @@ def _is_a_report(model: Dataset, facts: Facts) -> bool:
     return bool(shape.drivers) and not shape.needs and not shape.repeats
 
 
-def _judge_of(report: Dataset, fault: Fault, facts: Facts) -> DataTest | None:
+def _measures(report: Dataset, fault: Fault) -> bool:
     text = report.query.text.lower() if report.query else ""
-    measured = re.search(r"\bmax\s*\(" if fault.kind is FaultKind.STALE else r"\bcount\s*\(", text)
-    return next(filter(is_about_more_than_keys, facts.strict(report.id)), None) if measured else None
+    return bool(re.search(r"\bmax\s*\(" if fault.kind is FaultKind.STALE else r"\bcount\s*\(", text))
 
 
 def _is_about_loads(test: DataTest) -> bool:

@@ -8,7 +8,7 @@ model keeps its history through an empty load, so there it takes a load column o
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
+from dq_location.facts.controls import Catch, could_catch, forbids_rows, is_about_time, is_about_volume
 from dq_location.facts.index import Facts
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
@@ -132,10 +132,7 @@ def _is_meant_as_guard(test: DataTest, facts: Facts) -> bool:
 
 def _should_be_empty(dataset: Dataset, facts: Facts) -> bool:
     """Such as a table of rejected rows."""
-    rules = (
-        rule for test in facts.guarding(dataset.id) if not test.settings.where.value for rule in test.rules
-    )
-    return any(isinstance(rule, RowCount) and rule.bounds.high == "0" for rule in rules)
+    return any(forbids_rows(test) for test in facts.guarding(dataset.id) if not test.settings.where.value)
 
 
 def _only_watches_a_guarded_feed(dataset: Dataset, guards: list[DataTest], facts: Facts) -> bool:

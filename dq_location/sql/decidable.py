@@ -9,6 +9,7 @@ from datetime import datetime
 
 from sqlglot import exp
 
+from dq_location.model.connected import sharing
 from dq_location.sql import signatures
 from dq_location.sql.families import ISO_DATE
 from dq_location.sql.parse import to_duckdb
@@ -109,20 +110,8 @@ def _never_more(one: exp.Expr, other: exp.Expr) -> bool:
 
 
 def _unrelated(terms: list[exp.Expr]) -> list[str]:
-    parts: list[tuple[set[str], list[exp.Expr]]] = []
-    for term in terms:
-        columns = _columns(term)
-        joined = [part for part in parts if not columns.isdisjoint(part[0])]
-        if not joined:
-            parts.append((columns, [term]))
-            continue
-        for other in joined[1:]:
-            parts.remove(other)
-            joined[0][0].update(other[0])
-            joined[0][1].extend(other[1])
-        joined[0][0].update(columns)
-        joined[0][1].append(term)
-    return [" and ".join(f"({to_duckdb(term)})" for term in related) for _, related in parts]
+    related = map(sorted, sharing([_columns(term) for term in terms]))
+    return [" and ".join(f"({to_duckdb(terms[index])})" for index in group) for group in related]
 
 
 def _columns(term: exp.Expr) -> set[str]:

@@ -107,7 +107,7 @@ def _mend(node: exp.Expr, dialect: str) -> None:
         _escape_by_backslash(node)
     elif isinstance(node, exp.CountIf) and dialect in _COUNTS_FROM_ZERO and not node.find(exp.Distinct):
         node.replace(exp.Count(this=exp.Nullif(this=node.this, expression=exp.false())))
-    elif isinstance(node, exp.Column) and is_sequence(node):
+    elif is_sequence(node):
         node.replace(exp.Window(this=exp.RowNumber(), over="OVER"))
     elif isinstance(node, exp.Unnest):
         _qualify_element(node)

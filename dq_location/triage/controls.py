@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume
+from dq_location.facts.controls import Catch, could_catch, is_about_time, is_about_volume, reads_both_sides
 from dq_location.facts.flow import downstream_faults
 from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.facts.inference import inferred
@@ -114,7 +114,7 @@ class Search:
         if fault.kind is FaultKind.STALE:
             return is_about_time(test)
         if fault.kind is FaultKind.DRIFT:
-            return {fault.dataset, fault.other} <= set(test.reads)
+            return reads_both_sides(test, fault)
         return could_catch(test, fault, self._facts) is Catch.YES
 
     def _by_experiment(self) -> Iterator[Control]:

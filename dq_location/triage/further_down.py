@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from dq_location.facts.controls import Catch, could_catch
+from dq_location.facts.controls import Catch, could_catch, forbids_rows
 from dq_location.facts.flow import echoes, faults_behind, slice_suffices
 from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Fault, FaultKind, Verdict
-from dq_location.model.rule import AcceptedValues, Range, RowCount, Rule
+from dq_location.model.rule import AcceptedValues, Range, Rule
 from dq_location.sql.clock import mentions_clock
 
 _EVERY_ROW = re.compile(r"(?:--.*\n\s*+)*+select\s[\w*,\s]{1,500}?\sfrom\s+\w+", re.IGNORECASE)
@@ -20,8 +20,17 @@ def possible_controls(fault: Fault, facts: Facts) -> Iterator[DataTest]:
         for test in facts.strict(echo.dataset):
             if not test.settings.where.value and could_catch(test, echo, facts) is Catch.YES:
                 yield test
-    for echo in echoes(fault, facts) if fault.kind is FaultKind.EMPTY else ():
-        for test in facts.strict(echo.dataset) if echo.kind is FaultKind.EMPTY else ():
+    if fault.kind is FaultKind.EMPTY:
+        yield from _untried_on_emptied(fault, facts)
+
+
+def _emptied_with(empty: Fault, facts: Facts) -> Iterator[Fault]:
+    return (echo for echo in echoes(empty, facts) if echo.kind is FaultKind.EMPTY)
+
+
+def _untried_on_emptied(empty: Fault, facts: Facts) -> Iterator[DataTest]:
+    for echo in _emptied_with(empty, facts):
+        for test in facts.strict(echo.dataset):
             untried = facts.evidence.trials[test.id].verdict is Verdict.UNPROVEN and not test.advisory
             if untried and not test.rules and could_catch(test, echo, facts):
                 yield test
@@ -39,8 +48,9 @@ def _of_audit_models(fault: Fault, facts: Facts) -> Iterator[DataTest]:
 
 
 def _fails_on_any_row(test: DataTest) -> bool:
-    none = any(isinstance(rule, RowCount) and rule.bounds.high == "0" for rule in test.rules)
-    return none or (test.query is not None and _EVERY_ROW.fullmatch(test.query.text) is not None)
+    return forbids_rows(test) or (
+        test.query is not None and _EVERY_ROW.fullmatch(test.query.text) is not None
+    )
 
 
 def _allows_only_one(rule: Rule) -> bool:
@@ -64,8 +74,7 @@ def _possible_echoes(fault: Fault, facts: Facts) -> Iterator[Fault]:
         joiners = (fault.dataset, *facts.repository.children(fault.dataset))
         yield from (null for null in _left_null(fault.other or "", facts) if null.dataset in joiners)
     elif fault.kind is FaultKind.EMPTY:
-        emptied = [fault, *(echo for echo in echoes(fault, facts) if echo.kind is FaultKind.EMPTY)]
-        for each in emptied:
+        for each in (fault, *_emptied_with(fault, facts)):
             yield from _left_null(each.dataset, facts)
 
 

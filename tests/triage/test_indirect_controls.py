@@ -4,7 +4,7 @@ import pytest
 
 from tests.scans.audits import SOURCES, WORKFLOW, audited, nightly
 from tests.scans.orders import FROM_ORDERS, KEY, TO_CUSTOMERS, configured, entry, shop
-from tests.triage.test_unusual_controls import CUSTOMERS, LOADED, RAW, reconciled, with_check
+from tests.triage.test_unusual_controls import CUSTOMERS, LOADED, POINTS, RAW, reconciled, with_check
 
 ONE_PER_ORDER = entry("orders", "One row per order.", order_id="not_null")
 MANDATORY = (TO_CUSTOMERS, "description: Required.")
@@ -21,11 +21,14 @@ def test_an_anti_join_returns_a_null_foreign_key(write_repo):
 
 
 @pytest.mark.parametrize(("tests", "status"), [("not_null", "flagged"), ("", "confirmed")])
-def test_a_null_foreign_key_leaves_the_parents_columns_null(write_repo, tests, status):
+@pytest.mark.parametrize(
+    ("rule", "key"), [("nullable-foreign-key", MANDATORY), ("unchecked-foreign-key", POINTS)]
+)
+def test_a_key_with_no_parent_leaves_the_parents_columns_null(write_repo, rule, key, tests, status):
     sql = f"select o.order_id, o.customer_id, c.name as buyer from {RAW} o"
     sql += f" left join {CUSTOMERS} c on c.customer_id = o.customer_id"
-    files = shop(entry("orders", order_id=KEY, customer_id=MANDATORY, buyer=tests), sql=sql)
-    assert audited(write_repo(files)).only("nullable-foreign-key").status == status
+    files = shop(entry("orders", order_id=KEY, customer_id=key, buyer=tests), sql=sql)
+    assert audited(write_repo(files)).only(rule).status == status
 
 
 def test_a_macro_that_is_not_here_may_test_the_grain(write_repo):

@@ -40,14 +40,6 @@ def test_a_null_silences_not_in_on_snowflake_too(write_repo):
     assert "one NULL" in with_check(write_repo, sql).only("blind-sql").title
 
 
-@pytest.mark.parametrize(("tests", "status"), [("not_null", "flagged"), ("", "confirmed")])
-def test_an_orphan_leaves_the_parents_columns_null(write_repo, tests, status):
-    sql = f"select o.order_id, o.customer_id, c.name as buyer from {RAW} o"
-    sql += f" left join {CUSTOMERS} c on c.customer_id = o.customer_id"
-    files = shop(entry("orders", order_id=KEY, customer_id=POINTS, buyer=tests), sql=sql)
-    assert audited(write_repo(files)).only("unchecked-foreign-key").status == status
-
-
 @pytest.mark.parametrize(
     ("condition", "job"),
     [

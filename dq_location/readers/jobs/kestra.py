@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
@@ -24,15 +25,17 @@ def is_flow(document: Map) -> bool:
 def kestra_job(flow: Map, scope: Scope) -> Job:
     name, span = flow.get("id", flow.file), flow.span("id")
     values = {f"vars.{key}": as_text(value) for key, value in flow.map("variables").items()}
-    triggers, called = list(filter(_enabled, flow.seq("triggers").maps())), _is_subflow(flow, scope)
+    triggers = list(filter(_enabled, flow.seq("triggers").maps()))
+    # It reads every flow nearby, so it is asked only where the answer matters.
+    called = cache(partial(_is_subflow, flow, scope))
     for given in flow.seq("inputs").maps():
         key = given.get("id", given.get("name"))
-        chosen = called or any(as_text(key) in trigger.map("inputs") for trigger in triggers)
+        chosen = any(as_text(key) in trigger.map("inputs") for trigger in triggers) or called()
         values[f"inputs.{key}"] = UNKNOWN if chosen else as_text(given.get("defaults", UNKNOWN))
     # A task starts in a temporary folder.
     start = replace(scope, directory=None).via(span, f"the flow {name} starts")
     calls = in_sequence(scope, _Flow(values).steps(flow, start))
-    trigger = Trigger.SCHEDULE if (triggers or called) and _enabled(flow) else Trigger.MANUAL
+    trigger = Trigger.SCHEDULE if (triggers or (calls and called())) and _enabled(flow) else Trigger.MANUAL
     return job_of(name, "Kestra", span, trigger, calls, [flow.get("errors"), flow.get("afterExecution")])
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from dq_location.model.data_test import DataTest
@@ -30,7 +30,8 @@ def read_projects(context: Context, configs: Sequence[str]) -> Repository:
     projects = [_opened(context, config, problems) for config in configs]
     tables = Tables()
     declared = {project.folder: _models(project, tables) for project in projects}
-    models = {project.folder: _not_built_elsewhere(project, declared, tables) for project in projects}
+    built = _builders(model for own in declared.values() for model in own.values())
+    models = {it.folder: _not_built_elsewhere(it, declared[it.folder], built, tables) for it in projects}
     tests: dict[str, DataTest] = {}
     windowed: set[str] = set()
     for project in projects:
@@ -76,18 +77,23 @@ def _models(project: Project, tables: Tables) -> dict[str, Model]:
     return models
 
 
-def _not_built_elsewhere(
-    project: Project, declared: Mapping[str, Mapping[str, Model]], tables: Tables
-) -> dict[str, Model]:
-    """A project lists the models of its neighbours as external ones, and those are no feed from outside."""
-    own = dict(declared[project.folder])
+def _builders(models: Iterable[Model]) -> dict[str, list[str]]:
+    """The ids of the models that build each table."""
     built = defaultdict(list)
-    for model in (model for models in declared.values() for model in models.values()):
+    for model in models:
         # A seed of that name stands in for the feed on a developer's machine.
         if model.kind.word not in ("external", "seed") and model.enabled.value:
             built[model.definition.name.lower()].append(model.id)
-    for model in list(own.values()):
-        builders = built[model.definition.name.lower()]
+    return built
+
+
+def _not_built_elsewhere(
+    project: Project, declared: Mapping[str, Model], built: Mapping[str, list[str]], tables: Tables
+) -> dict[str, Model]:
+    """A project lists the models of its neighbours as external ones, and those are no feed from outside."""
+    own = dict(declared)
+    for model in declared.values():
+        builders = built.get(model.definition.name.lower(), [])
         if (
             model.kind.word == "external"
             and len(builders) == 1
