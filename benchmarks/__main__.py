@@ -7,7 +7,7 @@ import compileall
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from benchmarks import tables
 from benchmarks.contenders import OWN_TOOLS, Contenders
 from benchmarks.generated import Size, generate
 from benchmarks.process import Cost, Failed
+from dq_location.model.values import replace
 from dq_location.report.formats import Format
 from dq_location.workers import cores
 

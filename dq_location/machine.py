@@ -7,7 +7,8 @@ finds it whatever became of the error. Workers hand their notes to their parent.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.finding import DefectClass
 from dq_location.model.wording import internal_error
@@ -17,8 +18,7 @@ class MachineFailed(Exception):
     """The command cannot go on, and neither its arguments nor the repository are to blame."""
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class MachineFault:
+class MachineFault(Struct, frozen=True, order=True):
     reason: str
     # The classes that may lack a finding because of it.
     classes: tuple[DefectClass, ...] = tuple(it for it in DefectClass if it is not DefectClass.NEVER_RUNS)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 
 from benchmarks.gate.projects import Check, Model, Project, files_of, random_project
+from dq_location.model.values import replace
 
 
 @dataclass

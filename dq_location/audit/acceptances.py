@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
 from dq_location.audit.pipeline import Options, read
@@ -12,6 +11,7 @@ from dq_location.audit.touched import altered
 from dq_location.model.audit import Audit
 from dq_location.model.change import Acceptance
 from dq_location.model.finding import Finding
+from dq_location.model.values import replace
 from dq_location.readers.git import Git
 from dq_location.readers.tree import Tree
 from dq_location.triage.compare import CHANGE_RULES, LEFT_BEHIND

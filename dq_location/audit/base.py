@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -27,6 +26,7 @@ from dq_location.model.change import Guard, Retrial
 from dq_location.model.evidence import Evidence
 from dq_location.model.repository import Repository
 from dq_location.model.shape import Shape
+from dq_location.model.values import replace
 from dq_location.readers.git import Git
 from dq_location.readers.tree import Tree
 from dq_location.triage.gate.change import Change

@@ -1,7 +1,6 @@
 """Follows every incident that a table or a column can have, to its very end."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from difflib import get_close_matches
 
 from dq_location.audit.laboratories import laboratory_of
@@ -10,6 +9,7 @@ from dq_location.facts.scored import LOADED, feeding_increments, table_incidents
 from dq_location.model.dataset import Dataset
 from dq_location.model.incident import COLUMN_KINDS, Course, Incident, IncidentKind
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 from dq_location.readers.tree import Tree
 from dq_location.twin.incidents import column_incidents, key_column
 from dq_location.twin.twin import Twin

@@ -1,8 +1,9 @@
 """Repairs a repository in memory, round by round, since one fix can bring the next finding to light."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from datetime import date
+
+from msgspec import Struct
 
 from dq_location.audit.fix_offers import every_goal, offers_for
 from dq_location.audit.pipeline import Options, check_selector, examine, read, shapes_that_hold
@@ -20,8 +21,7 @@ from dq_location.readers.tree import Tree
 MAX_ROUNDS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Repair:
+class Repair(Struct, frozen=True):
     # Of the files as they are.
     before: Audit
     # The findings that were patched, each with its proof, in the order of the patches.

@@ -1,8 +1,9 @@
 """Drafts patches, and reads the repository once more with all of them in place."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
+
+from msgspec import Struct
 
 from dq_location.audit.laboratories import laboratory_of, twin_of
 from dq_location.audit.pipeline import Options, evidence_of, read, shapes_that_hold
@@ -26,8 +27,7 @@ from dq_location.twin.tables import times
 from dq_location.workers import spread
 
 
-@dataclass(frozen=True)
-class Patched:
+class Patched(Struct, frozen=True):
     """The repository with every attempt in place, on the rows of the twin as it was."""
 
     effects: Effects

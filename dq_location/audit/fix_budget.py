@@ -1,7 +1,6 @@
 """How much patching an audit does unasked. `dq-scan fix` has none of these limits."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from dq_location.audit.fix_goals import Goals
 from dq_location.audit.pipeline import Options
@@ -10,6 +9,7 @@ from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding, Status
 from dq_location.model.proof import Oracle, Proof, not_run
 from dq_location.model.remedy import AddUnitTest, Goal
+from dq_location.model.values import replace
 from dq_location.model.wording import internal_error
 from dq_location.readers.tree import Tree
 

@@ -1,9 +1,10 @@
 """Drafts a patch for each finding, proves them in one batch, and keeps those that hold."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from dq_location.audit.fix_batch import Batch
 from dq_location.audit.fix_goals import Goals
@@ -14,14 +15,14 @@ from dq_location.model.data_test import DataTest
 from dq_location.model.finding import Finding
 from dq_location.model.proof import Outcome, Proof
 from dq_location.model.remedy import AddUnitTest, Attempt, Goal, Tighten
+from dq_location.model.values import replace
 from dq_location.oracles.fix.proof import prove
 from dq_location.readers.tree import Tree
 
 MAY_TURN_RED = "Rows that break the rule may be there already, so the next production run may turn red."
 
 
-@dataclass(frozen=True, slots=True)
-class Offers:
+class Offers(Struct, frozen=True):
     # Each with its V563 proofs, and with its patch if any part was proved.
     findings: tuple[Finding, ...]
     # The new contents of each file, with every proved patch applied.

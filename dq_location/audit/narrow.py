@@ -1,8 +1,9 @@
 """Narrows an audit, and so its gate, to the part that one team or one pipeline answers for."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 from datetime import date
+
+from msgspec import Struct
 
 from dq_location.audit.fix_budget import with_patches
 from dq_location.audit.pipeline import Options, examine, read
@@ -10,6 +11,7 @@ from dq_location.audit.run import conclude, quoted
 from dq_location.model.audit import Audit, WaiverState
 from dq_location.model.finding import DefectClass, Finding, Subject
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 from dq_location.readers.dbt.runs.datasets import selected_datasets
 from dq_location.readers.tree import Tree
 from dq_location.triage.parts import about_what_is_new, cut_down
@@ -20,8 +22,7 @@ class EmptyFilter(Exception):
     """A filter that matches nothing would pass the gate for a typing mistake."""
 
 
-@dataclass(frozen=True)
-class Filters:
+class Filters(Struct, frozen=True):
     """A subject must pass every kind of filter that is given, by any one of its values."""
 
     classes: tuple[DefectClass, ...] = ()

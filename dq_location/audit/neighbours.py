@@ -1,10 +1,10 @@
 """Consumers that live in other repositories."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from dq_location.model.dataset import Consumer, ConsumerKind, DatasetKind
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 
 # A project's name and one of its models, in lower case.
 Foreign = tuple[str, str]

@@ -4,12 +4,12 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dq_location.config import SettingsError, has_settings, load_policy
 from dq_location.model.policy import Policy
+from dq_location.model.values import replace
 from dq_location.readers.git import Git, GitError, GitFailed
 from dq_location.readers.tree import Tree, Unreadable, join
 

@@ -4,8 +4,9 @@ import gc
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from dq_location.audit.budget import beyond_budget
 from dq_location.audit.progress import Progress, silently
@@ -23,6 +24,7 @@ from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Proof, Tr
 from dq_location.model.repository import Repository
 from dq_location.model.shape import Shape
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.model.wording import internal_error
 from dq_location.oracles.job_failure import job_failures
 from dq_location.readers.dbt.runs.datasets import selected_datasets
@@ -52,9 +54,8 @@ class BadSelector(ValueError):
     """The selector for the models to mutate cannot be read, or selects none."""
 
 
-@dataclass(frozen=True)
-class Options:
-    policy: Policy = field(default_factory=Policy)
+class Options(Struct, frozen=True):
+    policy: Policy = Policy()
     static: bool = False
     # Have real dbt repeat the experiments behind the findings.
     confirm: bool = False

@@ -1,8 +1,9 @@
 """Makes the plan: which few tests would stop the most incidents, and which tests add nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
+
+from msgspec import Struct
 
 from dq_location.audit.fix_batch import Batch, Patched
 from dq_location.audit.fix_offers import cautions_of
@@ -16,6 +17,7 @@ from dq_location.model.incident import Fate, Incident
 from dq_location.model.job import Runs
 from dq_location.model.plan import Addition, Escape, Plan
 from dq_location.model.remedy import Attempt, Fix, Goal, Tighten
+from dq_location.model.values import replace
 from dq_location.oracles.fix.escapes import catches_of, escapes_of
 from dq_location.plan.cover import greedy_cover
 from dq_location.plan.proposals import proposals_of
@@ -25,8 +27,7 @@ from dq_location.readers.tree import Tree
 USUAL_LENGTH = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Planned:
+class Planned(Struct, frozen=True):
     plan: Plan
     # With all of its additions in place: the new contents of each file that changes, and their tests.
     contents: Mapping[str, str]

@@ -1,13 +1,15 @@
 """Gives real dbt the last word on the experiments behind the findings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from dq_location.model.audit import Audit
 from dq_location.model.evidence import Evidence
 from dq_location.model.finding import Finding, Status
 from dq_location.model.proof import Outcome, Proof
+from dq_location.model.values import replace
 from dq_location.oracles.replay.referee import DbtFailed, Referee, Ruling, replayable
 
 CONFIRMED_PER_FINDING = 3
@@ -17,8 +19,7 @@ class NothingToReplay(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Replay:
+class Replay(Struct, frozen=True):
     clean: Ruling
     planted: Ruling
     # What to give plain dbt in the kept project, in order.

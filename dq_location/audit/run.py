@@ -1,6 +1,5 @@
 """The whole audit as both shells want it: examined, waived, and set against the baseline."""
 
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from dq_location.config import SettingsError
 from dq_location.model.audit import Audit, Debt
 from dq_location.model.policy import Policy
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.tree import Tree, Unreadable
 from dq_location.triage.baseline import BASELINE_FILE, baseline_text, read_baseline
 from dq_location.triage.compare import against_debts, debts_of

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from msgspec import Struct
 from pathspec import GitIgnoreSpec
 
 from dq_location.audit.past import copy_in, exported, lend, own_policy
 from dq_location.model.policy import Policy
+from dq_location.model.values import replace
 from dq_location.readers.git import Git
 from dq_location.readers.repository import read_repository
 from dq_location.readers.tree import MAX_FILE_BYTES, Tree, Unreadable
@@ -19,8 +20,7 @@ from dq_location.triage.gate.notices import exclusion_notice
 MAX_IGNORED_BYTES = 1_000_000
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(Struct, frozen=True):
     base: Tree
     head: Tree
     base_policy: Policy
@@ -28,7 +28,7 @@ class Sides:
     # The base's settings as it wrote them, and sentences about its exclusions and submodules.
     written: Policy
     notices: tuple[str, ...]
-    _edited: dict[str, bool] = field(default_factory=dict)
+    _edited: dict[str, bool] = {}
 
     def is_edited(self, path: str) -> bool:
         if path not in self._edited:

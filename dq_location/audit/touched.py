@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields
 from typing import Any, TypeVar
 
 from dq_location.model.data_test import DataTest, Settings
 from dq_location.model.dataset import Dataset
 from dq_location.model.repository import Repository
 
-_SETTINGS = [field.name for field in fields(Settings)]
+_SETTINGS = Settings.__struct_fields__
 
 Element = TypeVar("Element")
 

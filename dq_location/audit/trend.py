@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from dq_location.model.audit import Audit, Comparison, Ending
 from dq_location.model.data_test import Kind
 from dq_location.model.finding import Status
 from dq_location.model.trend import Point, Trend
+from dq_location.model.values import replace
 from dq_location.readers.git import Commit, Git
 from dq_location.readers.run_history import read_run_history
 from dq_location.readers.tree import Tree

@@ -1,12 +1,12 @@
 """Blocks the classes in which a fault of the machine may have left a claim unjudged."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import wraps
 from typing import ParamSpec
 
 from dq_location.machine import MachineFault, watching
 from dq_location.model.audit import Audit, Coverage, State
+from dq_location.model.values import replace
 
 Arguments = ParamSpec("Arguments")
 

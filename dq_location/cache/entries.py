@@ -36,7 +36,7 @@ class Damaged(Exception):
 
 class Entry:
     def __init__(self, inputs: tuple[Any, ...]) -> None:
-        """Dataclasses among the inputs are told apart by their fields, and mappings have no order."""
+        """Values among the inputs are told apart by their fields, and mappings have no order."""
         try:
             encoded = _encode(inputs)
         except (UnicodeEncodeError, OverflowError):
@@ -94,5 +94,5 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _is_our_value(kind: type) -> bool:
-    plain = dataclasses.is_dataclass(kind) or issubclass(kind, Enum | tuple)
+    plain = dataclasses.is_dataclass(kind) or issubclass(kind, msgspec.Struct | Enum | tuple)
     return plain and kind.__module__.startswith(f"{_PACKAGE.name}.")

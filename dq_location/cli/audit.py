@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -18,6 +17,7 @@ from dq_location.cli.outputs import Output
 from dq_location.config import SettingsError
 from dq_location.model.audit import Audit
 from dq_location.model.finding import DefectClass, Status
+from dq_location.model.values import replace
 from dq_location.readers.tree import Tree
 from dq_location.report.formats import Format, View, render
 from dq_location.report.summary import gate_sentence

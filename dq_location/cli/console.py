@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import wraps
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +21,7 @@ from dq_location.config import SettingsError, load_policy
 from dq_location.machine import MachineFailed
 from dq_location.model.policy import ArtifactFolder, Policy
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 from dq_location.report.plain import defused, printable
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -1,8 +1,9 @@
 """Runs each expectation, and keeps a few of the rows that break it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.expect.comparisons import breaches
 from dq_location.expect.database import Database, DatabaseError
@@ -23,8 +24,7 @@ class State(StrEnum):
     ERROR = "ERROR"
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     table: str
     expectation: Expectation
     state: State

@@ -6,7 +6,6 @@ to match the key 7. Here a value that cannot be compared breaks the rule.
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from sqlglot import exp
 
@@ -14,6 +13,7 @@ from dq_location.expect.database import Database, DatabaseError, Kind
 from dq_location.model import rule as rules
 from dq_location.model.query import Query, relation
 from dq_location.model.rule import Bounds, Rule
+from dq_location.model.values import replace
 from dq_location.sql.parse import parse
 from dq_location.sql.rules import failing_rows, outside
 from dq_location.sql.text import identifier, literal

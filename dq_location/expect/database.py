@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.expect.statements import Engine, statement, table_name
 from dq_location.model.query import Query, relation
@@ -30,19 +31,17 @@ class Kind(Enum):
     OTHER = ".*"
 
 
-@dataclass(frozen=True, slots=True)
-class Rows:
+class Rows(Struct, frozen=True):
     columns: tuple[str, ...]
     # As the engine names them.
     types: tuple[str, ...]
     values: list[tuple[Any, ...]]
 
 
-@dataclass(frozen=True)
-class Database:
+class Database(Struct, frozen=True):
     engine: Engine
     fetch: Callable[[str], Rows]
-    _headers: dict[str, Rows] = field(default_factory=dict)
+    _headers: dict[str, Rows] = {}
 
     def columns(self, table: str) -> tuple[str, ...]:
         return self._header(table).columns

@@ -1,11 +1,12 @@
 """Lists the missing and the dead links of a column. It requests each one over the network."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from http.client import HTTPException
 from urllib import request
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote
+
+from msgspec import Struct
 
 from dq_location.expect.database import Database
 from dq_location.expect.profile import group_sizes
@@ -17,8 +18,7 @@ CONCURRENT_REQUESTS = 8
 _KEPT_IN_A_URL = "%/:=&?~#+!$,;'@()*[]"
 
 
-@dataclass(frozen=True, slots=True)
-class Links:
+class Links(Struct, frozen=True):
     table: str
     column: str
     # Rows with no link.

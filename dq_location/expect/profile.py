@@ -1,7 +1,8 @@
 """What a table holds. A profile informs and never fails."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.expect.database import Database, DatabaseError
 from dq_location.sql.text import identifier
@@ -10,8 +11,7 @@ from dq_location.sql.text import identifier
 MAX_CATEGORIES = 20
 
 
-@dataclass(frozen=True, slots=True)
-class ColumnProfile:
+class ColumnProfile(Struct, frozen=True):
     name: str
     nulls: int
     distinct: int
@@ -20,8 +20,7 @@ class ColumnProfile:
     distribution: tuple[tuple[str | None, int], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Profile:
+class Profile(Struct, frozen=True):
     table: str
     rows: int = 0
     columns: tuple[ColumnProfile, ...] = ()

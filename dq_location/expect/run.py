@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Struct
+
 from dq_location.expect.checks import Result, State, check, title_of
 from dq_location.expect.database import Database, DatabaseError
 from dq_location.expect.links import Links, check_links
@@ -30,8 +32,7 @@ class _OneFile(Tree):
         return {str(self.file): True} if self.file.is_file() else {}
 
 
-@dataclass(frozen=True)
-class Suite:
+class Suite(Struct, frozen=True):
     tree: Tree
     path: str
     entries: Sequence[Entry]

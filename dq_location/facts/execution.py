@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -13,6 +12,7 @@ from dq_location.model.dataset import DatasetKind, Framework
 from dq_location.model.job import Execution, Job, Run, Runs, Tool, Trigger
 from dq_location.model.proof import Outcome, Proof
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 from dq_location.sql.analysis.emptiness import returns_no_row
 
 _TRIGGERS = (Trigger.MANUAL, Trigger.PULL_REQUEST, Trigger.DEPLOY, Trigger.SCHEDULE)

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from dq_location.facts.leniency import possible_weaknesses, slice_is_never_accepted, weaknesses_in_settings
 from dq_location.facts.usage import Standing, Use, uses_of
@@ -25,8 +26,7 @@ Derived = TypeVar("Derived")
 _NO_SQL = Shape(unreadable="it has no SQL")
 
 
-@dataclass(frozen=True, slots=True)
-class Invention:
+class Invention(Struct, frozen=True):
     column: str
     # The model that makes it, and the function with which it does.
     dataset: str

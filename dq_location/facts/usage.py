@@ -1,8 +1,9 @@
 """Who would be hurt if a dataset were wrong."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from enum import IntEnum
+
+from msgspec import Struct
 
 from dq_location.facts import hints
 from dq_location.model.dataset import ConsumerKind, Dataset, DatasetKind, Layer
@@ -27,8 +28,7 @@ class Standing(IntEnum):
     SCRATCH = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Use:
+class Use(Struct, frozen=True):
     standing: Standing
     # The exposure, mart or leaf that it is or feeds.
     consumer: Location | None = None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from dq_location.fixes.dbt.writer import DbtWriter
 from dq_location.fixes.expectations import ExpectationsWriter
@@ -17,6 +16,7 @@ from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, Framework, Materialization
 from dq_location.model.remedy import AddTest, AddUnitTest, Edit, LetFail, Remedy, Respell, RunTests, Tighten
 from dq_location.model.rule import AcceptedValues, Reconciles, RowCount, Rule
+from dq_location.model.values import replace
 
 WRITERS: Mapping[Framework, type[Writer]] = {
     Framework.DBT: DbtWriter,

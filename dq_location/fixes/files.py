@@ -1,8 +1,9 @@
 """The files that writers read, and their lines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 
 class Files(Protocol):
@@ -22,8 +23,7 @@ class Declined(Exception):
     """Why no safe edit can be written."""
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(Struct, frozen=True):
     """One line of a text, without its ending."""
 
     start: int

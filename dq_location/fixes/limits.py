@@ -3,9 +3,10 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
+
+from msgspec import Struct
 
 from dq_location.fixes.files import Declined
 from dq_location.model.dataset import Dataset
@@ -19,8 +20,7 @@ _PRESETS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0
 _RUNS_SEEN = 2500
 
 
-@dataclass(frozen=True, slots=True)
-class Limit:
+class Limit(Struct, frozen=True):
     seconds: int
     # Where the number comes from, for a comment beside it.
     note: str

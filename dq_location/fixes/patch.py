@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from difflib import unified_diff
 
 from dq_location.fixes.files import Files
@@ -12,6 +11,7 @@ from dq_location.fixes.workbench import Draft, Member, Workbench
 from dq_location.fixes.yaml.document import Change
 from dq_location.fixes.yaml.edits import edits_of
 from dq_location.model.remedy import Edit
+from dq_location.model.values import replace
 
 _BOM = "\ufeff"
 _HUNK_HEADER = re.compile(r"^@@ .*", re.MULTILINE)

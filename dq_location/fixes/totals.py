@@ -1,8 +1,8 @@
 """The totals that an aggregate shares with its detail, however it is grouped."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlglot import Dialect, exp, tokenize
 from sqlglot.optimizer.scope import Scope, build_scope
 
@@ -17,8 +17,7 @@ from dq_location.sql.parse import Untranslatable, parse
 _PLAIN_CLAUSES = frozenset({"expressions", "from_", "with_", "where", "group", "order"})
 
 
-@dataclass(frozen=True, slots=True)
-class Totals:
+class Totals(Struct, frozen=True):
     """SQL is in the model's dialect, over the columns of the detail."""
 
     detail: str

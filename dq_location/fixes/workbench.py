@@ -1,7 +1,8 @@
 """What a writer works from, and the draft that it hands back."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from dq_location.fixes.files import Declined, Files
 from dq_location.fixes.yaml.document import Change, Document, Place
@@ -18,8 +19,7 @@ from dq_location.model.span import Span
 UnitTestFor = Callable[[str, str | None], tuple[UnitCase, Proof] | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     """A member of a bracketed list that is not there yet. Members for one place share the brackets."""
 
     file: str
@@ -29,8 +29,7 @@ class Member:
     closing: str
 
 
-@dataclass(frozen=True, slots=True)
-class Draft:
+class Draft(Struct, frozen=True):
     """One remedy as changes to files. It is not offered until it has been proved."""
 
     changes: tuple[Change | Edit | Member, ...]
@@ -41,14 +40,13 @@ class Draft:
     mutant: str | None = None
 
 
-@dataclass(frozen=True)
-class Workbench:
+class Workbench(Struct, frozen=True):
     files: Files
     evidence: Evidence
     unit_test_for: UnitTestFor
     # Given a dataset, its columns that hold a date or a time in the twin.
     time_columns: Callable[[str], Collection[str]]
-    _documents: dict[str, Document] = field(default_factory=dict)
+    _documents: dict[str, Document] = {}
 
     @property
     def repository(self) -> Repository:

@@ -1,8 +1,9 @@
 """The result of an audit: what every report and both shells are made from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.claim import Claim
 from dq_location.model.evidence import Evidence
@@ -22,8 +23,7 @@ class State(StrEnum):
     BLOCKED = "blocked"
 
 
-@dataclass(frozen=True, slots=True)
-class Coverage:
+class Coverage(Struct, frozen=True):
     state: State
     # "12 candidates -> 3 findings", then what was left out; or the reason.
     detail: str
@@ -31,8 +31,7 @@ class Coverage:
     by_machine: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Mutants:
+class Mutants(Struct, frozen=True):
     caught: int = 0
     survived: int = 0
     not_run: int = 0
@@ -52,16 +51,14 @@ class WaiverState(StrEnum):
     EXPIRED = "expired"
 
 
-@dataclass(frozen=True, slots=True)
-class WaiverUse:
+class WaiverUse(Struct, frozen=True):
     waiver: Waiver
     state: WaiverState
     # How many subjects it matches.
     subjects: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Debt:
+class Debt(Struct, frozen=True):
     """One subject of a finding, in words that outlast moved lines, renamed files and regrouping."""
 
     project: str
@@ -89,8 +86,7 @@ class Ending(StrEnum):
     UNREAD = "unread"
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     """How an audit differs from a base commit or a baseline file."""
 
     # Such as "origin/main (1a2b3c4)" or the baseline's file name.
@@ -108,8 +104,7 @@ class Comparison:
     notices: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Audit:
+class Audit(Struct, frozen=True):
     # The audited folder's name.
     name: str
     evidence: Evidence
@@ -122,14 +117,14 @@ class Audit:
     mutants: Mutants
     fail_on: Severity = Severity.MEDIUM
     # The text of each line that a finding cites.
-    excerpts: Mapping[Span, str] = field(default_factory=dict)
+    excerpts: Mapping[Span, str] = {}
     waivers: tuple[WaiverUse, ...] = ()
     comparison: Comparison | None = None
     # The filters that `findings` has been through, in words.
     narrowed_to: str = ""
     # The incidents by which protection is scored, and by dataset id what the twin made of each table.
-    incidents: Mapping[Incident, Course] = field(default_factory=dict)
-    twin: Mapping[str, TwinTable] = field(default_factory=dict)
+    incidents: Mapping[Incident, Course] = {}
+    twin: Mapping[str, TwinTable] = {}
     # None unless it was asked for.
     plan: Plan | None = None
 

@@ -1,21 +1,21 @@
 """A change from one commit to another: what became of each name, and of each test that could stop a job."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.job import Run, Trigger
 from dq_location.model.proof import Oracle, Proof, not_run
 
 
-@dataclass(frozen=True)
-class Successors:
+class Successors(Struct, frozen=True):
     """From an earlier id to the later one. What was deleted has no entry."""
 
     datasets: Mapping[str, str]
     tests: Mapping[str, str]
     # By the earlier dataset, only the columns that were renamed.
-    columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    columns: Mapping[str, Mapping[str, str]] = {}
 
     def dataset(self, earlier: str) -> str:
         return self.datasets.get(earlier, earlier)
@@ -24,8 +24,7 @@ class Successors:
         return self.columns.get(dataset or "", {}).get(earlier, earlier)
 
 
-@dataclass(frozen=True, slots=True)
-class Guard:
+class Guard(Struct, frozen=True):
     """A test of the base that the change altered, and the tests of the head that may do its work."""
 
     test: DataTest
@@ -42,8 +41,7 @@ class Guard:
         return Retrial(not_run(Oracle.ROW, reason), tuple(test.id for test in self.heirs))
 
 
-@dataclass(frozen=True, slots=True)
-class Retrial:
+class Retrial(Struct, frozen=True):
     """What the head's tests made of the faults that a guard catches."""
 
     # A survivor, if one was found; else a catch, if any fault could be put before both sides.
@@ -58,8 +56,7 @@ class Retrial:
     stopped_later: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Acceptance:
+class Acceptance(Struct, frozen=True):
     """A person's word that a change's losses are meant."""
 
     reason: str

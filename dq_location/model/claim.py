@@ -1,6 +1,6 @@
 """What a scan says is wrong, before anything is judged."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dq_location.model.finding import DefectClass, Severity, Subject
 from dq_location.model.ground import Ground
@@ -11,8 +11,7 @@ from dq_location.model.span import Location
 COUNT = "{count}"
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Struct, frozen=True):
     defect: DefectClass
     # The rule that fired, such as "warn-only-key-test".
     rule: str

@@ -1,7 +1,8 @@
 """Tests: what each asserts, the SQL it runs, and the settings that turn a result into a verdict."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.dataset import Framework
 from dq_location.model.query import Query
@@ -34,8 +35,7 @@ class Basis(StrEnum):
     STATIC = "static_inference"
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(Struct, frozen=True):
     """Every framework's leniencies, in dbt's words.
 
     `fail_calc` is taken over at most `limit` of the rows that the test's query returns. The test fails
@@ -60,8 +60,7 @@ class Settings:
     written_where: Setting[str | None] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Discard:
+class Discard(Struct, frozen=True):
     """Why the framework silently drops a declaration."""
 
     reason: str
@@ -75,8 +74,7 @@ class Discard:
     doubt: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Fixture:
+class Fixture(Struct, frozen=True):
     """The rows that a unit test gives or expects: literal rows of some columns, or a query."""
 
     dataset: str
@@ -85,8 +83,7 @@ class Fixture:
     query: Query | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class UnitCase:
+class UnitCase(Struct, frozen=True):
     given: tuple[Fixture, ...]
     expect: Fixture
     # The model as rendered under the test's overrides.
@@ -107,8 +104,7 @@ class RunStatus(StrEnum):
         return self not in (RunStatus.ERROR, RunStatus.SKIPPED)
 
 
-@dataclass(frozen=True, slots=True)
-class LastRun:
+class LastRun(Struct, frozen=True):
     """What the user's artifacts say became of a test in the warehouse."""
 
     status: RunStatus
@@ -121,8 +117,7 @@ class LastRun:
     target: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class DataTest:
+class DataTest(Struct, frozen=True):
     # Unique in the repository, and stable when lines move, files are renamed or settings change.
     id: str
     # As the user would say it: `unique`, `dbt_utils.recency`, `assert_totals_match`.
@@ -160,7 +155,7 @@ class DataTest:
     seconds: float | None = None
     last_run: LastRun | None = None
     # The name by which its framework selects it, where that is not `name`.
-    node_name: str = field(default="", compare=False)
+    node_name: str = ""
 
     @property
     def enabled(self) -> bool:

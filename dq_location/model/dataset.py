@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from msgspec import Struct
+
 from dq_location.model.loading import Incremental, Snapshot
 from dq_location.model.query import Query, Variable
 from dq_location.model.span import Setting, Span
@@ -47,8 +49,7 @@ class Layer(StrEnum):
     SCRATCH = "scratch"
 
 
-@dataclass(frozen=True, slots=True)
-class Column:
+class Column(Struct, frozen=True):
     # Lower case and unquoted.
     name: str
     span: Span | None = None
@@ -140,8 +141,7 @@ class ConsumerKind(StrEnum):
     ELSEWHERE = "elsewhere"
 
 
-@dataclass(frozen=True, slots=True)
-class Consumer:
+class Consumer(Struct, frozen=True):
     kind: ConsumerKind
     name: str
     datasets: tuple[str, ...]

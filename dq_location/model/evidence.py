@@ -1,7 +1,8 @@
 """All that is known before any claim is made."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.job import Execution, Run
 from dq_location.model.proof import Proof, Trial
@@ -9,8 +10,7 @@ from dq_location.model.repository import Repository
 from dq_location.model.shape import Shape
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Struct, frozen=True):
     repository: Repository
     # By dataset id, for every dataset that has SQL.
     shapes: Mapping[str, Shape]

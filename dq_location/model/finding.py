@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from msgspec import Struct
+
 from dq_location.model.ground import Point
 from dq_location.model.incident import Harm
 from dq_location.model.proof import Fault, Oracle, Outcome, Proof
@@ -76,8 +78,7 @@ class Severity(StrEnum):
 _RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(Struct, frozen=True):
     # A dataset's id.
     dataset: str | None
     column: str | None = None

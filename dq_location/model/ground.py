@@ -1,7 +1,8 @@
 """What speaks for or against a claim, and how that is known."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.proof import Proof
 from dq_location.model.span import Location
@@ -46,8 +47,7 @@ class Point(StrEnum):
     NEEDS_NO_INPUT = "needs no input"
 
 
-@dataclass(frozen=True, slots=True)
-class Ground:
+class Ground(Struct, frozen=True):
     source: Source
     point: Point
     text: str

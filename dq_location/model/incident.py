@@ -1,7 +1,8 @@
 """What happens to tables in real life, and what becomes of a fault on its way through the pipeline."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.table import Table
 
@@ -25,8 +26,7 @@ class IncidentKind(StrEnum):
 COLUMN_KINDS = tuple(IncidentKind)[tuple(IncidentKind).index(IncidentKind.ALL_NULL) :]
 
 
-@dataclass(frozen=True, slots=True)
-class Incident:
+class Incident(Struct, frozen=True):
     kind: IncidentKind
     dataset: str
     # A NULL key with no column is in whichever key the twin knows.
@@ -46,8 +46,7 @@ class Fate(StrEnum):
     NOT_RUN = "not_run"
 
 
-@dataclass(frozen=True, slots=True)
-class Harm:
+class Harm(Struct, frozen=True):
     """What a fault does to a dataset that people or programs read."""
 
     consumer: str
@@ -61,8 +60,7 @@ class Harm:
     column: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Course:
+class Course(Struct, frozen=True):
     fate: Fate
     # The fault in words, such as "a second row with order_id = 2".
     planted: str = ""
@@ -88,8 +86,7 @@ class TwinState(StrEnum):
     ABSENT = "absent"
 
 
-@dataclass(frozen=True, slots=True)
-class TwinTable:
+class TwinTable(Struct, frozen=True):
     state: TwinState
     rows: int = 0
     # Its name in the exported file.

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from msgspec import Struct
+
 from dq_location.model.data_test import DataTest
 from dq_location.model.span import Location, Span
 
@@ -31,8 +33,7 @@ class Tool(StrEnum):
     OPAQUE = "opaque"
 
 
-@dataclass(frozen=True, slots=True)
-class Skeleton:
+class Skeleton(Struct, frozen=True):
     """A script's control flow, with the test command replaced by `fail` and the rest by success."""
 
     script: str
@@ -80,8 +81,7 @@ class Invocation:
         return self.chain[-1].span
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(Struct, frozen=True):
     name: str
     # "GitHub Actions", "Airflow", and so on.
     system: str
@@ -101,8 +101,7 @@ class Job:
         return bool(self.triggers & {Trigger.SCHEDULE, Trigger.DEPLOY})
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Run:
+class Run(Struct, frozen=True, eq=False):
     """What one invocation means to its framework. Runs compare and hash by identity."""
 
     job: Job
@@ -111,7 +110,7 @@ class Run:
     # The datasets that it builds or loads.
     builds: frozenset[str] = frozenset()
     # Tests whose settings differ in this run, through its target, variables or flags.
-    variants: Mapping[str, DataTest] = field(default_factory=dict)
+    variants: Mapping[str, DataTest] = {}
     # Why `tests` is only what it might run; empty when the selection is known.
     uncertain: str = ""
     # Its tests see none of the rows that the job builds.
@@ -121,7 +120,7 @@ class Run:
     # It selects only what a change touched, so `tests` is what it can reach.
     on_change: bool = False
     # Selectors that match nothing, each with the one that was probably meant.
-    unmatched: Mapping[str, str | None] = field(default_factory=dict)
+    unmatched: Mapping[str, str | None] = {}
 
 
 class Runs(StrEnum):
@@ -131,8 +130,7 @@ class Runs(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class Execution:
+class Execution(Struct, frozen=True):
     """Whether a test runs and can stop a job."""
 
     runs: Runs

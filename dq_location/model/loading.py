@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from msgspec import Struct
+
 from dq_location.model.span import Span
 
 
@@ -34,8 +36,7 @@ class Incremental:
     key_origin: Span | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     """A history of the query's rows: a change closes a key's current row and opens another."""
 
     # SQL expressions in the dataset's dialect, as `updated_at` and `check` are.

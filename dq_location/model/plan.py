@@ -1,13 +1,12 @@
 """What to do about the tests as a whole: the few to add, and those that add nothing."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dq_location.model.incident import Incident
 from dq_location.model.remedy import Fix
 
 
-@dataclass(frozen=True, slots=True)
-class Escape:
+class Escape(Struct, frozen=True):
     """An incident, in one of the rows in which it was tried, that no test catches today."""
 
     incident: Incident
@@ -16,8 +15,7 @@ class Escape:
     consumers: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Addition:
+class Addition(Struct, frozen=True):
     """A test to add, or to make strict."""
 
     # An id.
@@ -32,8 +30,7 @@ class Addition:
     fix: Fix
 
 
-@dataclass(frozen=True, slots=True)
-class Surplus:
+class Surplus(Struct, frozen=True):
     """A test that cannot fail unless another one fails too, in the same job. Tests are named by id."""
 
     test: str
@@ -43,8 +40,7 @@ class Surplus:
     seconds: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     # The most useful first, and the slowest first.
     add: tuple[Addition, ...] = ()
     drop: tuple[Surplus, ...] = ()

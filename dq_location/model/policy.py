@@ -1,15 +1,15 @@
 """What the user's settings say, once validated."""
 
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+
+from msgspec import Struct
 
 from dq_location.model.finding import DefectClass, Severity, Status
 from dq_location.model.span import Span
 
 
-@dataclass(frozen=True, slots=True)
-class Waiver:
+class Waiver(Struct, frozen=True):
     """Sets aside the subjects that match every pattern given. Patterns are globs."""
 
     reason: str
@@ -27,8 +27,7 @@ class Waiver:
     up_to: Status | Severity | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class DatasetFacts:
+class DatasetFacts(Struct, frozen=True):
     """What the files cannot show about the datasets whose names match a glob."""
 
     name: str
@@ -42,8 +41,7 @@ class DatasetFacts:
     max_age_hours: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class DeclaredJob:
+class DeclaredJob(Struct, frozen=True):
     """A production job that lives outside the repository: its command, or the results that it left."""
 
     name: str
@@ -56,8 +54,7 @@ class DeclaredJob:
     triggered_by: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class ArtifactFolder:
+class ArtifactFolder(Struct, frozen=True):
     """Where dbt's manifest, catalog and results are."""
 
     # As reports call it.
@@ -67,8 +64,7 @@ class ArtifactFolder:
     within: Path | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(Struct, frozen=True):
     target: str = "prod"
     fail_on: Severity = Severity.MEDIUM
     # Paths to leave out, as in `.gitignore`.

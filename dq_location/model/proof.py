@@ -1,8 +1,9 @@
 """Faults to plant, and what happened when they were."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.data_test import Basis
 from dq_location.model.incident import Course
@@ -68,8 +69,7 @@ class FaultKind(StrEnum):
         return special.get(self) or Oracle.__members__.get(self.name, Oracle.ROW)
 
 
-@dataclass(frozen=True, slots=True)
-class Fault:
+class Fault(Struct, frozen=True):
     """Something that can go wrong with a dataset, to be put before every test that reads it."""
 
     kind: FaultKind
@@ -86,8 +86,7 @@ class Fault:
 Names = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     """Builds a dataset with DuckDB SQL over numbered relations."""
 
     dataset: str
@@ -97,8 +96,7 @@ class Step:
     names: tuple[Names | None, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Experiment:
+class Experiment(Struct, frozen=True):
     """All that is needed to do an experiment again with another engine. Tables are by dataset id."""
 
     tests: tuple[str, ...]
@@ -128,8 +126,7 @@ class Gap(StrEnum):
     PAST_LIMIT = "row past a limit"
 
 
-@dataclass(frozen=True, slots=True)
-class Proof:
+class Proof(Struct, frozen=True):
     oracle: Oracle
     outcome: Outcome
     # None only when nothing ran.
@@ -143,7 +140,7 @@ class Proof:
     noticed_by: tuple[str, ...] = ()
     # The line that let it through or that was mutated, where the experiment knows one.
     location: Location | None = None
-    experiment: Experiment | None = field(default=None, repr=False)
+    experiment: Experiment | None = None
     # For a logic mutant, the family of its change, such as "comparison boundary".
     operator: str = ""
     # Whether real dbt gave the same outcome; None when it was not asked.
@@ -193,8 +190,7 @@ class Weakness(StrEnum):
     TRUNCATED = "integer division"
 
 
-@dataclass(frozen=True, slots=True)
-class Trial:
+class Trial(Struct, frozen=True):
     """One test, tried against the violation that it exists to catch."""
 
     verdict: Verdict

@@ -1,7 +1,8 @@
 """SQL with its templating resolved and its tables replaced by numbered names."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 RELATION = re.compile(r"\bdq_relation_(\d+)\b")
 # Stands in the text wherever a template could not be expanded.
@@ -13,8 +14,7 @@ def relation(index: int) -> str:
     return f"dq_relation_{index}"
 
 
-@dataclass(frozen=True, slots=True)
-class Assumption:
+class Assumption(Struct, frozen=True):
     """A value that stands in for a variable which has none."""
 
     reason: str
@@ -26,8 +26,7 @@ class Assumption:
         return f"{self.reason}, so {self.value} stands in"
 
 
-@dataclass(frozen=True, slots=True)
-class Variable:
+class Variable(Struct, frozen=True):
     """A value that a template read, and that a run may set otherwise."""
 
     name: str
@@ -36,8 +35,7 @@ class Variable:
     from_environment: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(Struct, frozen=True):
     """One SELECT. Numbering the tables makes the same check on two datasets the same text."""
 
     text: str

@@ -1,6 +1,6 @@
 """What would close a finding: first in neutral terms, then as edits to files."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dq_location.model.job import Run
 from dq_location.model.proof import Fault
@@ -8,16 +8,14 @@ from dq_location.model.rule import Recency, Rule
 from dq_location.model.span import Span
 
 
-@dataclass(frozen=True, slots=True)
-class Tighten:
+class Tighten(Struct, frozen=True):
     """Return a field of the test's `Settings` to its strict default."""
 
     test: str
     setting: str
 
 
-@dataclass(frozen=True, slots=True)
-class AddTest:
+class AddTest(Struct, frozen=True):
     dataset: str
     rule: Rule
 
@@ -27,29 +25,25 @@ def add_freshness(dataset: str, load_column: str | None) -> AddTest:
     return AddTest(dataset, Recency(load_column, seconds=0))
 
 
-@dataclass(frozen=True, slots=True)
-class AddUnitTest:
+class AddUnitTest(Struct, frozen=True):
     dataset: str
     # The `planted` text of the surviving mutant to catch; None to test the incremental branch.
     mutant: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Respell:
+class Respell(Struct, frozen=True):
     span: Span
     written: str
     meant: str
 
 
-@dataclass(frozen=True, slots=True)
-class LetFail:
+class LetFail(Struct, frozen=True):
     """Stop hiding the run's failure."""
 
     run: Run
 
 
-@dataclass(frozen=True, slots=True)
-class RunTests:
+class RunTests(Struct, frozen=True):
     """Have the tests run beside `run`, which handles their datasets."""
 
     tests: tuple[str, ...]
@@ -59,8 +53,7 @@ class RunTests:
 Remedy = Tighten | AddTest | AddUnitTest | Respell | LetFail | RunTests
 
 
-@dataclass(frozen=True, slots=True)
-class Goal:
+class Goal(Struct, frozen=True):
     """Remedies that stand or fall together, and what they must bring about."""
 
     remedies: tuple[Remedy, ...]
@@ -70,8 +63,7 @@ class Goal:
     tests: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Attempt:
+class Attempt(Struct, frozen=True, eq=False):
     """What a drafted patch claims to do. It is not offered until it has been proved."""
 
     goal: Goal
@@ -82,8 +74,7 @@ class Attempt:
     mutant: str | None = None
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Edit:
+class Edit(Struct, frozen=True, order=True):
     """Replace the characters from `start` up to `end`. An edit to a missing file creates it."""
 
     file: str
@@ -92,8 +83,7 @@ class Edit:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Fix:
+class Fix(Struct, frozen=True):
     # What to do, in a sentence.
     summary: str
     edits: tuple[Edit, ...] = ()

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import Struct
+
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Consumer, Dataset, Framework
 from dq_location.model.finding import DefectClass
@@ -18,8 +20,7 @@ from dq_location.model.warehouse import Warehouse
 Template = Callable[[Dataset, Warehouse], Dataset]
 
 
-@dataclass(frozen=True, slots=True)
-class Lane:
+class Lane(Struct, frozen=True):
     """One project of one framework."""
 
     framework: Framework
@@ -30,11 +31,10 @@ class Lane:
     # The warehouse, such as "snowflake".
     adapter: str | None = None
     # Packages that its tests may use, with their pinned versions.
-    packages: Mapping[str, str | None] = field(default_factory=dict)
+    packages: Mapping[str, str | None] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True):
     """Input that could not be read."""
 
     span: Span

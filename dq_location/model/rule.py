@@ -3,23 +3,20 @@
 Column names are lower case and unquoted; a test on an expression has no rule, only its SQL.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Unique:
+class Unique(Struct, frozen=True):
     columns: tuple[str, ...]
     # Whether two NULL keys count as a repeat.
     nulls_equal: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class NotNull:
+class NotNull(Struct, frozen=True):
     column: str
 
 
-@dataclass(frozen=True, slots=True)
-class AcceptedValues:
+class AcceptedValues(Struct, frozen=True):
     column: str
     values: tuple[str, ...]
     # True when `values` lists what is forbidden.
@@ -28,15 +25,13 @@ class AcceptedValues:
     quoted: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Reference:
+class Reference(Struct, frozen=True):
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Bounds:
+class Bounds(Struct, frozen=True):
     """Limits as DuckDB expressions; either may be missing."""
 
     low: str | None = None
@@ -45,20 +40,17 @@ class Bounds:
     strict_high: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Range:
+class Range(Struct, frozen=True):
     column: str
     bounds: Bounds
 
 
-@dataclass(frozen=True, slots=True)
-class Length:
+class Length(Struct, frozen=True):
     column: str
     bounds: Bounds
 
 
-@dataclass(frozen=True, slots=True)
-class Pattern:
+class Pattern(Struct, frozen=True):
     """The regular expression is found somewhere in the value, or with `negated`, nowhere."""
 
     column: str
@@ -66,48 +58,41 @@ class Pattern:
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class RowRule:
+class RowRule(Struct, frozen=True):
     """A DuckDB condition that no row may make false."""
 
     condition: str
 
 
-@dataclass(frozen=True, slots=True)
-class RowCount:
+class RowCount(Struct, frozen=True):
     bounds: Bounds
 
 
-@dataclass(frozen=True, slots=True)
-class Statistic:
+class Statistic(Struct, frozen=True):
     """A DuckDB aggregate over the table, such as `avg("price")`, lies within bounds."""
 
     aggregate: str
     bounds: Bounds
 
 
-@dataclass(frozen=True, slots=True)
-class Recency:
+class Recency(Struct, frozen=True):
     """The newest value is at most `seconds` old. No column means the warehouse's own metadata."""
 
     column: str | None
     seconds: int
 
 
-@dataclass(frozen=True, slots=True)
-class Reconciles:
+class Reconciles(Struct, frozen=True):
     """The dataset agrees with another in some count or total; the test's SQL says which."""
 
     other: str
 
 
-@dataclass(frozen=True, slots=True)
-class HasColumns:
+class HasColumns(Struct, frozen=True):
     columns: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class HasType:
+class HasType(Struct, frozen=True):
     column: str
     # DuckDB type names; any one will do.
     types: tuple[str, ...]

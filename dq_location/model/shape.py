@@ -1,14 +1,14 @@
 """What a model's SQL says about its rows, read from the syntax tree. Column names are lower case."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 # A parent's column, as (dataset id, column).
 Origin = tuple[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Key:
+class Key(Struct, frozen=True):
     """Output columns that one build cannot repeat."""
 
     columns: tuple[str, ...]
@@ -16,8 +16,7 @@ class Key:
     by: str
 
 
-@dataclass(frozen=True, slots=True)
-class Join:
+class Join(Struct, frozen=True):
     """A join that equates columns of two parents; `right` is the one being joined in."""
 
     left: str
@@ -31,8 +30,7 @@ class Join:
     lookup: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Branching:
+class Branching(Struct, frozen=True):
     """One CASE that compares a parent's column with constants."""
 
     origin: Origin
@@ -54,29 +52,28 @@ class Branching:
     line: int
 
 
-@dataclass(frozen=True, slots=True)
-class Shape:
+class Shape(Struct, frozen=True):
     # Output columns, as far as they are spelled out.
     columns: tuple[str, ...] = ()
     # Output columns that hold a parent's column unchanged, or NULL where an outer join found no row.
-    copies: Mapping[str, Origin] = field(default_factory=dict)
+    copies: Mapping[str, Origin] = {}
     # Why the SQL could not be followed; empty when it could.
     unreadable: str = ""
     # Output columns that copy a different column in each branch of a UNION.
-    merges: Mapping[str, tuple[Origin, ...]] = field(default_factory=dict)
+    merges: Mapping[str, tuple[Origin, ...]] = {}
     # Output columns that would be copies but for a cast, which can merge values or give NULL.
-    casts: Mapping[str, tuple[Origin, ...]] = field(default_factory=dict)
+    casts: Mapping[str, tuple[Origin, ...]] = {}
     # Parents whose other columns come through `select *`.
     passes: tuple[str, ...] = ()
     # Whether a `*` or a macro gives it more than `columns`.
     has_unnamed_columns: bool = False
     keys: tuple[Key, ...] = ()
     # Columns that differ on every row where they are made, whatever the input, with the function.
-    invented: Mapping[str, str] = field(default_factory=dict)
+    invented: Mapping[str, str] = {}
     # Row numbers that start again in each partition, with the columns of that partition.
-    numbered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    numbered: Mapping[str, tuple[str, ...]] = {}
     # Hashes and concatenations, with what they read by output name. Only `keys` says that one is unique.
-    composed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    composed: Mapping[str, tuple[str, ...]] = {}
     # Columns that the SQL never leaves NULL, and columns that it leaves NULL on purpose.
     never_null: frozenset[str] = frozenset()
     optional: frozenset[str] = frozenset()
@@ -104,7 +101,7 @@ class Shape:
     joins: tuple[Join, ...] = ()
     branchings: tuple[Branching, ...] = ()
     # Parents' columns that a WHERE limits to a list of constants.
-    limited: Mapping[Origin, tuple[str, ...]] = field(default_factory=dict)
+    limited: Mapping[Origin, tuple[str, ...]] = {}
     # The parents whose rows it counts or totals, where its own rows are such groups.
     details: tuple[str, ...] = ()
     # The first line of the query's text with a window, and with a CASE.

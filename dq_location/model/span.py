@@ -1,13 +1,13 @@
 """Places in the audited repository, and values that remember where they were set."""
 
-from dataclasses import dataclass
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 T_co = TypeVar("T_co", covariant=True)
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Span:
+class Span(Struct, frozen=True, order=True):
     """A line of a file. The path is relative to the audited root, with forward slashes."""
 
     file: str
@@ -17,16 +17,14 @@ class Span:
         return f"{self.file}:{self.line}"
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Location:
+class Location(Struct, frozen=True, order=True):
     """A span, with what the reader should notice there."""
 
     span: Span
     note: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Setting(Generic[T_co]):
+class Setting(Struct, Generic[T_co], frozen=True):
     """An effective value and the line that decided it; no origin means the framework's default."""
 
     value: T_co

@@ -1,14 +1,13 @@
 """A few rows of scratch data."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 # Cells are text, cast to their column's type when a query runs, so tables hash, pickle and print alike.
 Cell = str | None
 Row = tuple[Cell, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Bulk:
+class Bulk(Struct, frozen=True):
     """Many rows described by one: `count` copies of `row`, each with fresh values in `varying` columns."""
 
     row: Row
@@ -16,8 +15,7 @@ class Bulk:
     varying: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(Struct, frozen=True):
     # Lower case.
     columns: tuple[str, ...]
     # DuckDB type names.

@@ -1,14 +1,14 @@
 """A repository's audits over time, and what its past runs left behind."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date
+
+from msgspec import Struct
 
 from dq_location.model.audit import Mutants
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
+class Point(Struct, frozen=True):
     """One audited commit."""
 
     sha: str
@@ -27,8 +27,7 @@ class Point:
     incomplete: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     """What one test did in one recorded dbt run."""
 
     # dbt's name for it, such as `unique_orders_id`.
@@ -37,15 +36,13 @@ class Result:
     failures: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class RecordedRun:
+class RecordedRun(Struct, frozen=True):
     day: date
     # By dbt's unique id.
     results: Mapping[str, Result]
 
 
-@dataclass(frozen=True, slots=True)
-class Streak:
+class Streak(Struct, frozen=True):
     """A test that has warned in each of its latest runs."""
 
     test: str
@@ -56,8 +53,7 @@ class Streak:
     place: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Trend:
+class Trend(Struct, frozen=True):
     points: tuple[Point, ...]
     # None when no results were given.
     streaks: tuple[Streak, ...] | None

@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Written:
+class Written(Struct, frozen=True):
     text: str
     # The line of the file on which the text starts.
     first_line: int

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.evidence import Evidence
@@ -29,8 +30,7 @@ from dq_location.twin.world import World, keeping, synthesize
 _GUESSES = (Family.TEXT, Family.INTEGER, Family.TIMESTAMP, Family.BOOLEAN)
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(Struct, frozen=True):
     """A test, and a world in which it passes."""
 
     probe: Probe

@@ -1,10 +1,9 @@
 """Tests whose SQL is sound, and whose tables as they are give it nothing to judge."""
 
-from dataclasses import replace
-
 from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Oracle, Proof
 from dq_location.model.rule import HasColumns, RowRule, rule_columns
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench, Case, home, slice_of
 from dq_location.oracles.search import find_violation
 from dq_location.oracles.states import is_fixed, is_never_null

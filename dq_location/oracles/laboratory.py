@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TypeVar
 
 from dq_location.machine import crash_reason
@@ -11,6 +10,7 @@ from dq_location.model.evidence import Evidence
 from dq_location.model.incident import Course, Fate, Incident, TwinTable
 from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Outcome, Proof, Trial, not_run
+from dq_location.model.values import replace
 from dq_location.oracles.allowance import follow_within_limits, rows_tried, too_costly_to_plant
 from dq_location.oracles.bench import Bench, home
 from dq_location.oracles.faults import planting

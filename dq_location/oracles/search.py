@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import chain, cycle, islice
 from random import Random
 
 from dq_location.model.connected import groups
 from dq_location.model.proof import Oracle
 from dq_location.model.table import Bulk, Cell
+from dq_location.model.values import replace
 from dq_location.oracles import violation as plant
 from dq_location.oracles.draws import Draw, pools_of, rounds_of_draws, with_draws
 from dq_location.oracles.violation import Violation

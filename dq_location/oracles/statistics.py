@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from math import ceil
 
 from dq_location.model.rule import Bounds, Rule, Statistic
 from dq_location.model.table import Bulk, Cell, Table
+from dq_location.model.values import replace
 from dq_location.sql.families import Family
 from dq_location.twin.cells import as_number
 from dq_location.twin.tables import retyped, with_cells

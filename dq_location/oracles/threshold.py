@@ -2,11 +2,11 @@
 
 import re
 from bisect import bisect_left
-from dataclasses import replace
 
 from dq_location.model.data_test import ROW_COUNT
 from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, Weakness
 from dq_location.model.table import Bulk
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Case
 from dq_location.oracles.verdict import judge
 from dq_location.oracles.violation import Violation

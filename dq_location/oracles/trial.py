@@ -1,11 +1,11 @@
 """Gives each test its verdict, by planting the violation that it exists to catch."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from dq_location.model.data_test import ROW_COUNT, DataTest
 from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, Weakness, not_run
 from dq_location.model.rule import Recency, Reconciles, rule_columns
+from dq_location.model.values import replace
 from dq_location.oracles import violation as plant
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.blindness import REASONS, blind_survivors

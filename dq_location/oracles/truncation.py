@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 
 from dq_location.model.proof import Oracle, Outcome, Proof
 from dq_location.model.table import Bulk, Table
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.search import find_violation, repairs
 from dq_location.oracles.verdict import judge

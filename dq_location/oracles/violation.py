@@ -1,8 +1,9 @@
 """Something wrong, planted in stand-in data; and the plain ways to plant it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
+
+from msgspec import Struct
 
 from dq_location.model.proof import Oracle
 from dq_location.model.table import Row
@@ -28,8 +29,7 @@ from dq_location.twin.tables import (
 from dq_location.twin.world import World
 
 
-@dataclass(frozen=True, slots=True)
-class Violation:
+class Violation(Struct, frozen=True):
     oracle: Oracle
     # In words: "a second row with order_id = 2".
     planted: str

@@ -1,12 +1,12 @@
 """Finds dbt's artifacts for an audit, which git seldom holds."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from upath import UPath
 
 from dq_location.model.policy import ArtifactFolder, Policy
+from dq_location.model.values import replace
 from dq_location.orchestration.addresses import is_remote
 from dq_location.orchestration.checkout import Checkout
 from dq_location.orchestration.settings import Watched

@@ -1,12 +1,12 @@
 """What an audit adds to its repository's history, and what people have yet to be told."""
 
 from collections import Counter
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from dq_location.audit.neighbours import foreign_reads
 from dq_location.model.audit import Audit, Ending
 from dq_location.model.finding import DefectClass, Finding, Status
+from dq_location.model.values import replace
 from dq_location.model.wording import counted
 from dq_location.orchestration.ledger import Known, Standing
 from dq_location.orchestration.session import Session

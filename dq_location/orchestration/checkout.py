@@ -4,9 +4,10 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from dq_location.model.values import replace
 from dq_location.orchestration.addresses import Unset, expanded, is_remote, redacted
 from dq_location.orchestration.settings import Watched
 from dq_location.readers.git import MAX_GIT_SECONDS, Git, GitError, GitFailed

@@ -1,6 +1,5 @@
 """The `report` asset: an audit's summary, its HTML page, its place in history and its alerts."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,6 +7,7 @@ import dagster as dg
 from upath import UPath
 
 from dq_location.model.finding import DefectClass
+from dq_location.model.values import replace
 from dq_location.orchestration import alerts
 from dq_location.orchestration.cards import card, finding_cards, hyperlink
 from dq_location.orchestration.changes import Changes

@@ -6,7 +6,6 @@ Assets hand nothing to each other, so any selection of them works, and none read
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +27,7 @@ from dq_location.model.audit import Audit
 from dq_location.model.incident import Course, Incident, IncidentKind
 from dq_location.model.repository import Problem, Repository
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.orchestration.artifacts import artifact_folders
 from dq_location.orchestration.checkout import Checkout, check_out, head_of
 from dq_location.orchestration.ledger import Ledger

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -13,6 +13,7 @@ import msgspec
 
 from dq_location.config import SettingsError, merged, policy_from, unknown_key
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.orchestration.addresses import is_remote
 
 Shape = TypeVar("Shape")

@@ -6,8 +6,9 @@ faults would prove nothing.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
 from decimal import Decimal, InvalidOperation
+
+from msgspec.structs import astuple
 
 from dq_location.model.data_test import ANY_FAILURE, ROW_COUNT, DataTest, Kind
 from dq_location.model.evidence import Evidence
@@ -143,7 +144,7 @@ def _is_same(first: DataTest, second: DataTest) -> bool:
 
 
 def _values(test: DataTest) -> list[object]:
-    return [setting and setting[0] for setting in astuple(test.settings)]
+    return [setting and setting.value for setting in astuple(test.settings)]
 
 
 def _means_its_rule(test: DataTest) -> bool:

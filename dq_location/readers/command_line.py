@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN
 from dq_location.readers.tree import join
 
 
-@dataclass(frozen=True, slots=True)
-class CommandLine:
+class CommandLine(Struct, frozen=True):
     words: tuple[str, ...]
     # A flag's value is empty.
     options: tuple[tuple[str, str], ...]

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 
 from dq_location.model.repository import Repository
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.tree import Tree, Unreadable
 
 # A setting that lies further below its test is not written in the test's own entry.

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import Struct
 
 from dq_location.model.dataset import Dataset, DatasetKind, Framework
 from dq_location.model.job import Invocation, Job, Tool
@@ -49,14 +51,13 @@ def name_parts(name: str) -> list[str]:
     return [part.strip('"`[] ') for part in re.split(r"[./]", name.lower())]
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     tree: Tree
-    policy: Policy = field(default_factory=Policy)
+    policy: Policy = Policy()
     jobs: Sequence[Job] = ()
     # No experiment will run, so seed rows and the SQL of tests need not be read.
     static: bool = False
-    catalog: Catalog = field(default_factory=Catalog)
+    catalog: Catalog = msgspec.field(default_factory=Catalog)
 
     def invocations(self, tool: Tool) -> list[tuple[Job, Invocation]]:
         return [(job, call) for job in self.jobs for call in job.invocations if call.tool is tool]

@@ -7,10 +7,11 @@ and attribute rules that the repository configures.
 import os
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryFile
+
+from msgspec import Struct
 
 from dq_location.machine import MachineFailed
 from dq_location.readers.tree import MAX_FILE_BYTES
@@ -37,23 +38,20 @@ class GitFailed(GitError, MachineFailed):
     """Git is missing or was killed, or its output found no room."""
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(Struct, frozen=True):
     sha: str
     day: date
     subject: str
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     path: str
     mode: bytes
     blob: bytes
     size: int
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(Struct, frozen=True):
     # Any folder of a work tree, or a bare repository. Only what lies below it is read.
     root: Path
 

@@ -1,10 +1,9 @@
 """Gives a hand-written test the rule that its SQL spells out, in whichever framework."""
 
-from dataclasses import replace
-
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.repository import Repository
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.sql.intent import intent_of
 
 

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import cache
 
 from sqlglot import exp
 
 from dq_location.model.job import Invocation, Job
 from dq_location.model.query import RELATION, Query, relation
+from dq_location.model.values import replace
 from dq_location.readers.context import Context
 from dq_location.readers.jobs.python.sources import sources_of
 from dq_location.sql.parse import Untranslatable, parse, to_duckdb

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import chain
@@ -13,6 +12,7 @@ from dq_location.model.job import Invocation, Job, Run, Tool
 from dq_location.model.policy import DatasetFacts, Policy
 from dq_location.model.repository import Problem, Repository
 from dq_location.model.span import Location, Setting, Span
+from dq_location.model.values import replace
 from dq_location.model.wording import internal_error
 from dq_location.readers.comments import with_comments
 from dq_location.readers.context import Context

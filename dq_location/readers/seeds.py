@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from string import ascii_lowercase
 
 from dq_location.model.span import Span
 from dq_location.model.table import Cell, Table
+from dq_location.model.values import replace
 from dq_location.readers.tree import Tree, Unreadable, decoded
 
 MAX_ROWS = 5000

@@ -7,7 +7,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
@@ -16,6 +16,7 @@ from pathspec import GitIgnoreSpec
 
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.gaps import Gap, is_submodule
 
 MAX_FILE_BYTES = 20_000_000

@@ -5,19 +5,20 @@ it relies on. What they do not cover goes into `Invocation.unread`, and from the
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from msgspec import Struct
+
 from dq_location.model.job import UNKNOWN, Invocation, Run
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.pins import pins_of
 from dq_location.readers.tree import Tree
 from dq_location.readers.yaml_nodes import Map
 
 
-@dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(Struct, frozen=True, dict=True):
     """Words are parted by spaces, and `*` in one stands for any text.
 
     >>> step = Vocabulary("key of a step", modelled="run if", harmless="name x-*")
@@ -53,8 +54,7 @@ class Vocabulary:
         return [word for word in self.words if "*" in word]
 
 
-@dataclass(frozen=True)
-class Versions:
+class Versions(Struct, frozen=True):
     """The releases of a package whose behaviour is known: from `first` up to, but without, `before`."""
 
     # A `*` takes in the packages that are released with it.

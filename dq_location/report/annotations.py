@@ -1,8 +1,9 @@
 """An audit as remarks on lines, for the formats that have nothing else."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Status
@@ -18,8 +19,7 @@ class Level(StrEnum):
     NOTE = "note"
 
 
-@dataclass(frozen=True, slots=True)
-class Annotation:
+class Annotation(Struct, frozen=True):
     span: Span
     level: Level
     # A finding's class and id.

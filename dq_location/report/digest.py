@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding, Status
@@ -19,8 +20,7 @@ FIRST = 3
 _MAX_STEP = 190
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """One of the questions that a lead asks, with the answer in a sentence and as the parts of a whole."""
 
     question: str

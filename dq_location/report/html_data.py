@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from dq_location import __version__
@@ -16,6 +15,7 @@ from dq_location.model.plan import Plan
 from dq_location.model.proof import Outcome, Verdict
 from dq_location.model.repository import Repository
 from dq_location.model.secrets import masked
+from dq_location.model.values import replace
 from dq_location.report import entries, summary
 from dq_location.report.courses import FATE_LABELS, harm_entry, harm_grid
 from dq_location.report.digest import answers, first_steps

@@ -1,7 +1,8 @@
 """The table of jobs against the tests that each one gates."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.audit import Audit
 from dq_location.model.data_test import Kind
@@ -10,8 +11,7 @@ from dq_location.model.proof import Outcome
 from dq_location.model.span import Span
 
 
-@dataclass(frozen=True, slots=True)
-class JobRow:
+class JobRow(Struct, frozen=True):
     name: str
     system: str
     triggers: tuple[Trigger, ...]

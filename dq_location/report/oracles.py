@@ -1,6 +1,6 @@
 """Each oracle in words."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dq_location.model.finding import DefectClass
 from dq_location.model.proof import Oracle
@@ -8,8 +8,7 @@ from dq_location.model.proof import Oracle
 _CORE = (Oracle.ROW, Oracle.JOB, Oracle.STALE, Oracle.EMPTY, Oracle.DRIFT)
 
 
-@dataclass(frozen=True, slots=True)
-class Description:
+class Description(Struct, frozen=True):
     title: str
     experiment: str
     # What it means when the fault gets through.

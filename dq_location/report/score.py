@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.audit import Audit
 from dq_location.model.dataset import Dataset, Layer
@@ -14,8 +15,7 @@ NO_OWNER = "(no owner)"
 WORST_FIRST = (Fate.SURVIVED, Fate.PARTLY, Fate.UNGATED, Fate.NOT_RUN, Fate.STOPPED, Fate.ABSORBED)
 
 
-@dataclass(frozen=True, slots=True)
-class Score:
+class Score(Struct, frozen=True):
     stopped: int = 0
     ungated: int = 0
     # Also those that get through in only some rows.
@@ -78,8 +78,7 @@ class Score:
         return f"Of {faults} planted in a scratch copy, {told}.{score}"
 
 
-@dataclass(frozen=True)
-class Protection:
+class Protection(Struct, frozen=True):
     total: Score
     by_layer: Mapping[str, Score]
     by_owner: Mapping[str, Score]

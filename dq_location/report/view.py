@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding, Status
@@ -28,8 +29,7 @@ class Format(StrEnum):
     GITHUB = "github"
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     # Empty leaves the choice to the format.
     statuses: frozenset[Status] = frozenset()
     # Every group, location and subject, and the findings that a base or baseline already had.

@@ -5,7 +5,6 @@ test is meant to block and no data can make it.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache, partial
 
 from dq_location.facts import hints
@@ -19,6 +18,7 @@ from dq_location.model.ground import Ground, Point, declared, derived, hint
 from dq_location.model.proof import Weakness
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Statistic, Unique
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.scans.keys import declared_grain, known_grain, namesake_key
 from dq_location.scans.mandatory import is_lookup, is_seed, optional
 from dq_location.scans.rule import Propose, subject_of

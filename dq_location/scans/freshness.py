@@ -6,7 +6,6 @@ a description says that the table is at rest, or where a statistical monitor or 
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from dq_location.facts.controls import is_about_time
 from dq_location.facts.index import Facts
@@ -21,6 +20,7 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Oracle, Outcome, Weakness
 from dq_location.model.remedy import RunTests, add_freshness
 from dq_location.model.span import Location, Setting
+from dq_location.model.values import replace
 from dq_location.scans.feeds import in_use, is_static, looks_silenced, new_rows_expected, other_watchers
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Propose, cite, entry_of

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from dq_location.facts.index import Facts
 from dq_location.model.claim import Claim
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.ground import Point
+from dq_location.model.values import replace
 from dq_location.scans.feeds import in_use
 
 # A project with more sources or areas than this is one group, as nobody works through such a list.

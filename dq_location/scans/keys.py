@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from textwrap import shorten
+
+from msgspec import Struct
 
 from dq_location.facts import hints
 from dq_location.facts.controls import tested_key
@@ -22,8 +23,7 @@ _PERIODS = ("hour", "day", "date", "week", "month", "quarter", "year")
 _FILLERS = ("unique", "distinct", "each", "a", "single", "individual", "calendar")
 
 
-@dataclass(frozen=True, slots=True)
-class Grain:
+class Grain(Struct, frozen=True):
     columns: tuple[str, ...]
     # Where that is written.
     source: Location

@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from itertools import pairwise
+
+from msgspec import Struct
 
 from dq_location.facts import hints
 from dq_location.facts.index import Facts
@@ -18,12 +19,12 @@ from dq_location.model.remedy import AddTest
 from dq_location.model.rule import AcceptedValues, Reference
 from dq_location.model.shape import Branching, Origin
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.scans.groups import Groups
 from dq_location.scans.rule import Propose, entry_of, listed, sql_line
 
 
-@dataclass(frozen=True, slots=True)
-class _Enum:
+class _Enum(Struct, frozen=True):
     """Every CASE of one model on one column."""
 
     model: Dataset

@@ -6,7 +6,6 @@ dataset. Otherwise production may run elsewhere, and the finding is flagged.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dq_location.facts.controls import violation_of
 from dq_location.facts.execution import closeness, could_run, exercises, tables_seen
@@ -20,6 +19,7 @@ from dq_location.model.job import Run, Runs, Trigger
 from dq_location.model.proof import Oracle, Outcome, Proof
 from dq_location.model.remedy import LetFail, Respell, RunTests
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.scans.mandatory import is_seed
 from dq_location.scans.rule import Propose, decision, listed, subject_of
 from dq_location.scans.runners import (

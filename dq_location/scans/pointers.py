@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import chain
+
+from msgspec import Struct
 
 from dq_location.facts import hints
 from dq_location.facts.index import Facts
@@ -12,6 +13,7 @@ from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.rule import NotNull, Reference
 from dq_location.model.shape import Join, Origin
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.scans.keys import namesake_key
 from dq_location.scans.mandatory import described_as_mandatory
 from dq_location.scans.rule import description_of, entry_of, sql_line
@@ -19,8 +21,7 @@ from dq_location.scans.rule import description_of, entry_of, sql_line
 _MAX_UNIONS = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Pointer:
+class Pointer(Struct, frozen=True):
     dataset: Dataset
     reference: Reference
     # What shows it to be a foreign key, and why orphans may be no fault all the same.

@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass
 from types import ModuleType
+
+from msgspec import Struct
 
 from dq_location.facts.index import Facts
 from dq_location.model.claim import Claim
@@ -94,8 +95,7 @@ _CLASSES: dict[DefectClass, tuple[ModuleType, tuple[RuleFunction, ...]]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class ScanRule:
+class ScanRule(Struct, frozen=True):
     # Such as "warn-only-key-test".
     name: str
     defect: DefectClass

@@ -1,10 +1,11 @@
 """What every rule's function is, and the pieces from which it builds a claim."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import PurePosixPath
 from textwrap import shorten
 from typing import TypedDict, Unpack
+
+from msgspec import Struct
 
 from dq_location.facts.index import Facts
 from dq_location.model.claim import Claim
@@ -37,8 +38,7 @@ class Details(TypedDict, total=False):
     severity: Severity
 
 
-@dataclass(frozen=True, slots=True)
-class Propose:
+class Propose(Struct, frozen=True):
     """Makes the claims of one rule."""
 
     defect: DefectClass

@@ -1,7 +1,8 @@
 """What descriptions and comments say in so many words. Each reading errs towards saying nothing."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _ONE_ROW_PER = re.compile(
     r"\b(?:(?:one|1|a|a single) (?:row|record|entry|line) (?:per|for each|for every)"
@@ -64,8 +65,7 @@ _REASON = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class StatedGrain:
+class StatedGrain(Struct, frozen=True):
     phrase: str
     # What one row stands for, such as ("customer", "day").
     things: tuple[str, ...]

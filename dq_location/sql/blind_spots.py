@@ -1,18 +1,16 @@
 """Forms of SQL that keep a test from returning a row. Each is a lead for an experiment, not a verdict."""
 
-from dataclasses import dataclass, field
-
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.sql.origins import Origins, Slot
 from dq_location.sql.quotients import Quotients, quotients
 
 
-@dataclass(frozen=True, slots=True)
-class BlindSpots:
+class BlindSpots(Struct, frozen=True):
     # The columns of `NOT IN (subquery)`, which one NULL turns off.
     not_in: tuple[Slot, ...] = ()
-    quotients: Quotients = field(default_factory=Quotients)
+    quotients: Quotients = Quotients()
 
 
 def blind_spots(tree: exp.Expr, origins: Origins) -> BlindSpots:

@@ -5,12 +5,12 @@ This only chooses stand-in values, so it may guess: what the rows then do is fou
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.table import Cell
@@ -97,8 +97,7 @@ class Form(NamedTuple):
         return (*self.given, Requirement(self.slot, predicate)) if self.slot else self.given
 
 
-@dataclass(frozen=True, slots=True)
-class Conditions:
+class Conditions(Struct, frozen=True):
     # For each SELECT, the outermost first: what lets a row through it.
     filters: tuple[Requirements, ...]
     # What has a row dropped by one term of a filter, and what sends it down one branch of a CASE.

@@ -1,9 +1,9 @@
 """Recognises the usual hand-written forms of a key's test, so that it counts as the built-in one would."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.query import GAP, RELATION, Query
@@ -20,16 +20,14 @@ _NEEDED = ("count(", "isnull", "notin", "notexists")
 Ctes = Mapping[str, exp.Expr]
 
 
-@dataclass(frozen=True, slots=True)
-class Intent:
+class Intent(Struct, frozen=True):
     dataset: str
     rules: tuple[Rule, ...]
     # The rows that it looks at, in the query's dialect; None for all of them.
     where: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class _Scan:
+class _Scan(Struct, frozen=True):
     """A dataset, read under its own column names."""
 
     dataset: str
@@ -55,8 +53,7 @@ def intent_of(query: Query) -> Intent | None:
     return _Reader(query, {cte.alias.lower(): cte.this for cte in tree.find_all(exp.CTE)}).intent(tree)
 
 
-@dataclass(frozen=True, slots=True)
-class _Reader:
+class _Reader(Struct, frozen=True):
     query: Query
     ctes: Ctes
 

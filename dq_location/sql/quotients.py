@@ -1,8 +1,8 @@
 """Finds the divisions that drop their fraction if their operands are integers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.sql.families import Family, family_of
@@ -17,8 +17,7 @@ _OF_ALL = (*TRANSPARENT, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod
 _SCALING = (exp.Mul, exp.Round)
 
 
-@dataclass(frozen=True, slots=True)
-class Quotients:
+class Quotients(Struct, frozen=True):
     # The columns whose types decide whether a fraction is dropped.
     columns: tuple[Slot, ...] = ()
     # The SQL goes on to use a fraction: it scales or rounds the quotient, or compares it with one.

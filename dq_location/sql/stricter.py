@@ -6,9 +6,9 @@ and the test's own passes is a violation that got through. Each rewrite is only 
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.sql.clock import rendered_from_clock
@@ -31,15 +31,13 @@ _QUOTIENTS = (exp.Div, exp.IntDiv)
 _PAST_ANY_TOLERANCE = 10**15
 
 
-@dataclass(frozen=True, slots=True)
-class Rewrite:
+class Rewrite(Struct, frozen=True):
     sql: str
     # The columns in which a NULL or a zero may tell it from the original.
     columns: tuple[Slot, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Stricter:
+class Stricter(Struct, frozen=True):
     """None where the SQL has nothing of the kind."""
 
     # A value differs from NULL, and what must be true is not NULL.
@@ -72,8 +70,7 @@ class Stricter:
     spans_two_times: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class _Leaf:
+class _Leaf(Struct, frozen=True):
     """A comparison or the like, and the truth value at which it lets a row through its filter."""
 
     node: exp.Expr

@@ -1,9 +1,9 @@
 """What a query does anywhere in its text. This says what a test is about, not what it catches."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.query import RELATION, Query
@@ -14,8 +14,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ACROSS_ROWS = (exp.AggFunc, exp.Window, exp.Exists, exp.Except, exp.Group)
 
 
-@dataclass(frozen=True, slots=True)
-class Traits:
+class Traits(Struct, frozen=True):
     # Lower case. The tables are those that it names outright, which no lineage leads to.
     columns: frozenset[str]
     tables: frozenset[str]

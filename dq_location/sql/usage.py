@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.sql import signatures
@@ -44,8 +45,7 @@ class Use:
     whole_days: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(Struct, frozen=True):
     columns: Mapping[Slot, Use]
     # Columns that must have one type, and among them those that are matched for equality.
     alike: tuple[tuple[Slot, Slot], ...]

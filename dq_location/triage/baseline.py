@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 
 import msgspec
 
@@ -37,7 +36,7 @@ class _Baseline(_Header):
 
 def baseline_text(debts: Iterable[Debt]) -> str:
     """Sorted, with one subject on each line and no line numbers, so that a diff shows only real changes."""
-    entries = (_Entry(**asdict(debt)) for debt in in_order(debts))
+    entries = (_Entry(**msgspec.structs.asdict(debt)) for debt in in_order(debts))
     lines = ",\n".join(f"    {json.dumps(msgspec.to_builtins(it), ensure_ascii=False)}" for it in entries)
     return f'{{\n  "version": {_VERSION},\n  "known": [\n{lines}\n  ]\n}}\n'
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from dq_location.model.audit import Audit, Comparison, Debt, Ending, State
@@ -11,6 +10,7 @@ from dq_location.model.evidence import Evidence
 from dq_location.model.finding import DefectClass, Finding, Status, Subject
 from dq_location.model.proof import Verdict
 from dq_location.model.repository import Problem, Repository
+from dq_location.model.values import replace
 
 # Rules that are about a change itself, and so are new by definition.
 CHANGE_RULES = WEAKENED, DELETED, NO_LONGER_RUN, LEFT_BEHIND = (

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 
 from dq_location.facts.controls import (
@@ -23,6 +22,7 @@ from dq_location.model.job import Runs
 from dq_location.model.proof import Fault, FaultKind, Outcome, Proof, Verdict, Weakness
 from dq_location.model.rule import Reference
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.triage.guarantees import always_reaches, handed_on, only_causes, ruled_out
 
 MAX_LOOKALIKES = 3

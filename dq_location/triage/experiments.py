@@ -1,7 +1,6 @@
 """Reads what became of a claim's planted faults as grounds."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from dq_location.facts.controls import IN_A_ROW
 from dq_location.facts.index import Facts
@@ -11,6 +10,7 @@ from dq_location.model.ground import Ground, Point, Source
 from dq_location.model.incident import Fate, Harm
 from dq_location.model.proof import Fault, FaultKind, Gap, Oracle, Outcome, Proof
 from dq_location.model.rule import Reconciles
+from dq_location.model.values import replace
 from dq_location.sql.traits import traits_of
 from dq_location.triage.controls import WHOLE_TABLE, Controls
 from dq_location.triage.guarantees import always_reaches, handed_on, only_causes

@@ -3,7 +3,6 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -16,6 +15,7 @@ from dq_location.model.job import Run
 from dq_location.model.proof import Oracle, Outcome, Proof
 from dq_location.model.remedy import Fix, Remedy, RunTests
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.triage.experiments import Planted
 from dq_location.triage.rank import ranked
 from dq_location.triage.rulings import Ruling, rule_on

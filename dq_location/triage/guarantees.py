@@ -1,13 +1,13 @@
 """What the analysis of the SQL guarantees about a fault, whatever the rows."""
 
 from collections.abc import Container, Iterator
-from dataclasses import replace
 
 from dq_location.facts.controls import IN_A_ROW, REPEATS, tested_key
 from dq_location.facts.index import MAX_HOPS, Facts
 from dq_location.model.loading import Strategy
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.shape import Shape
+from dq_location.model.values import replace
 
 
 def ruled_out(fault: Fault, facts: Facts) -> str:

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from dq_location.model.audit import Audit, Comparison, Debt, Ending
 from dq_location.model.finding import DefectClass, Finding, Status, Subject
 from dq_location.triage.compare import as_bad_as, debt_of, endings_of, unanswered
 
 
-@dataclass(frozen=True, slots=True)
-class Reported(Debt):
+class Reported(Debt, frozen=True):
     """A debt with the finding that it was part of. A stored one may lack all but the debt."""
 
     finding: str = ""
@@ -18,8 +19,7 @@ class Reported(Debt):
     also: tuple[DefectClass, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Ended:
+class Ended(Struct, frozen=True):
     """An earlier finding, some or all of whose subjects are no longer reported."""
 
     title: str
@@ -30,8 +30,7 @@ class Ended:
     in_part: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
+class Difference(Struct, frozen=True):
     comparison: Comparison
     ended: tuple[Ended, ...]
     # What the next audit is set against. What could not be read is kept, or it would come back as new.

@@ -1,14 +1,14 @@
 """The one place where a claim gets its status: the first row of the table that its grounds meet."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.finding import Status
 from dq_location.model.ground import Ground, Point, Source
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True):
     status: Status
     point: Point
     words: str

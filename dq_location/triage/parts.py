@@ -1,12 +1,12 @@
 """Retells a grouped finding for the part of it that counts: what is new, not waived, or asked for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from dq_location.facts.index import Facts
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding, Subject
 from dq_location.model.proof import Oracle
+from dq_location.model.values import replace
 from dq_location.triage.findings import findings_of
 
 

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from operator import itemgetter
 
 from dq_location.facts.index import Facts
 from dq_location.model.dataset import DatasetKind
 from dq_location.model.finding import DefectClass, Finding, Status
 from dq_location.model.ground import Point
+from dq_location.model.values import replace
 from dq_location.triage.rulings import Ruling
 
 _STATUSES = {status: place for place, status in enumerate(Status)}

@@ -1,7 +1,8 @@
 """Gathers the grounds that all rules share, and has each claim judged."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.facts.controls import REPEATS
 from dq_location.facts.index import Facts
@@ -23,8 +24,7 @@ from dq_location.triage.judge import OTHERWISE, Row, judge
 _FINAL = (Point.NO_DEFECT, Point.CONTROLLED, Point.UNCONSUMED, Point.RULED_OUT, Point.STOPPED_ELSEWHERE)
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
+class Ruling(Struct, frozen=True):
     claim: Claim
     row: Row
     ground: Ground

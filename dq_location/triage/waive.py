@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatchcase
 
@@ -10,6 +9,7 @@ from dq_location.model.audit import WaiverState, WaiverUse
 from dq_location.model.finding import Finding, Severity, Status, Subject
 from dq_location.model.policy import Waiver
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 
 # Whether a subject that a waiver matches is worse than anything that its author saw.
 Outgrown = Callable[[Waiver, Finding, Subject], bool]

@@ -1,7 +1,6 @@
 """Makes the twin of a repository: designs it, builds it, and gives up the rows that its tests object to."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from functools import cache, partial
 
 from dq_location.machine import crash_reason
@@ -9,6 +8,7 @@ from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Dataset
 from dq_location.model.evidence import Evidence
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 from dq_location.sql.parse import Untranslatable
 from dq_location.twin.answers import answered
 from dq_location.twin.build import Built, build

@@ -2,12 +2,15 @@
 
 from collections.abc import Container, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from dq_location.machine import watching
 from dq_location.model.loading import Incremental, Strategy
 from dq_location.model.proof import Step
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.sql.parse import Untranslatable
 from dq_location.twin.design import Design, Model, built_query
 from dq_location.twin.loads import HISTORY, history_of, second_run
@@ -23,8 +26,7 @@ MAX_CELLS = 20_000
 NO_ROWS = "no stand-in input was found for which it returns a row"
 
 
-@dataclass(frozen=True, slots=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     """How a model was built."""
 
     full: Step

@@ -1,12 +1,12 @@
 """The ways to spoil one of the twin's tables. A fault in a single row is planted in several rows in turn."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
 from dq_location.model.shape import Shape
 from dq_location.model.table import Cell, Row, Table
+from dq_location.model.values import replace
 from dq_location.sql.families import Family, family_of
 from dq_location.sql.paths import steps
 from dq_location.sql.predicates import ordered

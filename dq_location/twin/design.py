@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
+
+from msgspec import Struct
 
 from dq_location.machine import crash_reason
 from dq_location.model.data_test import DataTest
@@ -16,6 +17,7 @@ from dq_location.model.query import Query, relation
 from dq_location.model.rule import Recency, Rule
 from dq_location.model.shape import Shape
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.sql.clock import NOW
 from dq_location.sql.parse import Untranslatable
 from dq_location.sql.predicates import ordered
@@ -36,8 +38,7 @@ MAX_MODELS = 2500
 TOO_MANY = f"the twin builds at most {MAX_MODELS:,} models; select some, or audit one project"
 
 
-@dataclass(frozen=True, slots=True)
-class Model:
+class Model(Struct, frozen=True):
     dataset: Dataset
     # The SQL of a full build, and of a later run where that differs.
     full: ModelSql | None
@@ -46,8 +47,7 @@ class Model:
     obstacle: str = ""
 
 
-@dataclass(frozen=True)
-class Design:
+class Design(Struct, frozen=True, dict=True):
     datasets: Mapping[str, Dataset]
     shapes: Mapping[str, Shape]
     models: Mapping[str, Model]

@@ -6,12 +6,15 @@ alter what it reads, and only once for those that alter it in the same way.
 
 from collections import ChainMap, defaultdict
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+
+from msgspec import Struct
 
 from dq_location.machine import crash_reason
 from dq_location.model.proof import Names
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.twin.build import Recipe
 from dq_location.twin.loads import HISTORY
 from dq_location.twin.panel import Hearing, Panel, Sitting
@@ -21,8 +24,7 @@ from dq_location.twin.twin import Twin
 from dq_location.workers import threaded
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     # In words.
     planted: str
     # These tables are not built again.
@@ -74,8 +76,7 @@ class Trail:
         return tuple(dict.fromkeys(name.removesuffix(HISTORY) for name in reversed(path)))
 
 
-@dataclass(frozen=True)
-class Stakes:
+class Stakes(Struct, frozen=True):
     # The datasets that people or programs read.
     consumers: frozenset[str] = frozenset()
     # The tests whose failure stops a job, and the models whose error does.

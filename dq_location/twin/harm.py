@@ -1,10 +1,10 @@
 """Tells how a table changed, in a few rows and a few words."""
 
 from collections import Counter
-from dataclasses import replace
 
 from dq_location.model.incident import Harm
 from dq_location.model.table import Row, Table
+from dq_location.model.values import replace
 from dq_location.model.wording import counted
 from dq_location.sql.families import NUMERIC, family_of
 from dq_location.twin.cells import show

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, product
+
+from msgspec import Struct
 
 from dq_location.model.connected import groups
 from dq_location.model.dataset import Dataset
@@ -21,8 +22,7 @@ from dq_location.twin.program import Place, Program
 _Link = tuple[Place, Place]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     # By dataset, each column's type. A nested value is there as its parts.
     columns: Mapping[str, Mapping[str, str]]
     # Roots that joins and references match with each other, by the first of them.

@@ -1,13 +1,13 @@
 """The second run of an incremental model or a snapshot: what it held before, and how a batch joins that."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from dq_location.model.loading import Incremental, Snapshot, Strategy
 from dq_location.model.proof import Step
 from dq_location.model.query import Query, relation
 from dq_location.model.table import Row, Table
+from dq_location.model.values import replace
 from dq_location.sql.parse import translate
 from dq_location.sql.predicates import ordered
 from dq_location.sql.text import identifier, literal

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.cache import remembered
@@ -28,16 +28,14 @@ from dq_location.twin.scratch import SqlFailed
 _UNNAMED = "\0"
 
 
-@dataclass(frozen=True, slots=True)
-class Known:
+class Known(Struct, frozen=True):
     """The columns that a dataset is known to have, and whether it can have others."""
 
     columns: Collection[str] = ()
     complete: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class ModelSql:
+class ModelSql(Struct, frozen=True):
     program: Program
     conditions: Conditions
     typed: Mapping[str, Typed]

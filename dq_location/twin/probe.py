@@ -1,9 +1,9 @@
 """A test that is ready to run, and its framework's rule for turning a result into pass or fail."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import lru_cache
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.data_test import ROW_COUNT, DataTest
@@ -19,8 +19,7 @@ from dq_location.twin.tables import Tables
 executed: set[int] = set()
 
 
-@dataclass(frozen=True, slots=True)
-class Probe:
+class Probe(Struct, frozen=True):
     """Every method that runs SQL raises `SqlFailed`."""
 
     test: DataTest

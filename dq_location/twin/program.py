@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from msgspec import Struct
 from sqlglot import Dialect, exp
 
 from dq_location.cache import remembered
 from dq_location.model.proof import Names, Step
 from dq_location.model.query import Query
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.sql.blind_spots import BlindSpots, blind_spots
 from dq_location.sql.dialects.names import SESSION_WORDS
 from dq_location.sql.origins import Origins, Slot
@@ -28,8 +29,7 @@ _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _DATE_PARTS = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute", "second", "epoch"})
 
 
-@dataclass(frozen=True, slots=True)
-class Compiled:
+class Compiled(Struct, frozen=True):
     sql: str
     usage: Usage
     named_tables: tuple[str, ...]
@@ -37,8 +37,7 @@ class Compiled:
     blind_spots: BlindSpots
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+class Program(Struct, frozen=True):
     """DuckDB SQL over numbered relations, and what it needs of them."""
 
     sql: str

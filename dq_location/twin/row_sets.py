@@ -4,10 +4,13 @@ Each model states a goal: what a row set must hold for a row to reach it. Goals 
 """
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from dq_location.model.shape import Shape
 from dq_location.model.table import Cell, Table
+from dq_location.model.values import replace
 from dq_location.sql.conditions import Requirements
 from dq_location.sql.families import TEMPORAL, family_of
 from dq_location.sql.origins import Slot
@@ -32,8 +35,7 @@ _NOTHING: Predicates = frozenset()
 _NAMING = (Operator.IN, Operator.LIKE, Operator.MATCHES)
 
 
-@dataclass(frozen=True, eq=False)
-class Goal:
+class Goal(Struct, frozen=True, eq=False):
     wanted: Wanted
     # The tables that a row must be in, for it to reach the model.
     tables: frozenset[str]
@@ -42,7 +44,7 @@ class Goal:
     # The tables in whose columns it asks for something.
     reads: frozenset[str] = frozenset()
     # The part of what it wants without which the model has no row. The rest finds partners in outer joins.
-    needed: Wanted = field(default_factory=dict)
+    needed: Wanted = {}
 
 
 @dataclass

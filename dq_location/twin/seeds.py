@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import permutations
 
+from msgspec import Struct
+
 from dq_location.model.table import Cell, Row, Table
+from dq_location.model.values import replace
 from dq_location.twin.program import Place
 from dq_location.twin.tables import times, values
 
@@ -17,8 +19,7 @@ _FEW_CHILDREN = 8
 _MAX_LINKED_SEEDS = 40
 
 
-@dataclass(frozen=True, slots=True)
-class _Reference:
+class _Reference(Struct, frozen=True):
     child: str
     cells: Sequence[Cell]
     parent: str

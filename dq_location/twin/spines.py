@@ -1,10 +1,10 @@
 """Cuts a calendar or a table of numbers down to the part that the twin's other rows can meet."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime
 
 from dq_location.model.proof import Step
+from dq_location.model.values import replace
 from dq_location.sql.clock import NOW
 from dq_location.sql.text import identifier
 from dq_location.twin import scratch

@@ -1,9 +1,10 @@
 """Writes the planned row sets out as the rows of a source, or of a model that could not be built."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, cached_property
+
+from msgspec import Struct
 
 from dq_location.model.repository import reach
 from dq_location.model.table import Cell, Row, Table
@@ -21,8 +22,7 @@ from dq_location.twin.values import Predicates, choose
 _NOTHING: Predicates = frozenset()
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True, dict=True):
     layout: Layout
     lineage: Lineage
     row_sets: Sequence[RowSet]
@@ -40,7 +40,7 @@ class Plan:
     # Values that keep a rule about several columns, by position.
     solved: Mapping[Place, Sequence[Cell]]
     # What a model computes for a matched column, by position; None where it has no row.
-    computed: Mapping[Place, Sequence[Cell]] = field(default_factory=dict)
+    computed: Mapping[Place, Sequence[Cell]] = {}
 
     # What follows is the same whichever goals are given up, and a search tries hundreds of choices.
 

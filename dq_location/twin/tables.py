@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from functools import lru_cache, partial
 from operator import itemgetter
@@ -11,6 +10,7 @@ import msgspec
 
 from dq_location.model.proof import Names
 from dq_location.model.table import Bulk, Cell, Row, Table
+from dq_location.model.values import replace
 from dq_location.model.wording import counted
 from dq_location.sql.families import TEMPORAL, family_of
 from dq_location.sql.paths import assembled, steps

@@ -1,11 +1,13 @@
 """The finished twin: its tables, how each was made, and the tests that pass on it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.repository import reach
+from dq_location.model.values import replace
 from dq_location.twin.build import NO_ROWS, Recipe
 from dq_location.twin.design import Design
 from dq_location.twin.model_sql import Known
@@ -17,8 +19,7 @@ from dq_location.twin.tables import Tables
 FAILS_WHEN_CLEAN = "it does not pass on the twin's clean rows"
 
 
-@dataclass(frozen=True)
-class Twin:
+class Twin(Struct, frozen=True, dict=True):
     design: Design
     known: Mapping[str, Known]
     # Also what each incremental model held before its run.

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import chain
+
+from msgspec import Struct
 
 from dq_location.model.connected import groups, sharing
 from dq_location.model.rule import (
@@ -17,6 +18,7 @@ from dq_location.model.rule import (
     rule_columns,
 )
 from dq_location.model.table import Cell, Row, Table
+from dq_location.model.values import replace
 from dq_location.sql.clock import NOW
 from dq_location.sql.families import Family
 from dq_location.sql.rules import bad_row
@@ -32,8 +34,7 @@ VALUE_RULES = (AcceptedValues, Range, Length, Pattern)
 ROW_RULES = (*VALUE_RULES, RowRule)
 
 
-@dataclass(frozen=True, slots=True)
-class World:
+class World(Struct, frozen=True):
     tables: Tables
     # For each table, one more row that keeps the rules: a violation is this row with something wrong.
     spare: Mapping[str, Row]

@@ -1,7 +1,5 @@
 """Each member of a violation's family, with a test that misses it and the same test mended."""
 
-from dataclasses import replace
-
 import pytest
 
 from dq_location.model import rule as r
@@ -10,6 +8,7 @@ from dq_location.model.dataset import DatasetKind
 from dq_location.model.loading import Snapshot
 from dq_location.model.proof import Gap, Outcome, Verdict, Weakness
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from tests.oracles.builders import check, model, singular, trial
 
 DAILY = model("daily", "select day, sum(n) as n from {sales} group by day")

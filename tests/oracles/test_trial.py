@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +6,7 @@ from dq_location.model import rule as r
 from dq_location.model.proof import Outcome, Verdict, Weakness
 from dq_location.model.rule import Bounds
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.sql.rules import Counting
 from tests.oracles.builders import check, laboratory, model, singular, trial
 

@@ -1,10 +1,10 @@
 import logging
-from dataclasses import replace
 
 import dagster as dg
 import pytest
 from apprise.plugins.custom_json import NotifyJSON
 
+from dq_location.model.values import replace
 from dq_location.orchestration import Site, Watched, alerts, audit_definitions
 from dq_location.orchestration.tags import ATTEMPT_TAG, REPOSITORY_TAG
 from tests.history import change, commit

@@ -1,12 +1,11 @@
 """A repository's assets and checks speak of its watched head, whatever else is audited."""
 
-from dataclasses import replace
-
 import dagster as dg
 import pytest
 from dagster._core.execution.api import execute_run
 
 from dq_location.model.finding import DefectClass
+from dq_location.model.values import replace
 from dq_location.orchestration import Watched, audit_definitions
 from dq_location.orchestration.automation import next_audit
 from dq_location.orchestration.ledger import Ledger

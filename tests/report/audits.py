@@ -1,7 +1,5 @@
 """Audits built by hand, so that a report can be tested on exactly what matters."""
 
-from dataclasses import replace
-
 from dq_location.model.audit import Audit, Coverage, Mutants, State
 from dq_location.model.data_test import Basis, DataTest, Kind, Settings
 from dq_location.model.dataset import Consumer, ConsumerKind, Dataset, DatasetKind, Framework, Layer
@@ -15,6 +13,7 @@ from dq_location.model.repository import Lane, Repository
 from dq_location.model.rule import Unique
 from dq_location.model.span import Location, Setting, Span
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 
 SCORED = (
     IncidentKind.DUPLICATE_ROW,

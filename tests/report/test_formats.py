@@ -1,7 +1,6 @@
 import json
 import random
 import re
-from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import unquote
@@ -19,6 +18,7 @@ from dq_location.model.job import Execution, Runs
 from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.report.formats import Format, View, render
 from dq_location.report.jobs import job_rows
 from dq_location.report.schema import json_schema

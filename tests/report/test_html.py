@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -14,6 +13,7 @@ from dq_location.model.finding import DefectClass, Status
 from dq_location.model.proof import Trial, Verdict
 from dq_location.model.remedy import Fix
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.report.formats import Format, render
 from tests.history import git
 from tests.report.audits import audit_of, data_test, dataset, finding, full_audit, harmful_audit

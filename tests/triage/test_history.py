@@ -1,8 +1,8 @@
 import random
-from dataclasses import asdict
 
 import msgspec
 import pytest
+from msgspec.structs import asdict
 
 from dq_location.audit.pipeline import Options, audit
 from dq_location.model.audit import Ending

@@ -1,10 +1,9 @@
 """Twins of a few models, each given as its SQL."""
 
-from dataclasses import replace
-
 from dq_location.model.dataset import DatasetKind
 from dq_location.model.evidence import Evidence
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 from dq_location.sql.analysis import shape_of
 from dq_location.twin.assemble import build_twin
 from tests.oracles.builders import model

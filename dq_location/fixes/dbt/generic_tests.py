@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.facts.controls import is_about_volume
 from dq_location.fixes.dbt.columns import spelled
@@ -42,11 +43,10 @@ having count(*) > 1
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Call:
+class _Call(Struct, frozen=True):
     name: str
     column: str | None = None
-    arguments: dict[str, Any] = field(default_factory=dict)
+    arguments: dict[str, Any] = {}
 
 
 def add_generic_test(dataset: Dataset, rule: rules.Rule, project: Project) -> Draft:

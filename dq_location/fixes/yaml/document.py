@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from dq_location.fixes.files import Declined, line_at
 
@@ -48,8 +49,7 @@ class Node:
         return self.form is Form.SCALAR and not self.style and self.value in ("", "~", "null")
 
 
-@dataclass(frozen=True, slots=True)
-class NewItem:
+class NewItem(Struct, frozen=True):
     """An item to append. Changes that give the same identity mean the same item."""
 
     identity: str
@@ -61,8 +61,7 @@ class NewItem:
 Step = str | int | NewItem
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     file: str
     path: tuple[Step, ...]
     value: Any
@@ -144,8 +143,7 @@ class Document:
         return node
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Place:
+class Place(Struct, frozen=True, eq=False):
     """A position in a document. With no node it does not exist yet, and a change there creates it."""
 
     document: Document

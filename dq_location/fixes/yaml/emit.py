@@ -2,10 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 _PLAIN = re.compile(r"[\w(][\w .,'()/=<>!+*-]*(?<! )")
 
@@ -14,8 +14,7 @@ class Inline(dict[str, Any]):
     """A mapping to write on one line. A tuple is the same for a sequence."""
 
 
-@dataclass(frozen=True, slots=True)
-class Noted:
+class Noted(Struct, frozen=True):
     """A value with a comment at the end of its line."""
 
     value: Any

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from dq_location.model.proof import Oracle
+from dq_location.model.values import replace
 from dq_location.oracles.family.catch import Catch
 from dq_location.oracles.violation import Violation
 from dq_location.sql.clock import NOW

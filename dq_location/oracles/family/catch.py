@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+
+from msgspec import Struct
 
 from dq_location.model.proof import Oracle
 from dq_location.model.rule import Recency, Reconciles, RowCount, RowRule, Statistic
 from dq_location.model.table import Row
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench, Case
 from dq_location.oracles.search import find_violation
 from dq_location.oracles.states import is_fixed
@@ -23,8 +25,7 @@ from dq_location.twin.tables import Tables
 _MAX_STATES = 24
 
 
-@dataclass(frozen=True)
-class Catch:
+class Catch(Struct, frozen=True, dict=True):
     case: Case
     seen: Violation
     bench: Bench

@@ -1,10 +1,10 @@
 """The violation behind a NULL or a zero."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dq_location.model.proof import Oracle
 from dq_location.model.table import Row
+from dq_location.model.values import replace
 from dq_location.oracles.bench import slice_of
 from dq_location.oracles.family.catch import Catch
 from dq_location.oracles.states import can_be_null, is_null_refused

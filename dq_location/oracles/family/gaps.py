@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from dq_location.model.proof import Gap, Outcome, Proof
+from dq_location.model.values import replace
 from dq_location.oracles.family import ages, cells, rows
 from dq_location.oracles.family.catch import Catch
 from dq_location.oracles.verdict import judge

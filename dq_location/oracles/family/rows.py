@@ -1,11 +1,11 @@
 """Rows that are missing, repeated, many or rare."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dq_location.model.data_test import ANY_FAILURE, Kind
 from dq_location.model.proof import Oracle
 from dq_location.model.table import Bulk
+from dq_location.model.values import replace
 from dq_location.oracles import violation as plant
 from dq_location.oracles.family.ages import is_about_age
 from dq_location.oracles.family.catch import Catch

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import islice
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Fault, Oracle, Outcome, Proof, not_run
 from dq_location.model.rule import Reconciles
 from dq_location.model.table import Row, Table
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.faults.proofs import proofs_of
 from dq_location.sql.families import NUMERIC, family_of
@@ -28,8 +30,7 @@ _SETTLED = (timedelta(0), timedelta(days=10), timedelta(days=45))
 _FORMS_TRIED = 12
 
 
-@dataclass(frozen=True, slots=True)
-class _Way:
+class _Way(Struct, frozen=True):
     words: str
     # What a table of the detail may have been when the aggregate was built.
     earlier: Callable[[Table], Iterator[Table]]

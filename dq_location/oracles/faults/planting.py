@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from dq_location.model.proof import Fault, FaultKind
+from dq_location.model.values import replace
 from dq_location.twin.changes import Spoiler
 from dq_location.twin.follow import Change, Trail
 from dq_location.twin.scratch import SqlFailed

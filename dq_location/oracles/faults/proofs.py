@@ -1,11 +1,11 @@
 """States what became of a fault's trails as proofs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from dq_location.model.data_test import Basis
 from dq_location.model.incident import Course, Fate
 from dq_location.model.proof import Experiment, Oracle, Outcome, Proof, not_run
+from dq_location.model.values import replace
 from dq_location.twin.courses import course_of, telling_trail
 from dq_location.twin.follow import Follower, Trail
 from dq_location.twin.twin import Twin

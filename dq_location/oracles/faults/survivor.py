@@ -1,8 +1,7 @@
 """Shows what got past one test to the other tests of its dataset."""
 
-from dataclasses import replace
-
 from dq_location.model.proof import Fault, Oracle, Outcome, Proof, not_run
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.faults.proofs import proofs_of
 from dq_location.twin.follow import Change, Trail

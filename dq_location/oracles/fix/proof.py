@@ -1,12 +1,12 @@
 """V563: with the patch in place, clean data still passes and the same violation now fails."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from dq_location.model.data_test import Basis, DataTest
 from dq_location.model.job import Runs
 from dq_location.model.proof import FaultKind, Oracle, Outcome, Proof, Weakness, not_run
 from dq_location.model.remedy import Attempt, Goal, Respell, Tighten
+from dq_location.model.values import replace
 from dq_location.oracles.fix.clean_rows import CleanRows
 from dq_location.oracles.fix.effects import Effects
 from dq_location.oracles.laboratory import Laboratory

@@ -1,11 +1,13 @@
 """A model of the twin, set up for its SQL to be changed."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from dq_location.model.proof import Step
 from dq_location.model.query import Query
 from dq_location.model.rule import NotNull, Rule, Unique
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench
 from dq_location.sql.parse import Untranslatable
 from dq_location.twin.design import built_query
@@ -21,8 +23,7 @@ class Unbuildable(Exception):
     """The model cannot be made to return rows on DuckDB."""
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     model: str
     query: Query
     program: Program

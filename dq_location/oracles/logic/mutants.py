@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.query import RELATION, Query
@@ -30,8 +30,7 @@ class Mutation(NamedTuple):
         return f"`{before}` becomes `{after}`" if self.after not in ("", "TRUE") else f"`{before}` is dropped"
 
 
-@dataclass(frozen=True)
-class _Site:
+class _Site(Struct, frozen=True):
     node: exp.Expr
     replacement: exp.Expr | None
 

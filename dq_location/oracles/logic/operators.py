@@ -1,9 +1,9 @@
 """The mistakes that people make in model SQL. Each takes a node and yields what it might wrongly be."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.sql.signatures import ORDERINGS
@@ -13,8 +13,7 @@ Replacements = Iterator[exp.Expr | None]
 _Rewrite = Callable[[Any], Replacements]
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(Struct, frozen=True):
     name: str
     kinds: tuple[type[exp.Expr], ...]
     rewrite: _Rewrite

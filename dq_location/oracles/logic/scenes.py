@@ -1,14 +1,16 @@
 """Inputs on which a model's tests pass, varied enough to tell a wrong model from the right one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from dq_location.model.proof import Step
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Rule, Unique, rule_columns
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.oracles.draws import MAX_REPEATING_TABLES, Draw, rounds_of_draws, with_draws
 from dq_location.oracles.logic.model import Subject
 from dq_location.twin.loads import HISTORY
@@ -21,8 +23,7 @@ from dq_location.twin.tables import Tables, in_order, values, with_rows
 FIRST_RUN = " at the first run"
 
 
-@dataclass(frozen=True, eq=False)
-class Scene:
+class Scene(Struct, frozen=True, eq=False):
     """Input tables, the steps that build the model from them, and its right output."""
 
     inputs: Tables

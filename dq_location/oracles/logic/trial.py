@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 
@@ -23,6 +22,7 @@ from dq_location.model.proof import (
 from dq_location.model.query import Query
 from dq_location.model.span import Location, Span
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.faults.proofs import proofs_of
 from dq_location.oracles.logic.model import Unbuildable, subject_of

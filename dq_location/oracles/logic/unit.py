@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest, Fixture, UnitCase
 from dq_location.model.proof import Experiment, Step
 from dq_location.model.query import relation
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.logic.model import Unbuildable
 from dq_location.oracles.logic.mutants import Mutants, Mutation, mutants_of
@@ -33,8 +35,7 @@ _WRITTEN_AS = (
 )
 
 
-@dataclass(frozen=True)
-class UnitRun:
+class UnitRun(Struct, frozen=True, dict=True):
     """A unit test that passes on the model as it is."""
 
     test: DataTest

@@ -1,11 +1,11 @@
 """Turns a surviving mutant into the smallest unit test that catches it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from dq_location.model.data_test import Fixture, UnitCase
 from dq_location.model.proof import Outcome, Proof, Step
 from dq_location.model.table import Row
+from dq_location.model.values import replace
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.logic.mutants import Mutation
 from dq_location.oracles.logic.scenes import Scene

@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any
 
 import yaml
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.data_test import ANY_FAILURE, ROW_COUNT, Basis, DataTest, Kind
@@ -50,8 +51,7 @@ _BUILT_IN = {
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 
 
-@dataclass(frozen=True, slots=True)
-class Nodes:
+class Nodes(Struct, frozen=True):
     """What dbt calls the parts of one experiment."""
 
     models: tuple[str, ...]

@@ -4,9 +4,10 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.evidence import Evidence
@@ -26,8 +27,7 @@ class DbtFailed(Exception):
     """dbt gave no results at all."""
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
+class Ruling(Struct, frozen=True):
     """What dbt made of one experiment."""
 
     proof: Proof

@@ -7,7 +7,6 @@ test was seen to fail on it and every heir was seen to pass.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 
 from dq_location.machine import crash_reason
@@ -16,6 +15,7 @@ from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.incident import Fate
 from dq_location.model.proof import Experiment, Fault, FaultKind, Oracle, Outcome, Proof, Trial, not_run
 from dq_location.model.rule import AcceptedValues, NotNull, Reference, Rule, Unique
+from dq_location.model.values import replace
 from dq_location.oracles.allowance import rows_tried
 from dq_location.oracles.bench import Bench
 from dq_location.oracles.faults import planting

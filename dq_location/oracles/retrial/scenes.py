@@ -1,12 +1,14 @@
 """Carries a fault from the tables of one commit to those of another, and finds other faults near it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import chain, cycle, islice, zip_longest
+
+from msgspec import Struct
 
 from dq_location.model.change import Successors
 from dq_location.model.proof import Oracle, Proof
 from dq_location.model.table import Bulk, Cell, Row, Table
+from dq_location.model.values import replace
 from dq_location.oracles.draws import pools_of, rounds_of_draws, with_draws
 from dq_location.sql.families import Family
 from dq_location.twin.cells import nth
@@ -18,8 +20,7 @@ _CELL_CHANGES = 120
 _RANDOM_ROWS = 48
 
 
-@dataclass(frozen=True, slots=True)
-class Scene:
+class Scene(Struct, frozen=True):
     """One fault, in the head's names."""
 
     oracle: Oracle

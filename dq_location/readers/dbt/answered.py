@@ -1,11 +1,11 @@
 """Renders a model again, now that its parents are built and its questions can be answered."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache, partial
 
 from dq_location.model.dataset import Dataset
 from dq_location.model.repository import Template
+from dq_location.model.values import replace
 from dq_location.model.warehouse import Warehouse
 from dq_location.readers.dbt.datasets import built, config_of
 from dq_location.readers.dbt.graph_variable import graph_variable

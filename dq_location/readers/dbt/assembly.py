@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Consumer, ConsumerKind, Dataset, DatasetKind, Framework
 from dq_location.model.repository import Lane, Problem, Repository
 from dq_location.model.rule import Reconciles, Reference
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.context import Context
 from dq_location.readers.dbt.answered import templates_of
 from dq_location.readers.dbt.artifacts.folders import Artifacts
@@ -30,8 +32,7 @@ from dq_location.readers.dbt.warehouse import Warehouse, dbt_version, warehouse_
 from dq_location.readers.tree import Tree, join
 
 
-@dataclass(frozen=True)
-class ReadProject:
+class ReadProject(Struct, frozen=True):
     fragment: Repository
     graph: Graph
     # For each test that its own setting disables, the variables that were consulted.

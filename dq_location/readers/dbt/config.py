@@ -1,10 +1,12 @@
 """A node's settings, inherited through layers that each remember their lines."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import Struct
+
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.project import Package
 from dq_location.readers.yaml_nodes import Map
 
@@ -58,8 +60,7 @@ class Trees:
         return found
 
 
-@dataclass(frozen=True, slots=True)
-class Config:
+class Config(Struct, frozen=True):
     render: Render
     # Weakest first.
     inherited: Sequence[Layer] = ()

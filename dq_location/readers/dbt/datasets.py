@@ -1,13 +1,13 @@
 """Reads a model, seed, snapshot or source."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from dq_location.model.dataset import Dataset, DatasetKind, Framework, Layer, Materialization
 from dq_location.model.loading import Strategy
 from dq_location.model.span import Setting, Span
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.model.written import Written
 from dq_location.readers import layers
 from dq_location.readers.dbt.config import Config, layer_of, listed

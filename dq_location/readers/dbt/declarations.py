@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model.data_test import Discard
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.config import Layer, layer_of, listed, written
 from dq_location.readers.dbt.entries import TEST_KEYS, Branch, Entry, name_meant
 from dq_location.readers.dbt.index import Definition, Index, Missing
@@ -23,8 +25,7 @@ _NOT_ARGUMENTS = _SETTINGS | {"config", "name", "description", "test_name", "arg
 _PUNCTUATION = re.compile(r"[^0-9a-zA-Z_]+")
 
 
-@dataclass(frozen=True, slots=True)
-class Declaration:
+class Declaration(Struct, frozen=True):
     id: str
     # As written, so perhaps with a package before a dot.
     name: str

@@ -2,10 +2,10 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 from dq_location.model.dataset import Column, Dataset
+from dq_location.model.values import replace
 from dq_location.readers.dbt.index import Definition
 from dq_location.readers.dbt.project import Paths, Project
 from dq_location.readers.tree import Unreadable

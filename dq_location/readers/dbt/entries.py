@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model.data_test import Discard
 from dq_location.model.repository import Problem
@@ -22,8 +23,7 @@ _NAME_LIKENESS = 0.8
 _NAME = re.compile(r"\bname:\s*['\"]?(\w+)")
 
 
-@dataclass(frozen=True, slots=True)
-class Branch:
+class Branch(Struct, frozen=True):
     """A list in a properties file, with the reason why dbt never sees it, if there is one."""
 
     items: Seq
@@ -31,8 +31,7 @@ class Branch:
     alias: Span | None
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """A model, source, table or column in a properties file."""
 
     fields: Map

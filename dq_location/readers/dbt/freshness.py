@@ -1,9 +1,9 @@
 """A source table's freshness, after dbt's inheritance."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.data_test import Basis, DataTest, Discard, Kind, Settings
@@ -11,6 +11,7 @@ from dq_location.model.dataset import CURRENT_TIME, Dataset, Framework
 from dq_location.model.query import Query, relation
 from dq_location.model.rule import Recency
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.config import Config, written
 from dq_location.readers.dbt.index import Definition
 from dq_location.readers.dbt.packages.arguments import column_of
@@ -28,8 +29,7 @@ _LOADED_AT = "dq_loaded_at"
 _UNSET: Setting[Any] = Setting(None)
 
 
-@dataclass(frozen=True, slots=True)
-class _Thresholds:
+class _Thresholds(Struct, frozen=True):
     """A threshold is a number of seconds, or None with a note on why it is not set."""
 
     span: Span

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model.data_test import ROW_COUNT, Basis, DataTest, Kind, Settings
 from dq_location.model.dataset import Framework
@@ -12,6 +13,7 @@ from dq_location.model.query import Query
 from dq_location.model.repository import Problem
 from dq_location.model.rule import rule_columns
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.readers.dbt.built_in import BUILT_IN, built_in_rules, myth_of
 from dq_location.readers.dbt.config import Config
 from dq_location.readers.dbt.declarations import Declaration
@@ -39,8 +41,7 @@ _BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*")
 _SLICE = re.compile(r"\(\s*select\s+\*\s+from\s+\w+\s+where\s(.+)\)\s*\w*", re.IGNORECASE | re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class _Table:
+class _Table(Struct, frozen=True):
     """What the test's macro is given as its `model`."""
 
     value: Any

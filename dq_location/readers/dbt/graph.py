@@ -1,8 +1,9 @@
 """One dbt project as node selection sees it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.readers.yaml_nodes import Map
@@ -37,8 +38,7 @@ def is_older(version: str, other: str) -> bool:
         return version < other
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     # The id of its `Dataset` or `DataTest`, if it has one.
     id: str
     resource: Resource
@@ -53,7 +53,7 @@ class Node:
     # A test's own and its column's, as in dbt's manifest; none of its parents'.
     tags: tuple[str, ...] = ()
     # After inheritance, without `+`. Holds `materialized`, `group`, `access` and `meta` where they are set.
-    config: Mapping[str, object] = field(default_factory=dict)
+    config: Mapping[str, object] = {}
     parents: tuple[str, ...] = ()
     enabled: bool = True
     # A generic test's macro, without its package. None for a singular test.
@@ -71,26 +71,23 @@ class Node:
         return self.fqn[0]
 
 
-@dataclass(frozen=True, slots=True)
-class Conditions:
+class Conditions(Struct, frozen=True):
     """What a command gives to the project's templates. A value may hold `model.job.UNKNOWN`."""
 
     # None when the command names no target, or one that is only known at run time.
     target: str | None = None
-    variables: Mapping[str, object] = field(default_factory=dict)
-    environment: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, object] = {}
+    environment: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Variant:
+class Variant(Struct, frozen=True):
     """The nodes and tests that differ under some conditions, by id."""
 
-    nodes: Mapping[str, Node] = field(default_factory=dict)
-    tests: Mapping[str, DataTest] = field(default_factory=dict)
+    nodes: Mapping[str, Node] = {}
+    tests: Mapping[str, DataTest] = {}
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(Struct, frozen=True):
     # Relative to the audited root.
     folder: str
     name: str
@@ -111,4 +108,4 @@ class Graph:
     # A file was unreadable, so nodes may be missing.
     incomplete: bool = False
     # What its `.env` sets. A value that may be a secret is `model.job.UNKNOWN`.
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}

@@ -3,10 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.config import listed
 from dq_location.readers.dbt.entries import Entry, name_meant
 from dq_location.readers.dbt.graph import Resource, is_older
@@ -76,8 +79,7 @@ class Definition:
         return kept + [column for column in own if "name" in column.fields]
 
 
-@dataclass(frozen=True, slots=True)
-class Missing:
+class Missing(Struct, frozen=True):
     """A `ref()` or a `source()` that names nothing in the project."""
 
     # Of the dataset that was meant, or else one that stands for the missing one.

@@ -1,10 +1,10 @@
 """Decides which of the tests that were read dbt would really load."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from dq_location.model.data_test import DataTest, Discard, Kind
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.readers.dbt.reading import Reading
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 
+from msgspec import Struct
 from pathspec import GitIgnoreSpec
 
 from dq_location.model.repository import Problem
@@ -37,8 +38,7 @@ class Paths(Enum):
     ANALYSES = ("analysis-paths", "analyses")
 
 
-@dataclass(frozen=True, slots=True)
-class File:
+class File(Struct, frozen=True):
     path: str
     # The folders between the configured path and the file.
     folders: tuple[str, ...]
@@ -47,8 +47,7 @@ class File:
     ignored: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Package:
+class Package(Struct, frozen=True, eq=False):
     """A folder with a dbt_project.yml."""
 
     tree: Tree

@@ -1,10 +1,9 @@
 """The settings that turn a test's rows into a verdict."""
 
-from dataclasses import replace
-
 from dq_location.model.data_test import Settings
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.readers.dbt.config import Config
 from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.dbt.templates.unknown import reason_of, without_marks

@@ -1,14 +1,13 @@
 """How each adapter loads an incremental model or a snapshot."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dq_location.model.loading import Incremental, Snapshot, Strategy
 from dq_location.readers.dbt.config import Config, listed
 from dq_location.readers.dbt.packages.arguments import columns_of
 
 
-@dataclass(frozen=True, slots=True)
-class _Adapter:
+class _Adapter(Struct, frozen=True):
     default: str | None
     # Its MERGE errors when two incoming rows match one stored row.
     strict_merge: bool = True

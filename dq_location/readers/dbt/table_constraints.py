@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.span import Span
 from dq_location.readers.dbt.config import Config, listed
@@ -21,8 +22,7 @@ _STATEMENTS = (
 _PATTERNS = [(kind, re.compile(statement, re.IGNORECASE)) for kind, statement in _STATEMENTS]
 
 
-@dataclass(frozen=True, slots=True)
-class TableConstraint:
+class TableConstraint(Struct, frozen=True):
     # As a contract would name it, such as "primary_key".
     kind: str
     columns: tuple[str, ...]

@@ -1,18 +1,17 @@
 """One use of a generic test, with its arguments rendered."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Ref:
+class Ref(Struct, frozen=True):
     """An argument that is a `ref()` or a `source()`."""
 
     dataset: str
 
 
-@dataclass(frozen=True, slots=True)
-class TestCall:
+class TestCall(Struct, frozen=True):
     # As written before the dot; for a bare name, the package that defines it, if that is known.
     package: str | None
     name: str

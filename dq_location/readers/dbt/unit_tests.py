@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from dq_location.model.data_test import DataTest, Fixture, Kind, Settings, UnitCase
@@ -10,6 +9,7 @@ from dq_location.model.dataset import Framework
 from dq_location.model.query import Query
 from dq_location.model.span import Span
 from dq_location.model.table import Cell
+from dq_location.model.values import replace
 from dq_location.readers.dbt.config import layer_of, listed
 from dq_location.readers.dbt.datasets import config_of, source_text, subject_of
 from dq_location.readers.dbt.entries import Entry

@@ -1,6 +1,5 @@
 """Follows a project's own way of turning a test's rows into a verdict."""
 
-from dataclasses import replace
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -9,6 +8,7 @@ from sqlglot import exp
 from dq_location.model.data_test import DataTest
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.templates.macros import Macro
 from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.dbt.templates.sandbox import attempt

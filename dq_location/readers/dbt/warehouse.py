@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
 
+from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -47,12 +47,11 @@ _TELLTALES = {
 _SAMPLED_FILES = 100
 
 
-@dataclass(frozen=True)
-class Warehouse:
+class Warehouse(Struct, frozen=True):
     # None when nothing in the repository says.
     adapter: str | None
     # The project's profile: each target's settings, by name.
-    targets: Mapping[str, Map] = field(default_factory=dict)
+    targets: Mapping[str, Map] = {}
 
     @property
     def dialect(self) -> str:

@@ -1,8 +1,7 @@
 """Recognises a project's test whose whole SQL is a call to a test of an absent package."""
 
-from dataclasses import replace
-
 from dq_location.model.query import GAP
+from dq_location.model.values import replace
 from dq_location.readers.dbt.packages.registry import positions
 from dq_location.readers.dbt.templates.renderer import Rendered
 from dq_location.readers.dbt.templates.scope import Forward

@@ -1,11 +1,11 @@
 """Loads an expectations file, and points at the line of whatever is wrong with it."""
 
 import re
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from dq_location.model.span import Span
 from dq_location.readers.expectations import schema
@@ -20,8 +20,7 @@ _FIELDS = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """One table's expectations, and the YAML that knows their lines."""
 
     name: str

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import DatasetKind, Framework
@@ -10,6 +9,7 @@ from dq_location.model.job import Invocation, Job, Run
 from dq_location.model.repository import Lane, Repository
 from dq_location.model.rule import Recency, Reference
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.readers.command_line import is_vague, named_by
 from dq_location.readers.context import Context
 from dq_location.readers.expectations.document import Entry, entries_of

@@ -3,10 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.gx.suite import Request, Store, Suite
 from dq_location.readers.gx.written import CLASS, METHOD, expectations_in
 from dq_location.readers.jobs.python.interpreter import Interpreter

@@ -1,7 +1,6 @@
 """One expectation as a test of the neutral model."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from dq_location.model.data_test import Basis, DataTest, Kind, Settings
@@ -9,6 +8,7 @@ from dq_location.model.dataset import Framework
 from dq_location.model.job import UNKNOWN
 from dq_location.model.query import Query, relation
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.gx.conditions import condition_sql
 from dq_location.readers.gx.meanings import DISTRIBUTIONAL, columns_of, meaning_of, recency_of
 from dq_location.readers.gx.suite import Expectation

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -14,6 +13,7 @@ from dq_location.model.job import UNKNOWN, Invocation, Job, Run, Tool
 from dq_location.model.repository import Lane, Repository
 from dq_location.model.rule import RowRule
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.command_line import command_line
 from dq_location.readers.context import Context, name_parts
 from dq_location.readers.gx.checks import COSMETIC, bare_check, check_of

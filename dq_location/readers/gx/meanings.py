@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 from itertools import combinations
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model import rule as rules
 from dq_location.model.rule import Bounds, Rule
@@ -30,8 +31,7 @@ _TYPES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Meaning:
+class Meaning(Struct, frozen=True):
     rule: Rule
     # The rows that GX looks at, and of which `mostly` is a share; None for all of them.
     considered: str | None = None

@@ -1,10 +1,10 @@
 """Finds Great Expectations. The rest of the package is loaded only where there is some."""
 
 import re
-from dataclasses import replace
 
 from dq_location.model.job import Tool
 from dq_location.model.repository import Problem, Repository
+from dq_location.model.values import replace
 from dq_location.readers.context import Context
 from dq_location.readers.gx.stored import read_stored
 from dq_location.readers.jobs.python.sources import sources_of

@@ -3,10 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.gx.suite import Expectation, Request, Store, Suite
 from dq_location.readers.tree import Tree, Unreadable
 from dq_location.readers.yaml_nodes import Map, load

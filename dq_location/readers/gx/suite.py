@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
+
 from dq_location.model.span import Span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Expectation:
+class Expectation(Struct, frozen=True, eq=False):
     # Such as `expect_column_values_to_be_unique`; `UNKNOWN` for one that is made at run time.
     type: str
     # Plain values, with `UNKNOWN` for what only a run could tell.
     arguments: Mapping[str, Any]
     span: Span
-    lines: Mapping[str, Span] = field(default_factory=dict)
+    lines: Mapping[str, Span] = {}
     # False for one that is validated by itself, and may never reach its suite.
     in_suite: bool = True
 
@@ -22,8 +23,7 @@ class Expectation:
         return self.lines.get(argument, self.span)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Suite:
+class Suite(Struct, frozen=True, eq=False):
     name: str
     span: Span
     expectations: tuple[Expectation, ...] = ()
@@ -37,8 +37,7 @@ class Suite:
         return self.span.file.endswith(".py")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Request:
+class Request(Struct, frozen=True, eq=False):
     """Something to validate: a stored checkpoint, a stored validation definition, or a suite.
 
     With none of them, nobody can tell what is validated.

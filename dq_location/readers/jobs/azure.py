@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.conditions import Decision, all_of, decide, switch
 from dq_location.readers.jobs.containers import build_image
 from dq_location.readers.jobs.expressions import WHOLE_EXPRESSION, evaluate, interpolated, member
@@ -104,8 +106,7 @@ def _parameters(holder: Map) -> dict[str, Any]:
     return {**holder.map("parameters"), **declared}
 
 
-@dataclass(frozen=True)
-class _Names:
+class _Names(Struct, frozen=True):
     """What expressions can name: `parameters`, the items of the `each` loops around, and variables."""
 
     contexts: Mapping[str, Any]

@@ -3,11 +3,11 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.containers import follow_docker
 from dq_location.readers.jobs.launchers import unwrapped
 from dq_location.readers.jobs.make import follow_make

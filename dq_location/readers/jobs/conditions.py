@@ -7,7 +7,8 @@ outside the repository, such as `vars.RUN_TESTS`, may never hold, and is a word 
 import ast
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.expressions import Lookup, parsed, truth, value_of
@@ -17,8 +18,7 @@ _NEWS = re.compile(r"(?i:(?<!ex)chang|modif|diff|filter|paths|updated|(?<![a-z])
 _SETTING = re.compile(r"(vars|secrets)\.", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     # None when run time decides.
     holds: bool | None
     # The names that may keep it false on every run.

@@ -6,10 +6,11 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.command_line import command_line
 from dq_location.readers.jobs.scope import ROOT, TEST_COMMAND, Scope
 from dq_location.readers.jobs.steps import document, listed, variables_of

@@ -1,9 +1,9 @@
 """dbt Cloud jobs kept in the repository, as exported JSON or as jobs-as-code YAML."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dq_location.model.job import Invocation, Job, Trigger
+from dq_location.model.values import replace
 from dq_location.readers.jobs.scope import Scope
 from dq_location.readers.jobs.steps import as_text, listed, variables_of
 from dq_location.readers.vocabulary import Vocabulary

@@ -1,12 +1,12 @@
 """The jobs that the user's settings declare, and the steps in the repository that start them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from dq_location.model.job import Invocation, Job, Tool, Trigger
 from dq_location.model.policy import DeclaredJob
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.scope import Scope
 from dq_location.readers.jobs.steps import PIPEFAIL, in_sequence
 from dq_location.readers.tree import join

@@ -1,11 +1,11 @@
 """Jobs that only show or try something. Beside a production job they say nothing of what runs."""
 
 import re
-from dataclasses import replace
 
 from dq_location.model.dataset import Framework
 from dq_location.model.job import Run, Tool, Trigger
 from dq_location.model.repository import Repository
+from dq_location.model.values import replace
 
 # "sample" and "experiment" are left out, since they are as often what the data is about.
 _DEMO_WORDS = frozenset(

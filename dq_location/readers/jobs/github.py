@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice, product
 from typing import Any
 
+from msgspec import Struct
+
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.conditions import Decision, all_of
 from dq_location.readers.jobs.github_steps import Contexts, follow_steps, inputs_of
 from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, Scope
@@ -174,8 +176,7 @@ def _github(events: Map, event: str) -> dict[str, Any]:
     }
 
 
-@dataclass(frozen=True, slots=True)
-class _Start:
+class _Start(Struct, frozen=True):
     # Whether the job runs; None if only on some occasions.
     holds: bool | None
     unread: tuple[Location, ...]

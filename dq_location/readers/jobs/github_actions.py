@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
+from dq_location.model.values import replace
 from dq_location.readers.jobs.containers import build_image
 from dq_location.readers.jobs.scope import Scope
 from dq_location.readers.jobs.steps import ERREXIT, start_of

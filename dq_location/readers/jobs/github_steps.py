@@ -3,11 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from msgspec import Struct
+
 from dq_location.model.job import UNKNOWN, Invocation
+from dq_location.model.values import replace
 from dq_location.readers.jobs.conditions import Decision, decide
 from dq_location.readers.jobs.expressions import WHOLE_EXPRESSION, evaluate, interpolated, member, truth
 from dq_location.readers.jobs.github_actions import published_action
@@ -48,8 +50,7 @@ _WINDOWS = ("pwsh", "powershell", "cmd")
 _SHELLS = {"": ERREXIT, "sh": ERREXIT, "bash": PIPEFAIL, **dict.fromkeys(_WINDOWS, Shell())}
 
 
-@dataclass(frozen=True)
-class Contexts:
+class Contexts(Struct, frozen=True):
     """What `${{ }}` can name. Any context that is not here is only known at run time."""
 
     known: Mapping[str, Any]

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from msgspec import Struct
+
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Location, Span
 from dq_location.readers.jobs.conditions import Decision, all_of, any_of, decide
@@ -74,8 +76,7 @@ def around(root: Block, position: int) -> list[Block]:
     return path
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(Struct, frozen=True):
     text: str
     variables: Mapping[str, str]
 

@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.conditions import Decision, decide
 from dq_location.readers.jobs.overlay import overlaid
 from dq_location.readers.jobs.scope import TEST_COMMAND, Scope, Shell
@@ -99,8 +101,7 @@ def _enabled(part: Map) -> bool:
     return part.get("disabled") is not True
 
 
-@dataclass(frozen=True)
-class _Flow:
+class _Flow(Struct, frozen=True):
     # What `{{ ... }}` stands for in a run that nobody gives inputs.
     values: dict[str, str]
     # The values that the flow gives to every task whose type starts in some way.

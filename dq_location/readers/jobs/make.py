@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from dq_location.model.job import UNKNOWN, Invocation, Skeleton
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.command_line import command_line
 from dq_location.readers.jobs.makefile import Makefile, Rule
 from dq_location.readers.jobs.scope import MAX_DEPTH, TOOL_WORDS, Scope, Shell, flags_among

@@ -5,13 +5,13 @@ A test command in a file of an unread system is opaque, so that its tests are ne
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
 from typing import Any
 
 from dq_location.model.job import UNKNOWN, Job, Trigger
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs import dbt_cloud, kestra
 from dq_location.readers.jobs.scope import TEST_COMMAND, Scope
 from dq_location.readers.jobs.steps import ERREXIT, as_text, job_of, listed, unread_job, variables_of

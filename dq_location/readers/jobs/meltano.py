@@ -3,10 +3,10 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.command_line import command_line, named_by
 from dq_location.readers.jobs.overlay import overlaid
 from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, TOOL_WORDS, Scope

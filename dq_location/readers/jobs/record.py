@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from msgspec import Struct
+
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.span import Location, Span
 
@@ -17,8 +19,7 @@ RETRIES = re.compile(r"^retry\b|\bresult:fail")
 RESULT = f"{UNKNOWN}result{UNKNOWN}"
 
 
-@dataclass(frozen=True, slots=True)
-class Observer:
+class Observer(Struct, frozen=True):
     """A line that looks at a test's result."""
 
     place: Location

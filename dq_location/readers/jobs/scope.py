@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from dq_location.model.finding import DefectClass
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.repository import Problem
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.record import JobRecord
 from dq_location.readers.jobs.tails import Tails
 from dq_location.readers.tree import Tree, Unreadable, join
@@ -43,8 +46,7 @@ class TooMuch(Exception):
     """Automation that passes one of our limits."""
 
 
-@dataclass(frozen=True, slots=True)
-class Shell:
+class Shell(Struct, frozen=True):
     """How a platform runs a script."""
 
     flags: tuple[str, ...] = ()
@@ -121,13 +123,12 @@ class Reading:
         self.job = JobRecord()
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     tree: Tree
     reading: Reading
     # Relative to the audited root, or absolute on another machine; None when the files do not say.
     directory: str | None = "."
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     # From the trigger to the call that led here.
     chain: tuple[Location, ...] = ()
     tolerated: Location | None = None

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 
 from dq_location.model.job import Invocation, Job
 from dq_location.model.secrets import is_secret, masked_command, secrets_in
+from dq_location.model.values import replace
 from dq_location.readers.tree import Tree, Unreadable
 
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from dq_location.model.job import Invocation, Job, Trigger
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.scope import Scope, Shell
 from dq_location.readers.tree import Unreadable
 from dq_location.readers.yaml_nodes import Block, Map, Seq, load_all

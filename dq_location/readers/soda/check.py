@@ -1,6 +1,6 @@
 """One Soda check, whichever of Soda's languages it was written in."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dq_location.model.query import Query
 from dq_location.model.rule import Rule
@@ -11,8 +11,7 @@ from dq_location.sql.rules import Counting
 NONE_ALLOWED = compared("=", "0")
 
 
-@dataclass(frozen=True, slots=True)
-class BadRows:
+class BadRows(Struct, frozen=True):
     """How many rows, or values, break the rules."""
 
     rules: tuple[Rule, ...]
@@ -22,29 +21,25 @@ class BadRows:
     exempt: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Aggregate:
+class Aggregate(Struct, frozen=True):
     """A DuckDB aggregate over the table. `function` is Soda's name for it, if it has one."""
 
     sql: str
     function: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Age:
+class Age(Struct, frozen=True):
     column: str
 
 
-@dataclass(frozen=True, slots=True)
-class OwnQuery:
+class OwnQuery(Struct, frozen=True):
     """The number of rows that a query returns or, if `scalar`, its one value. Filters do not reach it."""
 
     query: Query
     scalar: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Unproved:
+class Unproved(Struct, frozen=True):
     reason: str
     advisory: bool = False
     rules: tuple[Rule, ...] = ()
@@ -53,8 +48,7 @@ class Unproved:
 Metric = BadRows | Aggregate | Age | OwnQuery | Unproved
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(Struct, frozen=True):
     name: str
     span: Span
     dataset: str | None

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from dq_location.model import rule as rules
 from dq_location.model.rule import Bounds, Rule
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.soda.check import (
     NONE_ALLOWED,
     Age,
@@ -59,8 +61,7 @@ def _filters(scope: Scope, keys: Map) -> tuple[Setting[str], ...]:
     return tuple(scope.filter(keys[name], keys.span(name)) for name in names)
 
 
-@dataclass(frozen=True)
-class _Contract:
+class _Contract(Struct, frozen=True):
     scope: Scope
     dataset: str
     columns: list[Map]

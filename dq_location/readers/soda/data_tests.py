@@ -1,7 +1,8 @@
 """A Soda check as a `DataTest`, with SQL that does what Soda's documentation says the check does."""
 
-from dataclasses import dataclass, replace
 from typing import assert_never
+
+from msgspec import Struct
 
 from dq_location.model import rule as rules
 from dq_location.model.data_test import ANY_FAILURE, Basis, DataTest, Kind, Settings
@@ -9,6 +10,7 @@ from dq_location.model.dataset import Framework
 from dq_location.model.query import Query
 from dq_location.model.rule import Rule
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.readers.named_tables import row_condition
 from dq_location.readers.soda.check import Age, Aggregate, BadRows, Check, OwnQuery, Unproved
 from dq_location.readers.soda.thresholds import Threshold, Unsupported
@@ -20,8 +22,7 @@ from dq_location.sql.rules import failing_rows, sliced
 _HAIR = 1e-10
 
 
-@dataclass(frozen=True, slots=True)
-class _Evaluation:
+class _Evaluation(Struct, frozen=True):
     """A metric under one threshold."""
 
     rules: tuple[Rule, ...]

@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Column, DatasetKind, Framework
 from dq_location.model.repository import Lane, Problem, Repository
+from dq_location.model.values import replace
 from dq_location.readers.context import Context
 from dq_location.readers.identities import unused_id
 from dq_location.readers.soda.check import Check
@@ -38,8 +40,7 @@ _DIALECTS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _File:
+class _File(Struct, frozen=True):
     scope: Scope
     document: Map
     # The file that configures its data source, and that source's name.

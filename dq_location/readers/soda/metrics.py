@@ -1,8 +1,9 @@
 """The metrics that SodaCL and contracts share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model import rule as rules
 from dq_location.model.rule import Bounds, Rule
@@ -34,8 +35,7 @@ def has_type(column: str, declared: object, dialect: str) -> tuple[Rule, ...]:
     return (rules.HasType(column, (name,)),) if name else ()
 
 
-@dataclass(frozen=True)
-class Validity:
+class Validity(Struct, frozen=True):
     """What counts as missing or invalid in a column. Keys are spelled with underscores."""
 
     scope: Scope

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.job import UNKNOWN, Invocation, Job, Run, Tool, Trigger
 from dq_location.model.span import Location, Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.command_line import CommandLine, command_line, is_vague, named_by
 from dq_location.readers.context import Context, name_parts
 from dq_location.readers.named_tables import TableNames, files_of
@@ -47,8 +49,7 @@ VERIFY = Vocabulary(
 _VERSIONS = Versions("soda-core*", "3.0", "5")
 
 
-@dataclass(frozen=True, slots=True)
-class CheckFile:
+class CheckFile(Struct, frozen=True):
     contract: bool
     tests: Sequence[DataTest]
     # The tests that can warn, as they are where a warning fails the job.
@@ -58,7 +59,7 @@ class CheckFile:
     # A contract's own schedule in Soda Cloud.
     schedule: Span | None = None
     # What a selector can ask of a contract's checks, by their line.
-    fields: Mapping[int, Sequence[Fields]] = field(default_factory=dict)
+    fields: Mapping[int, Sequence[Fields]] = {}
 
 
 def supplied_variables(context: Context) -> dict[str, str]:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from dq_location.model.dataset import Framework
 from dq_location.model.query import Query
@@ -18,13 +19,12 @@ _MOMENT = re.compile(rf"(?:\b(date|timestamp|datetime) +)?'{_NAME}'", re.IGNOREC
 _TIME_WORDS = frozenset({"date", "day", "ds", "dt", "time", "timestamp", "today", "ts", "yesterday"})
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     context: Context
     path: str
     dialect: str
-    variables: Mapping[str, str] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    variables: Mapping[str, str] = {}
+    problems: list[Problem] = []
 
     def dataset(self, name: object, span: Span) -> str:
         if not isinstance(name, str) or not name.strip():

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from dq_location.model.dataset import Materialization
 from dq_location.model.rule import Reconciles
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.context import name_parts
 from dq_location.readers.soda.check import NONE_ALLOWED, BadRows, Check, Unproved
 from dq_location.readers.soda.scope import Scope

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN
 from dq_location.readers.command_line import CommandLine
@@ -18,8 +19,7 @@ _FIELDS = ("type", "column", "qualifier", *_PATH_FIELDS)
 Fields = Mapping[str, object]
 
 
-@dataclass(frozen=True, slots=True)
-class Selector:
+class Selector(Struct, frozen=True):
     field: str
     value: str
     negated: bool = False

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model import rule as rules
 from dq_location.model.query import Query, relation
 from dq_location.model.rule import Rule
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.soda.check import (
     NONE_ALLOWED,
     Age,
@@ -37,15 +39,14 @@ _OLD_FRESHNESS = re.compile(r"freshness using (\S+)(?: with \w+)?")
 _MONITOR = re.compile(r"(anomaly (?:detection|score)|change|distribution_difference|group evolution)\b")
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     """The checks under one `checks for` header."""
 
     scope: Scope
     dataset: str | None
     filters: tuple[Setting[str], ...] = ()
     # What `configurations for` says, by column.
-    defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    defaults: Mapping[str, Mapping[str, Any]] = {}
 
     def checks(self, items: Seq) -> Iterator[Check]:
         for index, item in enumerate(items):

@@ -2,11 +2,13 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
 from decimal import Decimal
+
+from msgspec import Struct
 
 from dq_location.model.data_test import ANY_FAILURE
 from dq_location.model.rule import Bounds
+from dq_location.model.values import replace
 from dq_location.sql.rules import outside
 
 SECONDS = {"d": 86_400, "h": 3_600, "m": 60}
@@ -21,8 +23,7 @@ class Unsupported(Exception):
     """A check that cannot be followed. The message says why."""
 
 
-@dataclass(frozen=True, slots=True)
-class Threshold:
+class Threshold(Struct, frozen=True):
     """Values within the bounds pass; or, if `inverted`, the others do. Ages are in seconds."""
 
     bounds: Bounds

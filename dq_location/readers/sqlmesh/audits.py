@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from sqlglot import exp
 
@@ -13,6 +13,7 @@ from dq_location.model.query import GAP, Query, relation
 from dq_location.model.repository import Problem
 from dq_location.model.rule import RowCount, Rule, Unique
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.context import name_parts
 from dq_location.readers.identities import unused_id
 from dq_location.readers.named_tables import row_condition

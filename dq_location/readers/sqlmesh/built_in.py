@@ -1,8 +1,8 @@
 """What SQLMesh's built-in audits assert. The tests hold each against SQLMesh itself."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model import rule as rules
@@ -22,15 +22,14 @@ _HTTP_METHODS = ("CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST",
 STATISTICAL = frozenset({"z_score", "mean_in_range", "stddev_in_range", "kl_divergence", "chi_square"})
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(Struct, frozen=True):
     """An audit's arguments, with macros expanded. Anything missing or odd raises `Untranslatable`."""
 
     given: Mapping[str, Piece]
     dialect: str
     # The columns that were asked for, and the expressions that were given in place of one.
-    named: list[str] = field(default_factory=list)
-    computed: dict[str, str] = field(default_factory=dict)
+    named: list[str] = []
+    computed: dict[str, str] = {}
 
     def members(self, key: str) -> list[exp.Expr]:
         return [parse(item.text, self.dialect) for item in self._required(key).items()]
@@ -72,8 +71,7 @@ class Arguments:
         return self.given[key]
 
 
-@dataclass(frozen=True, slots=True)
-class Assertion:
+class Assertion(Struct, frozen=True):
     rules: tuple[Rule, ...] = ()
     # What is really checked, where that differs from the promise: a rule, or SQL with `{rows}` as its table.
     checked: Rule | str | None = None

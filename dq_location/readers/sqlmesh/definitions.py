@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
 
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.sqlmesh.syntax import Piece, piece
 from dq_location.readers.tree import Unreadable
 
@@ -12,8 +14,7 @@ _QUERY_WORDS = ("select", "with", "from", "values")
 _LEADING_COMMENT = re.compile(r"\s*(?:/\*(.*?)\*/|((?:--[^\n]*\n\s*)+))", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(Struct, frozen=True):
     is_audit: bool
     span: Span
     properties: Mapping[str, Piece]
@@ -24,7 +25,7 @@ class Definition:
     templated: bool = False
     comment: str = ""
     # A blueprint's variables, as SQL text.
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
 
     @property
     def name(self) -> str:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from datetime import UTC, datetime
 from itertools import count
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.query import GAP
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.sqlmesh.syntax import Piece, piece
 from dq_location.sql.parse import MAX_SQL_CHARACTERS, Untranslatable, parse
 
@@ -22,13 +24,12 @@ _TABLE = re.compile(r'[\w"`-]+(\.[\w"`-]+)+')
 _TEMPLATE_STRING = re.compile(r"@('[^']*')")
 
 
-@dataclass(frozen=True)
-class Macros:
+class Macros(Struct, frozen=True):
     dialect: str
     # By lower-case name, as SQL text.
     variables: Mapping[str, str]
-    functions: Mapping[str, Piece] = field(default_factory=dict)
-    gaps: list[str] = field(default_factory=list)
+    functions: Mapping[str, Piece] = {}
+    gaps: list[str] = []
     depth: int = 0
     # Counts the macros expanded, here and in every nested expansion.
     expansions: Iterator[int] = field(default_factory=lambda: count(1))

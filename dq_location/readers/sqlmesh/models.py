@@ -1,9 +1,9 @@
 """A `MODEL` block as a dataset."""
 
 import re
-from dataclasses import dataclass, replace
 from functools import cached_property
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.dataset import Column, Dataset, DatasetKind, Framework, Layer, Materialization
@@ -11,6 +11,7 @@ from dq_location.model.query import Query
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting
 from dq_location.model.table import Table
+from dq_location.model.values import replace
 from dq_location.model.written import Written
 from dq_location.readers.context import name_parts
 from dq_location.readers.layers import layer_of
@@ -32,8 +33,7 @@ _KINDS = {
 _MATERIALIZATIONS = {"view": Materialization.VIEW, "embedded": Materialization.EPHEMERAL}
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(Struct, frozen=True, dict=True):
     id: str
     definition: Definition
     project: Project

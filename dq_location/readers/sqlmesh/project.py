@@ -3,14 +3,15 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from msgspec import Struct
 from pathspec import GitIgnoreSpec
 from sqlglot import Dialect
 
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.sqlmesh.definitions import Definition, definitions
 from dq_location.readers.sqlmesh.macros import Macros
 from dq_location.readers.sqlmesh.python_files import python_config, python_models
@@ -21,14 +22,13 @@ from dq_location.sql.parse import Untranslatable
 from dq_location.sql.text import literal
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(Struct, frozen=True, dict=True):
     tree: Tree
     folder: str
     problems: list[Problem]
-    defaults: Mapping[str, Piece] = field(default_factory=dict)
+    defaults: Mapping[str, Piece] = {}
     # By lower-case name, as SQL text.
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
     ignored: tuple[str, ...] = ()
     auto_apply: bool = False
 

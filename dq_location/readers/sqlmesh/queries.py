@@ -1,12 +1,13 @@
 """The SQL of a model or an audit, with macros expanded and tables resolved."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from dq_location.model.dataset import Dataset, DatasetKind, Framework, Layer
 from dq_location.model.query import GAP, Query
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.context import name_parts
 from dq_location.readers.named_tables import numbered, numbered_in_place
 from dq_location.readers.sqlmesh.definitions import Definition

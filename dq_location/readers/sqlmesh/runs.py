@@ -1,15 +1,17 @@
 """Which audits and unit tests a `sqlmesh` command, or its CI/CD bot, runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.job import UNKNOWN, Invocation, Job, Run
 from dq_location.model.repository import Repository
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.readers.command_line import CommandLine, command_line, is_vague, named_by
 from dq_location.readers.context import name_parts
 from dq_location.readers.sqlmesh.project import Project
@@ -53,8 +55,7 @@ _NOT_FOLLOWED = (UNKNOWN, "git:", "resource_type:", *"&|^(")
 _LOADS_NOTHING = ("--skip-backfill", "--dry-run", "--empty-backfill", "--explain")
 
 
-@dataclass(frozen=True)
-class Runner:
+class Runner(Struct, frozen=True, dict=True):
     projects: Sequence[Project]
     datasets: Mapping[str, Dataset]
     tests: Mapping[str, DataTest]

@@ -4,7 +4,8 @@ sqlglot parses `MODEL (...)` and `@macros` only once SQLMesh has patched it, so 
 """
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dq_location.model.span import Span
 from dq_location.sql.text import literal
@@ -25,8 +26,7 @@ _QUOTED_KEY = re.compile(r"""("\w+"|`\w+`)(?=\s*:?=)""")
 _ASSIGNMENT = re.compile(r"\s*(?::=|=)?")
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """Text without comments. In `mask` its strings and Jinja are blotted out, so punctuation is real."""
 
     text: str

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
 
 from dq_location.model.data_test import DataTest, Fixture, Kind, UnitCase
@@ -10,6 +9,7 @@ from dq_location.model.dataset import Framework
 from dq_location.model.query import Query
 from dq_location.model.repository import Problem
 from dq_location.model.table import Cell
+from dq_location.model.values import replace
 from dq_location.readers.seeds import csv_rows
 from dq_location.readers.sqlmesh.macros import time_variables
 from dq_location.readers.sqlmesh.models import Model

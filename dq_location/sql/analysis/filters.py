@@ -1,9 +1,8 @@
 """What a WHERE, ON, HAVING, QUALIFY or LIMIT does to rows."""
 
-from dataclasses import replace
-
 from sqlglot import exp
 
+from dq_location.model.values import replace
 from dq_location.sql.analysis import functions
 from dq_location.sql.analysis.names import Names
 from dq_location.sql.analysis.notes import Notes, line_of

@@ -1,11 +1,12 @@
 """What a join does to the rows before it."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.shape import Join
+from dq_location.model.values import replace
 from dq_location.sql.analysis.filters import require, terms_of, weigh
 from dq_location.sql.analysis.names import Names
 from dq_location.sql.analysis.notes import Notes, line_of
@@ -23,8 +24,7 @@ _KINDS = {
 Pairs = list[tuple[Value, Value]]
 
 
-@dataclass(frozen=True, slots=True)
-class Partner:
+class Partner(Struct, frozen=True):
     """A joined source, and what holds of the rows that found a match in it."""
 
     original: Rows

@@ -1,11 +1,13 @@
 """What is known about the result of one query, and about each of its values."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.shape import Origin
+from dq_location.model.values import replace
 
 Parents = frozenset[str]
 NONE: Parents = frozenset()
@@ -58,8 +60,7 @@ class Table:
         return self.columns[name]
 
 
-@dataclass(frozen=True, slots=True)
-class Star:
+class Star(Struct, frozen=True):
     table: Table
     without: frozenset[str] = frozenset()
 

@@ -9,11 +9,11 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.sql.analysis import functions
@@ -38,15 +38,13 @@ _SIGNS: dict[type[exp.Expr], Signs] = {
 Constant = bool | Decimal | str
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Atom:
+class _Atom(Struct, frozen=True, eq=False):
     variable: Hashable
     signs: Signs
     constant: Constant | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Group:
+class _Group(Struct, frozen=True):
     every: bool
     members: tuple["_Atom | _Group", ...]
 

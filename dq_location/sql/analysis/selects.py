@@ -1,11 +1,11 @@
 """Applies the clauses of one SELECT in the order in which SQL does."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from sqlglot import exp
 
 from dq_location.model.query import GAP
+from dq_location.model.values import replace
 from dq_location.sql.analysis import functions
 from dq_location.sql.analysis.filters import add_numberings, keep_where
 from dq_location.sql.analysis.joins import Partner, apply_join

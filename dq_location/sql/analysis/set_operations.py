@@ -1,10 +1,10 @@
 """The rows of a UNION, INTERSECT or EXCEPT."""
 
-from dataclasses import replace
 from itertools import chain
 
 from sqlglot import exp
 
+from dq_location.model.values import replace
 from dq_location.sql.analysis.rows import NONE, Rows, Value
 
 

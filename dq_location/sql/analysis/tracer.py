@@ -1,7 +1,6 @@
 """Works out the rows of each of a query's scopes from the rows of what it reads."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from sqlglot import exp
@@ -9,6 +8,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from dq_location.model.query import GAP, RELATION, relation
+from dq_location.model.values import replace
 from dq_location.sql.analysis import joins
 from dq_location.sql.analysis.filters import LIMITS, limited
 from dq_location.sql.analysis.notes import Bindings, Notes

@@ -1,9 +1,8 @@
 """What one expression makes of the columns that it reads."""
 
-from dataclasses import replace
-
 from sqlglot import exp
 
+from dq_location.model.values import replace
 from dq_location.sql.analysis import functions
 from dq_location.sql.analysis.hashes import encoded_by
 from dq_location.sql.analysis.members import branchings

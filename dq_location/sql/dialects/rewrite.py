@@ -1,9 +1,9 @@
 """A row of a dialect's table, and the few words in which its rewrite is written."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeGuard
 
+from msgspec import Struct
 from sqlglot import exp
 
 # Gives the node's replacement, or None to keep the node, which it may have changed.
@@ -20,8 +20,7 @@ class Untranslatable(Exception):
     """SQL that cannot be parsed, or has no faithful DuckDB form."""
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True):
     """One way in which a warehouse differs from what sqlglot would have DuckDB do."""
 
     meaning: str

@@ -1,11 +1,11 @@
 """Sets aside what a person has accepted, and only as it was when they did."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from dq_location.model.audit import Audit
 from dq_location.model.change import Acceptance
 from dq_location.model.finding import Finding, Status
+from dq_location.model.values import replace
 from dq_location.triage.compare import CHANGE_RULES
 
 TRAILER = "Dq-Scan-Accept"

@@ -1,8 +1,9 @@
 """The two sides of a change, and what differs between them once renames are followed."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, fields, replace
 from functools import cached_property
+
+from msgspec import Struct
 
 from dq_location.model.change import Successors
 from dq_location.model.data_test import DataTest, Settings
@@ -11,14 +12,14 @@ from dq_location.model.evidence import Evidence
 from dq_location.model.query import Query
 from dq_location.model.repository import Repository
 from dq_location.model.rule import HasColumns, Reconciles, Reference, Rule, Unique, rule_columns
+from dq_location.model.values import replace
 from dq_location.sql.mentions import columns_read, tokens
 from dq_location.triage.columns import is_mentioned, named_columns
 
-_SETTINGS = [field.name for field in fields(Settings)]
+_SETTINGS = Settings.__struct_fields__
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True, dict=True):
     before: Evidence
     after: Evidence
     links: Successors

@@ -1,12 +1,12 @@
 """Puts a change's losses beside the head's findings, and decides which of them are new."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date
 
 from dq_location.model.audit import Audit
 from dq_location.model.finding import Finding, Severity, Status, Subject
 from dq_location.model.policy import Policy, Waiver
+from dq_location.model.values import replace
 from dq_location.triage.compare import (
     CHANGE_RULES,
     against_audit,

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.rule import (
@@ -19,14 +20,14 @@ from dq_location.model.rule import (
     Unique,
 )
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 
 SLICE = "a slice can be part of the rule"
 COUNTING = "the two ways of counting cannot be compared"
 _THRESHOLD = re.compile(r"\s*(>=|>|!=|<>)\s*(\d{1,18})\s*")
 
 
-@dataclass(frozen=True, slots=True)
-class Cause:
+class Cause(Struct, frozen=True):
     # Such as "severity went from error to warn".
     what: str
     # The line that is to blame.

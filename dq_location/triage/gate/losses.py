@@ -1,7 +1,8 @@
 """Rules on what became of each guard: nothing lost, a loss, or a loss with a doubt."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from dq_location.model.change import Guard, Retrial
 from dq_location.model.data_test import DataTest, Kind
@@ -9,6 +10,7 @@ from dq_location.model.finding import Subject
 from dq_location.model.proof import Outcome, Proof, Verdict, Weakness
 from dq_location.model.rule import Recency, RowCount, Rule, Statistic
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.sql.analysis.emptiness import returns_no_row
 from dq_location.triage.compare import DELETED, LEFT_BEHIND, NO_LONGER_RUN, WEAKENED
 from dq_location.triage.gate.change import Change, in_words, places_read
@@ -22,8 +24,7 @@ _REWRITTEN = "it was rewritten, and also catches rows that it passed"
 _WIDENED = "a wider rule may be the right one"
 
 
-@dataclass(frozen=True, slots=True)
-class Loss:
+class Loss(Struct, frozen=True):
     rule: str
     subject: Subject
     # The test's id in the base, the test in words, and what happened to it.

@@ -1,7 +1,6 @@
 """Names whatever in a change alters the gate itself, with what it covers."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatchcase
 
@@ -11,6 +10,7 @@ from dq_location.model.job import Run
 from dq_location.model.policy import DeclaredJob, Policy, Waiver
 from dq_location.model.repository import Repository
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.model.wording import counted
 from dq_location.triage.waive import covered_by
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from dq_location.model import rule as r
@@ -7,6 +5,7 @@ from dq_location.model.data_test import Fixture, Kind, UnitCase
 from dq_location.model.loading import Incremental, Strategy
 from dq_location.model.proof import SAME_OUTPUT, Fault, FaultKind
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.oracles.logic.trial import ModelTrial, try_unit_test_on
 from tests.oracles.builders import check, laboratory, model, planted, query, singular, trial
 

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,6 +6,7 @@ from dq_location.audit.pipeline import EVERY_MODEL, Options, audit
 from dq_location.audit.replay import confirm
 from dq_location.model.finding import Status
 from dq_location.model.proof import Oracle, Outcome
+from dq_location.model.values import replace
 from dq_location.oracles.replay import referee
 from dq_location.oracles.replay.referee import Referee, replayable
 

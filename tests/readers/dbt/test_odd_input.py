@@ -2,10 +2,10 @@
 
 import copy
 import random
-from dataclasses import replace
 
 import yaml
 
+from dq_location.model.values import replace
 from dq_location.readers.context import Context
 from dq_location.readers.dbt.reader import read_dbt
 from dq_location.readers.tree import Tree

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from textwrap import indent
 
 import duckdb
@@ -11,6 +10,7 @@ from dq_location.model.data_test import Kind
 from dq_location.model.dataset import Dataset, DatasetKind, Framework
 from dq_location.model.rule import Recency, Unique
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.soda.reader import read_soda
 from dq_location.readers.soda.thresholds import parse_threshold
 from dq_location.sql.clock import reads_clock

@@ -2,12 +2,12 @@
 
 import json
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.readers.sqlmesh.built_in import BUILT_IN
 from dq_location.readers.sqlmesh.reader import read_sqlmesh
 from tests.readers.lanes import context_for, fails

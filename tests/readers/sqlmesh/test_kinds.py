@@ -1,9 +1,8 @@
-from dataclasses import replace
-
 import pytest
 
 from dq_location.model.loading import Incremental, Snapshot, Strategy
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.sqlmesh.kinds import loading_of
 from dq_location.readers.sqlmesh.syntax import piece
 

@@ -1,6 +1,5 @@
 """An incremental model is compiled for one kind of run, and the manifest does not say which."""
 
-from dataclasses import replace
 from difflib import SequenceMatcher
 
 from sqlglot import Dialect, Token, TokenType
@@ -8,6 +7,7 @@ from sqlglot.errors import TokenError
 
 from dq_location.model.dataset import Dataset
 from dq_location.model.query import GAP, RELATION, Query
+from dq_location.model.values import replace
 
 _ONE_RUN_ONLY = "the manifest holds the SQL of one run only"
 _MAX_TOKENS = 20_000

@@ -1,8 +1,7 @@
 """Gives a dataset the columns and types that it has in the warehouse."""
 
-from dataclasses import replace
-
 from dq_location.model.dataset import Column, Dataset
+from dq_location.model.values import replace
 from dq_location.readers.dbt.artifacts.formats import CatalogTable
 from dq_location.sql.families import Family, family_of
 

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from hashlib import md5
 from itertools import product
 from pathlib import Path
 from typing import Generic
+
+from msgspec import Struct
 
 from dq_location.model.policy import ArtifactFolder
 from dq_location.model.repository import Problem
@@ -25,20 +26,18 @@ from dq_location.readers.tree import folder_of, join
 FILES = ("manifest.json", "catalog.json", "run_results.json", "sources.json")
 
 
-@dataclass(frozen=True, slots=True)
-class Opened(Generic[Kind]):
+class Opened(Struct, Generic[Kind], frozen=True):
     span: Span
     content: Kind
 
 
-@dataclass(frozen=True)
-class Artifacts:
+class Artifacts(Struct, frozen=True):
     """Where two files speak of one node, the earlier wins."""
 
     manifests: Sequence[Opened[Manifest]] = ()
     catalogs: Sequence[Opened[Catalog]] = ()
     results: Sequence[Opened[Results]] = ()
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = []
 
     def about(self, project: str, packages: Collection[str]) -> "Artifacts":
         """Those of one project. `packages` are its own, since strangers install the same others."""

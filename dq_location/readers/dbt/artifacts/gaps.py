@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from sqlglot import exp
 
@@ -10,6 +9,7 @@ from dq_location.model.data_test import Basis, DataTest
 from dq_location.model.dataset import Dataset
 from dq_location.model.query import Query
 from dq_location.model.span import Setting
+from dq_location.model.values import replace
 from dq_location.readers.dbt.artifacts.branches import both_runs, reads
 from dq_location.readers.dbt.artifacts.compiled import Relations
 from dq_location.readers.dbt.artifacts.formats import ManifestNode

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import compress
 
@@ -10,6 +9,7 @@ from dq_location.model.data_test import DataTest, RunStatus
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.repository import Problem
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.model.wording import counted
 from dq_location.readers.dbt.artifacts.columns import with_columns
 from dq_location.readers.dbt.artifacts.folders import Artifacts, not_used

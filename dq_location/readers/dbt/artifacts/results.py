@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import inf
 from textwrap import shorten
 
 from dq_location.model.data_test import DataTest, LastRun, RunStatus
 from dq_location.model.secrets import masked
+from dq_location.model.values import replace
 from dq_location.readers.dbt.artifacts.folders import Opened
 from dq_location.readers.dbt.artifacts.formats import Result, Results
 from dq_location.readers.dbt.artifacts.ids import id_of, without_hash

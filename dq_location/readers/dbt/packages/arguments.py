@@ -1,8 +1,8 @@
 """Turns a test's arguments, which macros paste into warehouse SQL, into DuckDB's words."""
 
 import re
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlglot import exp
 
 from dq_location.model.query import GAP, RELATION, relation
@@ -76,8 +76,7 @@ def duration(count: object, datepart: object) -> tuple[str, int]:
     return f"interval '{whole} {unit}'", whole * _SECONDS[unit]
 
 
-@dataclass(frozen=True, slots=True)
-class Arguments:
+class Arguments(Struct, frozen=True):
     """Each method raises `Untranslatable` where no faithful form exists."""
 
     call: TestCall

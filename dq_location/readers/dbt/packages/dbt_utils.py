@@ -1,8 +1,7 @@
 """The generic tests of dbt_utils. Each function has its macro's name, parameters and defaults."""
 
-from dataclasses import replace
-
 from dq_location.model.rule import Bounds, NotNull, Recency, Reconciles, Reference, Statistic, Unique
+from dq_location.model.values import replace
 from dq_location.readers.dbt.packages.arguments import (
     MODEL,
     NOW,

@@ -1,8 +1,7 @@
 """The tests of dbt_expectations that judge a table's columns, named as their macros without `expect_`."""
 
-from dataclasses import replace
-
 from dq_location.model.rule import HasColumns, HasType
+from dq_location.model.values import replace
 from dq_location.readers.dbt.packages.arguments import (
     MODEL,
     OTHER,

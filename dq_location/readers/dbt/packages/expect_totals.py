@@ -1,9 +1,9 @@
 """The tests of dbt_expectations that judge aggregates, named as their macros without `expect_`."""
 
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.rule import Bounds, Recency, Reconciles, RowCount
+from dq_location.model.values import replace
 from dq_location.readers.dbt.packages.arguments import (
     MODEL,
     NOW,

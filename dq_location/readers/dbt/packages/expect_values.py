@@ -1,10 +1,10 @@
 """The tests of dbt_expectations that judge each row or value, named as their macros without `expect_`."""
 
 import re
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.rule import Length, NotNull, Pattern, Unique
+from dq_location.model.values import replace
 from dq_location.readers.dbt.packages.arguments import MODEL, Arguments, column_of, listed, required
 from dq_location.readers.dbt.packages.known_test import Check, Package
 from dq_location.readers.dbt.packages.shapes import (

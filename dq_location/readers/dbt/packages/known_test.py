@@ -1,9 +1,10 @@
 """What a package's test promises, and SQL that behaves as its macro does."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
+
+from msgspec import Struct
 
 from dq_location.model.query import Query
 from dq_location.model.rule import Rule
@@ -12,8 +13,7 @@ from dq_location.readers.dbt.test_call import TestCall
 from dq_location.sql.parse import Untranslatable
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(Struct, frozen=True):
     """A test before any slice is applied. `sql` is DuckDB's, over `MODEL` and the `other` dataset."""
 
     sql: str
@@ -39,8 +39,7 @@ class Package:
         return macro
 
 
-@dataclass(frozen=True)
-class KnownTest:
+class KnownTest(Struct, frozen=True, dict=True):
     call: TestCall
     rules: tuple[Rule, ...] = ()
     advisory: bool = False

@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN
 from dq_location.readers.dbt.runs.options import HARMLESS_SWITCHES, MODELLED_SWITCHES, OPTIONS, option_of
@@ -38,11 +39,10 @@ _SWITCHES = frozenset(f"{MODELLED_SWITCHES} {HARMLESS_SWITCHES}".split())
 _TEST_TYPES = {"--data": "test_type:singular", "--schema": "test_type:generic"}
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(Struct, frozen=True):
     verb: Verb
     # By long name. A switch holds "true" or "false".
-    options: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    options: Mapping[str, Sequence[str]] = {}
     # It has words that are only known at run time and may be any option.
     open_ended: bool = False
     # Its options, operands and variables whose bearing on a test is not known.

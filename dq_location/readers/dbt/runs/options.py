@@ -1,10 +1,10 @@
 """The options, environment variables and versions of dbt whose bearing on a test is known."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from dq_location.model.job import Invocation
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.tree import Tree
 from dq_location.readers.vocabulary import Versions, Vocabulary, unread_word
 

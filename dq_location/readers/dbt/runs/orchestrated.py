@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Protocol
 
 from dq_location.model.job import Invocation, Run
+from dq_location.model.values import replace
 from dq_location.readers.dbt.graph import Graph, Node
 from dq_location.readers.dbt.runs.methods import Index, existing_in
 from dq_location.readers.dbt.runs.selection import Selector

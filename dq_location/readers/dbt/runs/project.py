@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.job import UNKNOWN, Invocation, Job, Run
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.dbt.graph import TESTS, Conditions, Graph, Node, Resource, Variant
 from dq_location.readers.dbt.runs import strictness
 from dq_location.readers.dbt.runs.command import Command, Verb, mapping_in
@@ -43,8 +45,7 @@ _REFERENCE = re.compile(r"selector:([^\s,+]+)")
 _AT_RUN_TIME = "what it selects is only known at run time"
 
 
-@dataclass(frozen=True, slots=True)
-class _Work:
+class _Work(Struct, frozen=True):
     tests: frozenset[str]
     builds: frozenset[str]
 

@@ -1,11 +1,11 @@
 """Turns each dbt command that a job reaches into the runs that it stands for."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from dq_location.model.finding import DefectClass
 from dq_location.model.job import Invocation, Job, Run, Tool
 from dq_location.model.repository import Problem, Repository
+from dq_location.model.values import replace
 from dq_location.readers.context import Context
 from dq_location.readers.dbt.graph import Graph
 from dq_location.readers.dbt.runs.command import Command, Verb, parse_command

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from dq_location.model.finding import DefectClass
@@ -10,6 +9,7 @@ from dq_location.model.job import Invocation, Job, Tool
 from dq_location.model.policy import ArtifactFolder
 from dq_location.model.repository import Problem, Repository
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.context import Context
 from dq_location.readers.dbt.artifacts.folders import holds, read_artifact
 from dq_location.readers.dbt.artifacts.formats import BadArtifact, Results

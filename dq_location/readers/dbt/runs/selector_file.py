@@ -1,10 +1,11 @@
 """The named selectors of a project's selectors.yml."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.query import GAP
@@ -26,9 +27,8 @@ DEFINITION = Vocabulary(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Selectors:
-    named: dict[str, Spec] = field(default_factory=dict)
+class Selectors(Struct, frozen=True):
+    named: dict[str, Spec] = {}
     # The one that a bare command uses; `UNKNOWN` if that is only known at run time.
     default: str | None = None
 

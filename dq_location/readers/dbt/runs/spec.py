@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
 
+from msgspec import Struct
+
 from dq_location.model.job import UNKNOWN
+from dq_location.model.values import replace
 
 
 class Rejected(ValueError):
@@ -53,8 +55,7 @@ class Operator(Enum):
     DIFFERENCE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Criterion:
+class Criterion(Struct, frozen=True):
     raw: str
     method: Method
     value: str
@@ -77,8 +78,7 @@ class Criterion:
         return self.method in (Method.STATE, Method.RESULT, Method.SOURCE_STATUS)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Group:
+class Group(Struct, frozen=True, eq=False):
     """Groups compare by identity, since a selector may refer to another one many times over."""
 
     operator: Operator

@@ -1,9 +1,9 @@
 """Whether the tests of a command see the rows that its job has built."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN, Run, Trigger
+from dq_location.model.values import replace
 from dq_location.readers.dbt.graph import Graph, Resource
 from dq_location.readers.dbt.runs.command import Command
 

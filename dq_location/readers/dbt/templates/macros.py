@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
@@ -43,8 +44,7 @@ _ALWAYS_STAND_IN = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(Struct, frozen=True):
     """A `macro`, `test` or `snapshot` block."""
 
     kind: str
@@ -56,8 +56,7 @@ class Block:
     trims: bool
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Macro:
+class Macro(Struct, frozen=True, eq=False):
     package: str
     block: Block
     # None for dbt's own macros and for stand-ins.

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from jinja2 import TemplateSyntaxError
+from msgspec import Struct
 
 from dq_location.model.query import Assumption, Query, Variable
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.config import Config, Layer, Trees
 from dq_location.readers.dbt.defaults import Defaults
 from dq_location.readers.dbt.graph import Conditions
@@ -30,8 +32,7 @@ from dq_location.readers.dbt.warehouse import Warehouse
 _ONE_EXPRESSION = re.compile(r"\{\{-?((?:(?!\{\{|\}\}).)*?)-?\}\}", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Rendered:
+class Rendered(Struct, frozen=True):
     # Text, unless the template returned something else. `Unknown` if it failed.
     value: Any
     guesses: tuple[str, ...]

@@ -5,7 +5,7 @@ public attribute of an object, and ours lead to the file system.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateSyntaxError, Undefined
 from jinja2.utils import missing
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.query import Assumption, Variable
 from dq_location.model.repository import Problem
 from dq_location.model.span import Setting, Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.config import Config, listed
 from dq_location.readers.dbt.defaults import SWITCHES
 from dq_location.readers.dbt.index import Missing
@@ -66,8 +68,7 @@ class Trace:
         self.problems += other.problems
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(Struct, frozen=True):
     """The node being rendered."""
 
     package: Package
@@ -76,14 +77,13 @@ class Subject:
     config: Config | None = None
     this: Relation | None = None
     # What templates know as `model`.
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, Any] = {}
     incremental: bool = False
     # The values that a unit test makes macros return.
-    overrides: Mapping[Any, Any] = field(default_factory=dict)
+    overrides: Mapping[Any, Any] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Forward:
+class Forward(Struct, frozen=True):
     """A call to a generic test of a package that is not installed."""
 
     package: str

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.keywords import unread_arguments
 from dq_location.readers.jobs.python.methods import optional_words
@@ -65,8 +67,7 @@ _SQLMESH_KEYWORDS = Vocabulary(
 )
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     """A call that may run data tests."""
 
     # What it runs, given the scope of the call.

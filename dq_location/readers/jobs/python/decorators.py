@@ -1,7 +1,6 @@
 """Functions that a library has decorated."""
 
-from dataclasses import replace
-
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.values import Term, Value
 

@@ -1,10 +1,10 @@
 """Reads the modules in which an orchestrator finds its work."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.decorators import function_of
 from dq_location.readers.jobs.python.flow import why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter

@@ -2,11 +2,11 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.expressions import BUILTINS, STAR
 from dq_location.readers.jobs.python.flow import Jump
 from dq_location.readers.jobs.python.methods import FILE_METHODS, call_method, path_attribute

@@ -1,10 +1,10 @@
 """Holds the keyword arguments of a call against the words that a reader knows."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from dq_location.model.job import Invocation
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.values import Term, Value, entries_of, lines_of
 from dq_location.readers.vocabulary import Vocabulary
 from dq_location.readers.yaml_nodes import Map

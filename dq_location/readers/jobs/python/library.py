@@ -1,11 +1,14 @@
 """What a call into a library does, and which of them run data tests."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.gx.calls import gx_reply
 from dq_location.readers.jobs.python.arguments import namespace_of, parsed
 from dq_location.readers.jobs.python.commands import Command, command_of
@@ -45,8 +48,7 @@ MAX_DESCRIBED = 60
 Key = tuple[tuple[Span, ...], int]
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Struct, frozen=True):
     """One call of a test command: the lines that lead to it, and how many such calls came before."""
 
     key: Key

@@ -6,10 +6,12 @@ failure is hidden. Anything in between is in doubt.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
 
 from dq_location.model.job import Invocation, Tool
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.commands import moved
 from dq_location.readers.jobs.python.flow import Exit, Jump, TooLong, why_stopped
 from dq_location.readers.jobs.python.interpreter import Interpreter
@@ -30,8 +32,7 @@ _SKIPS = frozenset({"AirflowSkipException", "Skipped"})
 _EXITS = frozenset({"SystemExit", "Exit"})
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """A script or a task."""
 
     span: Span
@@ -47,11 +48,10 @@ class Entry:
     # It names a tool, so an end before any command is more likely a misreading than its purpose.
     must_start: bool = False
     # By arguments and folder, since many jobs run one script in the same way.
-    readings: dict[tuple[str, ...], list["_Reading"]] = field(default_factory=dict)
+    readings: dict[tuple[str, ...], list["_Reading"]] = {}
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(Struct, frozen=True):
     libraries: Libraries
     returned: list[Value]
     # The lines at which it fails, and whether it can also end well.

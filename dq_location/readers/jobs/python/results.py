@@ -1,7 +1,6 @@
 """What the result objects of dbt, GX, Soda, SQLMesh and `subprocess` say about a pass and a failure."""
 
-from dataclasses import replace
-
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.operators import Status
 from dq_location.readers.jobs.python.values import Level, Result, Value
 

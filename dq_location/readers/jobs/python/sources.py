@@ -4,12 +4,12 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from dq_location.model.finding import DefectClass
 from dq_location.model.repository import Problem
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.scope import ROOT
 from dq_location.readers.jobs.tails import Tails, with_folders

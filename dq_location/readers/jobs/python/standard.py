@@ -5,9 +5,9 @@ import posixpath
 import shlex
 import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.methods import call_method, path_attribute, relative_path
 from dq_location.readers.jobs.python.operators import concatenate, join_path

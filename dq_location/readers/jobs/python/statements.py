@@ -4,10 +4,10 @@ import ast
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.expressions import BUILTINS, Expressions
 from dq_location.readers.jobs.python.flow import Exit, Halt, Jump
 from dq_location.readers.jobs.python.managers import bound_by, may_fail, may_swallow

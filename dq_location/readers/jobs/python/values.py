@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from msgspec import Struct
+
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
 
@@ -103,15 +105,13 @@ class Entries(dict[Value, Value]):
     lines: Mapping[Value, Span] = {}
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Perhaps:
+class Perhaps(Struct, frozen=True, eq=False):
     """An item that is in its list on some runs only."""
 
     value: Value
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Either:
+class Either(Struct, frozen=True, eq=False):
     options: tuple[Value, ...]
 
 
@@ -123,8 +123,7 @@ class Level(IntEnum):
     FAIL = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     """What a test command returned, or any part of that."""
 
     level: Level
@@ -208,23 +207,20 @@ class Class:
         return next((base for base in self.ancestry() if isinstance(base, Term)), Term(self.name))
 
 
-@dataclass(frozen=True, slots=True)
-class Module:
+class Module(Struct, frozen=True):
     """A file or a folder of the repository, without `.py`."""
 
     path: str
 
 
-@dataclass(frozen=True, slots=True)
-class Imported:
+class Imported(Struct, frozen=True):
     """A name from a module that is only read once the name is used."""
 
     module: Module
     name: str
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Method:
+class Method(Struct, frozen=True, eq=False):
     """A method of a string, list, dictionary or result."""
 
     receiver: Value

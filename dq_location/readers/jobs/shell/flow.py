@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 
 from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.record import RESULT
 from dq_location.readers.jobs.scope import ROOT, TOOL_WORDS, Scope, Shell, TooMuch
 from dq_location.readers.jobs.shell.conditions import joined, negated, tokens_of

@@ -3,12 +3,14 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from msgspec import Struct
 from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.record import RESULT
 from dq_location.readers.jobs.scope import TEST_COMMAND, Scope
 from dq_location.readers.jobs.shell.output import printed_by, settings_in
@@ -25,8 +27,7 @@ _ENDS_RED = re.compile(r"\bexit[ (]+[^0\s)]|\braise\b")
 _MAX_HANDLER_BYTES = 100_000
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Struct, frozen=True):
     """What a command reads: from a pipe, and from a here-document."""
 
     piped: str = ""

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.record import RESULT
 from dq_location.readers.jobs.scope import MAX_DEPTH, ROOT, TooMuch
 from dq_location.readers.jobs.shell import syntax

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
 from dq_location.model.job import UNKNOWN, Invocation, Skeleton, Tool
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.record import RESULT, RETRIES
 from dq_location.readers.jobs.scope import TEST_COMMAND, Scope, Shell
 from dq_location.readers.jobs.shell.conditions import Conditions

@@ -1,10 +1,10 @@
 """The dbt commands that stand for the tasks which Cosmos renders."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.dbt.runs.orchestrated import divided_by
 from dq_location.readers.jobs.python.airflow import dbt
 from dq_location.readers.jobs.python.airflow.rendering import Rendering

@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
 
 from dq_location.model.job import UNKNOWN, Invocation, Job, Trigger
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.python.airflow.branches import passed_by
 from dq_location.readers.jobs.python.airflow.graph import linked_tasks

@@ -4,11 +4,11 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.gx.calls import requests_of_operator
 from dq_location.readers.jobs.python.airflow import dbt
 from dq_location.readers.jobs.python.airflow.cosmos import cosmos_invocations

@@ -1,10 +1,12 @@
 """Cosmos runs a test only in the task of a rendered node that the test reads."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from dq_location.model.job import Run
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.graph import TESTS, Node, Resource
 from dq_location.readers.dbt.runs.orchestrated import Nodes, split_off, with_tests
 from dq_location.readers.jobs.python.airflow.words import TASK
@@ -16,8 +18,7 @@ _NODE_ARGUMENTS = Vocabulary(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Rendering:
+class Rendering(Struct, frozen=True):
     select: tuple[str, ...]
     exclude: tuple[str, ...]
     # Cosmos 1.15 or later, whose test tasks heed the exclusion.

@@ -1,9 +1,10 @@
 """The tasks that a DAG file makes, each with every argument that applies to it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.airflow.words import DAG, GROUP, OTHERS_DEFAULTS
 from dq_location.readers.jobs.python.decorators import function_of, is_airflow_task, layers_of
 from dq_location.readers.jobs.python.keywords import as_arguments, unread_arguments

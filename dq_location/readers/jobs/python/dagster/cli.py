@@ -1,8 +1,7 @@
 """`DbtCliResource.cli` and what becomes of the invocation that it returns."""
 
-from dataclasses import replace
-
 from dq_location.model.job import Invocation, Tool
+from dq_location.model.values import replace
 from dq_location.readers.dbt.runs.orchestrated import divided_by
 from dq_location.readers.jobs.python.commands import Command, moved, run_tool
 from dq_location.readers.jobs.python.dagster.subsets import Subsets

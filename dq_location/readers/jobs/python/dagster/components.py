@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dq_location.model.job import UNKNOWN, Invocation, Tool
+from dq_location.model.values import replace
 from dq_location.readers.dbt.runs.orchestrated import divided_by
 from dq_location.readers.jobs.python.commands import moved, run_tool
 from dq_location.readers.jobs.python.dagster.cli import selection_of

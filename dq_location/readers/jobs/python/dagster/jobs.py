@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.job import Invocation, Job, Trigger
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.dbt.runs.orchestrated import Orchestrated
 from dq_location.readers.jobs.clues import Clues
 from dq_location.readers.jobs.python.dagster.cli import declared_project, project_folder

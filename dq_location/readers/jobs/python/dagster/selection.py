@@ -5,9 +5,10 @@ states: its asset is selected or not, and so is its check. Where only a run coul
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import Enum, Flag, auto
 from itertools import product
+
+from msgspec import Struct
 
 
 class Selected(Flag):
@@ -22,8 +23,7 @@ STATES = (Selected.NEITHER, Selected.ASSET, Selected.CHECK, Selected.BOTH)
 Possible = Mapping[Selected, frozenset[str]]
 
 
-@dataclass(frozen=True, slots=True)
-class Uniform:
+class Uniform(Struct, frozen=True):
     """The same for every unit."""
 
     states: tuple[Selected, ...]
@@ -37,36 +37,30 @@ SOME = Uniform((Selected.NEITHER, Selected.BOTH))
 ANYTHING = Uniform(STATES)
 
 
-@dataclass(frozen=True, slots=True)
-class ByDbt:
+class ByDbt(Struct, frozen=True):
     select: tuple[str, ...]
     exclude: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class ByKey:
+class ByKey(Struct, frozen=True):
     parts: tuple[str, ...]
     # A translator names the assets, so a key that matches no node may still mean one.
     translated: bool
 
 
-@dataclass(frozen=True, slots=True)
-class ByPrefix:
+class ByPrefix(Struct, frozen=True):
     parts: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ByGroup:
+class ByGroup(Struct, frozen=True):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class ByMaterialization:
+class ByMaterialization(Struct, frozen=True):
     states: Mapping[str, tuple[Selected, ...]]
 
 
-@dataclass(frozen=True, slots=True)
-class Relatives:
+class Relatives(Struct, frozen=True):
     start: "Selection"
     upstream: bool
     depth: int | None = None
@@ -79,8 +73,7 @@ class Operator(Enum):
     MINUS = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Combined:
+class Combined(Struct, frozen=True):
     operator: Operator
     parts: tuple["Selection", ...]
 

@@ -1,10 +1,10 @@
 """What the function of an asset, a check or an op runs, and what becomes of a failure in it."""
 
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.job import Invocation
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.dbt.runs.orchestrated import Orchestrated
 from dq_location.readers.jobs.python.dagster.cli import project_folder
 from dq_location.readers.jobs.python.dagster.components import BUILDS, REMOTE, build

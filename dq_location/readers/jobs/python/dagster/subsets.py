@@ -6,11 +6,13 @@ a source or an ephemeral model; and if it leaves a check out, it runs no test th
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
 
 from dq_location.model.job import Invocation, Run, Trigger
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.dbt.graph import Node, Resource
 from dq_location.readers.dbt.runs.methods import DATASETS
 from dq_location.readers.dbt.runs.orchestrated import Nodes, split_off, with_tests
@@ -34,8 +36,7 @@ from dq_location.readers.jobs.python.dagster.selection import (
 _BY_HAND = frozenset({Trigger.MANUAL})
 
 
-@dataclass(frozen=True, slots=True)
-class Launcher:
+class Launcher(Struct, frozen=True):
     """A schedule, a sensor or an automation condition, with what it selects of one step."""
 
     selection: Selection
@@ -49,8 +50,7 @@ class Launcher:
         return self.unread or Location(self.place.span, why)
 
 
-@dataclass(frozen=True, slots=True)
-class Subsets:
+class Subsets(Struct, frozen=True):
     # The selection of `@dbt_assets`.
     assets: ByDbt = ByDbt(())
     launchers: tuple[Launcher, ...] = ()

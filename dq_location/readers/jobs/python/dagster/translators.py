@@ -1,8 +1,9 @@
 """What a `DagsterDbtTranslator` makes of dbt's nodes: their checks, groups and automation conditions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Location
@@ -57,8 +58,7 @@ _KEEPS_MEANING = frozenset(
 _MAX_DEPTH = 30
 
 
-@dataclass(frozen=True)
-class Translator:
+class Translator(Struct, frozen=True):
     step: Term
     reader: Interpreter
     scope: Scope

@@ -1,11 +1,11 @@
 """The commands of prefect-dbt, prefect-shell and prefect-soda-core."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.job import UNKNOWN, Invocation
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.commands import Command, exported, moved, opaque, run_dbt, run_soda
 from dq_location.readers.jobs.python.interpreter import Interpreter
 from dq_location.readers.jobs.python.keywords import unread_arguments

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
 
 from dq_location.model.job import UNKNOWN
 from dq_location.model.span import Location, Span
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.decorators import function_of
 from dq_location.readers.jobs.python.definitions import explore, unread_functions
 from dq_location.readers.jobs.python.interpreter import Interpreter
@@ -23,8 +25,7 @@ _DEPLOYS = ("serve", "deploy", "to_deployment", "build_from_flow")
 _CALL = re.compile(rf"\.({'|'.join(_DEPLOYS)})\(")
 
 
-@dataclass(frozen=True)
-class Deployment:
+class Deployment(Struct, frozen=True):
     # As `flows/nightly.py:nightly`.
     entrypoint: str
     scheduled: bool

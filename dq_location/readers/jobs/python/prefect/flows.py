@@ -1,10 +1,10 @@
 """Prefect flows as jobs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.job import UNKNOWN, Job, Trigger
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.decorators import call_wrapped, function_of
 from dq_location.readers.jobs.python.definitions import explore_file
 from dq_location.readers.jobs.python.interpreter import Interpreter

@@ -4,10 +4,10 @@ A flow fails if it raises, or if it returns a failed state or future. A task tha
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.decorators import call_wrapped
 from dq_location.readers.jobs.python.flow import Jump
 from dq_location.readers.jobs.python.interpreter import Interpreter

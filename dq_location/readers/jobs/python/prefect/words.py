@@ -4,9 +4,8 @@ Left out on purpose: `cache_key_fn`, `cache_expiration`, `result_storage_key` an
 `NO_CACHE`, with which a task that passed once is not run again.
 """
 
-from dataclasses import replace
-
 from dq_location.model.span import Location
+from dq_location.model.values import replace
 from dq_location.readers.jobs.python.keywords import unread_arguments
 from dq_location.readers.jobs.python.values import Term, last_name
 from dq_location.readers.vocabulary import Versions, Vocabulary
