@@ -8,7 +8,6 @@ import dataclasses
 import datetime
 import decimal
 import hashlib
-import hmac
 import io
 import pickle
 import sys
@@ -26,6 +25,8 @@ _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("duckdb", "jinja2", "sqlglot")
 _PLAIN_VALUES = (datetime.date, datetime.datetime, datetime.time, datetime.timedelta, decimal.Decimal)
 _SIGNATURE_BYTES = 16
+# Setting zlib up takes longer than all else that is done to a small entry.
+_WORTH_COMPRESSING = 1000
 
 _encode = msgspec.msgpack.Encoder(order="deterministic").encode
 
@@ -46,7 +47,8 @@ class Entry:
 
     def sealed(self, value: object) -> bytes:
         _Pickler(pickled := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-        plain = zlib.compress(pickled.getbuffer(), 1)
+        plain = pickled.getvalue()
+        plain = zlib.compress(plain, 1) if len(plain) > _WORTH_COMPRESSING else plain
         return (signature := self._signature(plain)) + self._ciphered(plain, signature)
 
     def unsealed(self, sealed: bytes) -> Any:
@@ -56,12 +58,14 @@ class Entry:
         if signature != self._signature(plain):
             raise Damaged
         try:
-            return _Unpickler(io.BytesIO(zlib.decompress(plain))).load()
+            return _Unpickler(
+                io.BytesIO(plain if plain[:1] == pickle.PROTO else zlib.decompress(plain))
+            ).load()
         except Exception as error:
             raise Damaged from error
 
     def _signature(self, plain: bytes) -> bytes:
-        return hmac.digest(self._key, plain, "sha256")[:_SIGNATURE_BYTES]
+        return hashlib.blake2b(plain, key=self._key, digest_size=_SIGNATURE_BYTES).digest()
 
     def _ciphered(self, text: bytes, nonce: bytes) -> bytes:
         stream = hashlib.shake_128(self._key + nonce).digest(len(text))

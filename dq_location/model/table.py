@@ -15,7 +15,7 @@ class Bulk(Struct, frozen=True):
     varying: tuple[str, ...] = ()
 
 
-class Table(Struct, frozen=True):
+class Table(Struct, frozen=True, cache_hash=True):
     # Lower case.
     columns: tuple[str, ...]
     # DuckDB type names.

@@ -5,12 +5,14 @@ from bisect import bisect_left
 
 from dq_location.model.data_test import ROW_COUNT
 from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, Weakness
+from dq_location.model.query import Query, relation
 from dq_location.model.table import Bulk
 from dq_location.model.values import replace
 from dq_location.oracles.bench import Case
 from dq_location.oracles.verdict import judge
 from dq_location.oracles.violation import Violation
 from dq_location.sql.analysis import returns_one_row_at_most
+from dq_location.twin.program import Program
 from dq_location.twin.scratch import SqlFailed
 from dq_location.twin.tables import describe, with_bulk
 
@@ -88,7 +90,7 @@ def _distinct(violation: Violation, count: int) -> Violation:
 
 def _needed(case: Case) -> int | None:
     """The smallest count at which the test fails, if its SQL and its `limit` let the count get there."""
-    probe, query = case.probe, case.test.query
+    probe = case.probe
     written = [int(number) for number in re.findall(r"\d{1,15}", f"{probe.error_if} {probe.warn_if}")]
     counts = sorted({1, 2, 10**15, *written, *(number + 1 for number in written)} - {0})
     needed = next((count for count in counts if probe.stops_at(count)), None)
@@ -96,7 +98,14 @@ def _needed(case: Case) -> int | None:
         # The threshold is an expression, such as `> 5 * 20`.
         needed = bisect_left(range(needed), True, lo=1, key=probe.stops_at)
     limit = case.test.settings.limit.value
-    if needed and needed > 1 and probe.fail_calc == ROW_COUNT and query and returns_one_row_at_most(query):
+    if needed and needed > 1 and probe.fail_calc == ROW_COUNT and _returns_one_row_at_most(probe.program):
         return None
     capped = limit is not None and (limit == 0 or probe.fail_calc == ROW_COUNT)
     return None if needed and capped and needed > (limit or 0) else needed
+
+
+def _returns_one_row_at_most(program: Program) -> bool:
+    """Without its names, the SQL of thousands of tests is the same."""
+    return returns_one_row_at_most(
+        Query(program.sql, "duckdb", tuple(map(relation, range(len(program.datasets)))))
+    )

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from dq_location.model.data_test import ROW_COUNT, DataTest
+from dq_location.model.data_test import DataTest
 from dq_location.model.proof import Oracle, Outcome, Proof, Trial, Verdict, Weakness, not_run
 from dq_location.model.rule import Recency, Reconciles, rule_columns
 from dq_location.model.values import replace
@@ -123,7 +123,7 @@ def _try_unseen(case: Case, promised: Violation) -> Trial | None:
     if trial := try_share(case, promised):
         return trial
     probe, planted = case.probe, promised.within(case.clean)
-    if probe.failures(planted, fail_calc=ROW_COUNT) > probe.failures(case.clean, fail_calc=ROW_COUNT):
+    if probe.failures(planted, in_rows=True) > probe.failures(case.clean, in_rows=True):
         reason = f"the test counts its failing rows as {case.test.settings.fail_calc.value}"
         proofs = [judge(case, promised, reason)]
         proofs += [judge(case, repeated(promised, FLOOD), reason)] if promised.row else []

@@ -4,14 +4,14 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
-from enum import Enum, auto
+from enum import StrEnum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dq_location.model.table import Cell
 
 
-class Operator(Enum):
+class Operator(StrEnum):
     IN = auto()
     NOT_IN = auto()
     ABOVE = auto()
@@ -46,7 +46,7 @@ class Predicate(NamedTuple):
 
     def opposite(self) -> "Predicate | None":
         other = _OPPOSITES.get(self.operator)
-        return other and Predicate(other, self.values)
+        return Predicate(other, self.values) if other else None
 
     def holds(self, cell: Cell) -> bool:
         """

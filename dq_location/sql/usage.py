@@ -25,6 +25,10 @@ MAX_CONSTANTS = 40
 _MAX_ORIGINS = 12
 # Warehouses convert these strings to whatever they are compared with.
 _ANY_TYPE = re.compile(r"-?[\d.]+|true|false", re.IGNORECASE)
+_FILTERING_BY_NULL = frozenset(
+    {exp.Select, exp.Star, exp.Column, exp.Identifier, exp.From, exp.Table, exp.TableAlias}
+    | {exp.Where, exp.Is, exp.Null, exp.Not, exp.Paren}
+)
 
 
 @dataclass(slots=True)
@@ -82,6 +86,14 @@ def usage_of(tree: exp.Expr, origins: Origins, wanted: Iterable[str] = ()) -> Us
     )
     passed_on = {name: slot for name, slot in passed_on.items() if slot in columns}
     return Usage(columns, alike, equal, passed_on, {name: reader.typed(it) for name, it in results.items()})
+
+
+def sees_only_nulls(tree: exp.Expr) -> bool:
+    """Whether the rows that it returns depend on nothing but which cells are NULL."""
+    tested = (column.parent for where in tree.find_all(exp.Where) for column in where.find_all(exp.Column))
+    return all(type(node) in _FILTERING_BY_NULL for node in tree.walk()) and all(
+        isinstance(it, exp.Is) and isinstance(it.expression, exp.Null) for it in tested
+    )
 
 
 class _Reader:

@@ -1,15 +1,16 @@
 """The ways to spoil one of the twin's tables. A fault in a single row is planted in several rows in turn."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from functools import lru_cache
 
 from dq_location.model.shape import Shape
 from dq_location.model.table import Cell, Row, Table
 from dq_location.model.values import replace
 from dq_location.sql.families import Family, family_of
 from dq_location.sql.paths import steps
-from dq_location.sql.predicates import ordered
+from dq_location.sql.predicates import Predicate, ordered
 from dq_location.sql.rules import LAST_MODIFIED
 from dq_location.twin.cells import as_number, stranger
 from dq_location.twin.follow import Change, Follower, Stakes, Trail
@@ -64,18 +65,12 @@ class Spoiler:
         """The newest row, then those that filters, branches and joins downstream treat most differently."""
         table, asked = self.table, self._twin.design.plan.asked
         rows = self._newest_first(list(filter(usable, dict.fromkeys(table.rows))))
-        checks = [
+        checks = tuple(
             (at, it)
             for at, column in enumerate(table.columns)
             for it in asked.get((self._dataset, column), ())
-        ]
-        joins = self._partners()
-        traits = {
-            row: set(
-                enumerate([it.holds(row[at]) for at, it in checks] + [row[at] in it for at, it in joins])
-            )
-            for row in rows
-        }
+        )
+        traits = _traits(table, checks, self._partners())
         chosen = rows[:1]
         seen = set(traits[rows[0]]) if rows else set()
         while len(chosen) < self._rows_tried and (more := [row for row in rows if traits[row] - seen]):
@@ -89,16 +84,16 @@ class Spoiler:
         )
         return list(dict.fromkeys([*chosen, *spread]))[: self._rows_tried]
 
-    def _partners(self) -> list[tuple[int, set[Cell]]]:
+    def _partners(self) -> tuple[tuple[int, frozenset[Cell]], ...]:
         """For each column of a seed that is joined, the values on the other side. Made-up rows all join."""
         plan, tables = self._twin.design.plan, self._twin.tables
         columns = enumerate(self.table.columns if self._dataset in plan.seeds else ())
-        return [
-            (at, set(values(tables[other], name)))
+        return tuple(
+            (at, frozenset(values(tables[other], name)))
             for at, column in columns
             for other, name in plan.layout.partners.get((self._dataset, column), ())
             if other in tables and name in tables[other].columns
-        ]
+        )
 
     def _newest_first(self, rows: list[Row]) -> list[Row]:
         if not (dated := [column for column in times(self.table) if column != LAST_MODIFIED]):
@@ -248,3 +243,16 @@ class Spoiler:
             histories[name + HISTORY] = replace(stored, rows=tuple(rows))
         planted = f"the row with {self._named(late)} arrives after newer ones were loaded"
         return [Change(planted, histories)] if not without.lost_at else []
+
+
+@lru_cache(maxsize=2048)
+def _traits(
+    table: Table, checks: tuple[tuple[int, Predicate], ...], joins: tuple[tuple[int, frozenset[Cell]], ...]
+) -> Mapping[Row, frozenset[tuple[int, bool]]]:
+    """What each row makes of each check and join, which are given with their column's position."""
+    return {
+        row: frozenset(
+            enumerate([it.holds(row[at]) for at, it in checks] + [row[at] in it for at, it in joins])
+        )
+        for row in table.rows
+    }

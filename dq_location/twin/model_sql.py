@@ -13,7 +13,6 @@ from dq_location.model.proof import Step
 from dq_location.model.query import Query
 from dq_location.model.table import Cell
 from dq_location.sql.approximate import approximate
-from dq_location.sql.blind_spots import BlindSpots
 from dq_location.sql.conditions import Conditions, conditions_of
 from dq_location.sql.filter_literals import filter_literals
 from dq_location.sql.origins import Origins, Slot
@@ -98,12 +97,16 @@ def _compile(query: Query, known: list[Known]) -> ModelSql:
         sql, functions = approximated(query)
         if not functions:
             raise
-    program = named(Compiled(sql, usage, named_tables, reads_clock, BlindSpots()), datasets, {})
+    program = named(Compiled(sql, usage, named_tables, reads_clock), datasets, {})
     return ModelSql(program, conditions, usage.typed, starred, unnamed, whole, functions, deciding)
 
 
 def approximated(query: Query) -> tuple[str, tuple[str, ...]]:
     """Its SQL with stand-ins for the functions that DuckDB cannot run, and their names; none if no help."""
+    return remembered(("approximated", query), lambda: _approximated(query), keep=lambda _: True)
+
+
+def _approximated(query: Query) -> tuple[str, tuple[str, ...]]:
     with suppress(Untranslatable, RecursionError):
         tree = portable(query.text, query.dialect, qualifiers(query))[0]
         if functions := approximate(tree, _functions()):

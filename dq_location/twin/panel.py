@@ -72,7 +72,7 @@ class Sitting:
 
     def __init__(self, panel: Panel, clean: Tables, absent: Mapping[str, str]) -> None:
         self._panel, self._clean, self._absent = panel, clean, absent
-        self._usual = [probe.program.inputs(clean) for probe in panel.probes]
+        self._usual = [probe.inputs(clean) for probe in panel.probes]
 
     def hear(self, tables: Tables, breaks: Callable[[Exception], bool], *, by_clock: bool) -> Hearing:
         """With `by_clock`, only the tests that read the clock are asked."""
@@ -80,7 +80,7 @@ class Sitting:
         for probe, usual in zip(self._panel.probes, self._usual, strict=True):
             if by_clock and not probe.program.reads_clock:
                 continue
-            test, inputs = probe.test, probe.program.inputs(tables)
+            test, inputs = probe.test, probe.inputs(tables)
             if by_clock and not any(map(times, inputs)) and _can_fail(test):
                 hearing.unheard[test.id] = "it takes the time from a column that holds no date"
             elif inputs == usual:

@@ -13,7 +13,7 @@ from dq_location.sql.parse import Untranslatable, parse, to_duckdb
 from dq_location.twin import scratch
 from dq_location.twin.program import Program, compile_query
 from dq_location.twin.scratch import BadValue, SqlFailed
-from dq_location.twin.tables import Tables
+from dq_location.twin.tables import Tables, nulls_of
 
 # The distinct runs of a test on planted data since it was last emptied; identical ones count once.
 executed: set[int] = set()
@@ -29,9 +29,15 @@ class Probe(Struct, frozen=True):
     error_if: str
     warn_if: str
 
-    def failures(self, tables: Tables, *, limited: bool = False, fail_calc: str | None = None) -> float:
+    def inputs(self, tables: Tables) -> tuple[Table, ...]:
+        """The tables as the test sees them. Most tests count NULLs, and then most tables look alike."""
+        inputs = self.program.inputs(tables)
+        counts_nulls = self.program.sees_only_nulls and self.fail_calc == ROW_COUNT
+        return tuple(map(nulls_of, inputs)) if counts_nulls else inputs
+
+    def failures(self, tables: Tables, *, limited: bool = False, in_rows: bool = False) -> float:
         limit = self.test.settings.limit.value if limited else None
-        return self._count(self.program.inputs(tables), fail_calc or self.fail_calc, limit)
+        return self._count(self.inputs(tables), ROW_COUNT if in_rows else self.fail_calc, limit)
 
     def _count(self, inputs: tuple[Table, ...], fail_calc: str, limit: int | None) -> float:
         rows = f"({self.program.sql}) as failing"
@@ -53,10 +59,10 @@ class Probe(Struct, frozen=True):
 
     def fails(self, tables: Tables) -> bool:
         """Whether the framework would report a failure."""
-        return self.verdict(self.program.inputs(tables))[0]
+        return self.verdict(self.inputs(tables))[0]
 
     def verdict(self, inputs: tuple[Table, ...]) -> tuple[bool, bool]:
-        """Whether it `fails` on its program's inputs, and `sees`. This is the experiment that is counted."""
+        """Whether it `fails` on its `inputs`, and `sees`. This is the experiment that is counted."""
         executed.add(hash((self.program.sql, inputs)))
         limit = self.test.settings.limit.value
         counted = self._count(inputs, self.fail_calc, limit)

@@ -18,7 +18,7 @@ from dq_location.sql.dialects.names import SESSION_WORDS
 from dq_location.sql.origins import Origins, Slot
 from dq_location.sql.parse import Untranslatable, to_duckdb
 from dq_location.sql.portable import portable, qualifiers
-from dq_location.sql.usage import Usage, Use, usage_of
+from dq_location.sql.usage import Usage, Use, sees_only_nulls, usage_of
 from dq_location.twin.tables import Tables, project
 
 # A dataset's id and one of its columns.
@@ -34,7 +34,8 @@ class Compiled(Struct, frozen=True):
     usage: Usage
     named_tables: tuple[str, ...]
     reads_clock: bool
-    blind_spots: BlindSpots
+    blind_spots: BlindSpots = BlindSpots()
+    sees_only_nulls: bool = False
 
 
 class Program(Struct, frozen=True):
@@ -49,6 +50,7 @@ class Program(Struct, frozen=True):
     passed_on: Mapping[str, Place]
     reads_clock: bool
     blind_spots: BlindSpots
+    sees_only_nulls: bool
 
     def inputs(self, tables: Tables) -> tuple[Table, ...]:
         """The tables as the SQL sees them: only its columns, so that no other column tells two runs apart."""
@@ -123,6 +125,7 @@ def named(compiled: Compiled, datasets: tuple[str, ...], real: Mapping[str, str]
         passed_on={real.get(name, name): places[slot] for name, slot in usage.passed_on.items()},
         reads_clock=compiled.reads_clock,
         blind_spots=compiled.blind_spots,
+        sees_only_nulls=compiled.sees_only_nulls,
     )
 
 
@@ -138,7 +141,8 @@ def _compile(
         tree, named_tables, reads_clock = portable(text, dialect, names)
         origins = traced(tree, known)
         usage = usage_of(tree, origins, wanted)
-        return Compiled(to_duckdb(tree), usage, named_tables, reads_clock, blind_spots(tree, origins))
+        spots = blind_spots(tree, origins)
+        return Compiled(to_duckdb(tree), usage, named_tables, reads_clock, spots, sees_only_nulls(tree))
     except Untranslatable as error:
         return str(error)
     except RecursionError:

@@ -16,6 +16,7 @@ from dq_location.machine import MachineFault, note
 from dq_location.memory import peak_bytes
 from dq_location.model.query import relation
 from dq_location.model.table import Cell, Table
+from dq_location.model.values import replace
 from dq_location.sql.text import literal
 from dq_location.twin.cells import varying_sql
 from dq_location.twin.functions import FUNCTIONS
@@ -29,6 +30,8 @@ MAX_RESULT_ROWS = 2000
 _ROOMY_BYTES = 900_000_000
 _SPARE_CHARACTERS = 200_000
 _CELLS_SPELLED_OUT = 2500
+# The last column is there only for its type, which has the names and types of the others.
+_AS_TEXT = "select cast(columns(*) as varchar), case when false then dq_result end from"
 
 # These passes add operators or analysis that pay only on large tables. A pattern, since versions differ.
 _NEEDLESS_OPTIMIZERS = (
@@ -79,7 +82,7 @@ _BAD_VALUES = (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.
 
 def scalar(sql: str, tables: Sequence[Table] = ()) -> Any:
     """The single value of a query over the numbered relations."""
-    rows = _raised(_remembered_value(sql, tuple(tables)))[2]
+    rows = _raised(_remembered_value(sql, tuple(tables))).rows
     if len(rows) != 1:
         raise SqlFailed(f"expected one row and got {len(rows)}")
     return rows[0][0]
@@ -92,17 +95,14 @@ def constant(expression: str) -> Cell:
 
 def select(sql: str, tables: Sequence[Table]) -> Table:
     """The result of a query over the numbered relations, as a table that can be read again."""
-    # The first half of the columns is there only for its names and types.
-    both = "case when false then columns(*) end, cast(columns(*) as varchar)"
-    limited = f"select {both} from ({sql}) as result limit {MAX_RESULT_ROWS + 1}"
-    columns, types, rows = _raised(_remembered_table(limited, tuple(tables)))
-    if len(rows) > MAX_RESULT_ROWS:
+    table = _raised(
+        _remembered_table(f"{_AS_TEXT} ({sql}) as dq_result limit {MAX_RESULT_ROWS + 1}", tuple(tables))
+    )
+    if len(table.rows) > MAX_RESULT_ROWS:
         raise TooLarge(f"the result has more than {MAX_RESULT_ROWS:,} rows")
-    half = len(columns) // 2
-    return Table(columns[half:], types[:half], tuple([row[half:] for row in rows]))
+    return table
 
 
-_Result = tuple[tuple[str, ...], tuple[str, ...], tuple[tuple[Any, ...], ...]]
 # A query, and its tables without their rows.
 _Shaped = tuple[str, tuple[Table, ...]]
 
@@ -115,10 +115,10 @@ class _Error(NamedTuple):
     crashed: bool = False
 
 
-_Outcome = _Result | _Error | MachineFault
+_Outcome = Table | _Error | MachineFault
 
 
-def _raised(result: _Outcome) -> _Result:
+def _raised(result: _Outcome) -> Table:
     if isinstance(result, MachineFault):
         note(result)
         raise TooCostly(result.reason)
@@ -196,17 +196,24 @@ class _Plan:
         query = f"with {', '.join(relations)} {sql}"
         self.size, self._lock, self._cursor = len(query), Lock(), database.cursor()
         self._cursor.execute(f"prepare plan as {query}")
+        self._heading = cache(partial(_heading, sql, self._cursor))
 
-    def run(self, tables: tuple[Table, ...]) -> _Result:
+    def run(self, tables: tuple[Table, ...]) -> Table:
         rows = [literal(msgspec.json.encode(table.rows).decode()) for table in tables]
         with self._lock:
-            return _fetched(self._cursor.execute(f"execute plan({', '.join(rows)})"))
+            return _filled(
+                self._cursor.execute(f"execute plan({', '.join(rows)})").fetchall(), self._heading()
+            )
 
 
-def _fetched(cursor: duckdb.DuckDBPyConnection) -> _Result:
-    rows, description = tuple(cursor.fetchall()), cursor.description or []
-    types = [str(column[1]) for column in description]
-    return tuple([column[0].lower() for column in description]), tuple(types), rows
+def _heading(sql: str, cursor: duckdb.DuckDBPyConnection) -> Table:
+    """The columns of a query that has just run. A single value needs none."""
+    columns = cursor.description[-1][1].children if sql.startswith(_AS_TEXT) else []
+    return Table(tuple([name.lower() for name, _ in columns]), tuple([str(kind) for _, kind in columns]))
+
+
+def _filled(rows: list[tuple[Any, ...]], heading: Table) -> Table:
+    return replace(heading, rows=tuple([row[:-1] for row in rows] if heading.columns else rows))
 
 
 class _Database:
@@ -225,9 +232,10 @@ class _Database:
         self._spare: deque[_Shaped] = deque()
         self._characters, self._lock = 0, Lock()
 
-    def execute(self, sql: str, tables: tuple[Table, ...]) -> _Result:
+    def execute(self, sql: str, tables: tuple[Table, ...]) -> Table:
         if not tables:
-            return _fetched(self._duckdb.cursor().execute(sql))
+            cursor = self._duckdb.cursor().execute(sql)
+            return _filled(cursor.fetchall(), _heading(sql, cursor))
         tables = tuple(map(_spelled_out, tables))
         key = sql, tuple([Table(table.columns, table.types, (), table.bulk) for table in tables])
         with suppress(duckdb.OutOfMemoryException):

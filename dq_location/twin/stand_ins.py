@@ -1,8 +1,8 @@
 """Writes the planned row sets out as the rows of a source, or of a model that could not be built."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from msgspec import Struct
 
@@ -73,6 +73,7 @@ class StandIns:
             row_set.wanted if goals == row_set.goals else _united(goals)
             for row_set, goals in zip(plan.row_sets, self._goals, strict=True)
         ]
+        self._asked = set(plan.usual).union(*self._wanted)
         self._tables, self._seed_row, self._samples = (
             cache(self._reached),
             cache(self._pick),
@@ -88,25 +89,25 @@ class StandIns:
 
     def rows(self, dataset: str, columns: Sequence[str]) -> Iterator[Row]:
         """What each row set would hold there."""
-        places = [((dataset, it), self._plan.layout.type_of((dataset, it))) for it in columns]
-        for position in range(len(self._goals)):
-            yield tuple([self._cell(place, type_name, position) for place, type_name in places])
+        return self._rows(dataset, columns, range(len(self._goals)))
+
+    def _rows(self, dataset: str, columns: Iterable[str], positions: Sequence[int]) -> Iterator[Row]:
+        return zip(*(self._cells((dataset, column), positions) for column in columns), strict=True)
 
     def _table(self, dataset: str) -> Table:
         if dataset in self._plan.seeds:
             return self._samples()[dataset]
-        columns = self._plan.layout.columns.get(dataset) or {ROW_MARKER: Family.INTEGER.value}
-        rows = [
-            tuple(
-                [self._cell((dataset, column), type_name, position) for column, type_name in columns.items()]
-            )
-            for position in range(len(self._goals))
-            if self._holds(position, dataset)
-        ]
+        positions = [it for it in range(len(self._goals)) if self._holds(it, dataset)]
+        if not (columns := self._plan.layout.columns.get(dataset)):
+            numbers = tuple((nth(Family.INTEGER, it),) for it in positions)
+            return Table((ROW_MARKER,), (Family.INTEGER.value,), numbers)
         table = Table(tuple(columns), tuple(columns.values()))
-        for key in (*self._plan.keys.get(dataset, ()), table.columns):
-            first = {tuple(cells_of(table, row, key).values()) or row: row for row in reversed(rows)}
-            rows = [row for row in dict.fromkeys(rows) if row in first.values()]
+        rows = list(dict.fromkeys(self._rows(dataset, columns, positions)))
+        for key in self._plan.keys.get(dataset, ()):
+            first: dict[Row, Row] = {}
+            for row in rows:
+                first.setdefault(tuple(cells_of(table, row, key).values()) or row, row)
+            rows = list(first.values())
         return Table(table.columns, table.types, tuple(rows))
 
     def _holds(self, position: int, dataset: str) -> bool:
@@ -120,27 +121,33 @@ class StandIns:
         needed = set[str]().union(*(goal.tables for goal in self._goals[position]))
         return needed | reach(needed, self._plan.lookups)
 
-    def _cell(self, place: Place, type_name: str, position: int) -> Cell:
-        plan = self._plan
+    def _cells(self, place: Place, positions: Sequence[int]) -> list[Cell]:
+        plan, type_name = self._plan, self._plan.layout.type_of(place)
         # A model's column holds what its root does, unless something is asked of the column itself.
         leaders = dict.fromkeys(map(self._leader, (place, plan.lineage.roots(place)[0])))
-        if seed := next((plan.seeded[it] for it in leaders if it in plan.seeded), None):
-            cell = self._seed_row(seed[0], position)[plan.seeds[seed[0]].columns.index(seed[1])]
-            if fits(type_name, cell) and not self._outnumbers(position, seed):
-                return cell
-        own = next(filter(None, (self._predicates(it, position) for it in leaders)), _NOTHING)
+        seed = next((plan.seeded[it] for it in leaders if it in plan.seeded), None)
         solved = next((plan.solved[it] for it in leaders if it in plan.solved), None)
-        if solved and all(predicate.holds(solved[position % len(solved)]) for predicate in own):
-            return solved[position % len(solved)]
+        computed = next((plan.computed[it] for it in leaders if it in plan.computed), None)
         allowed = _NOTHING.union(*(plan.allowed.get(it, ()) for it in leaders))
-        computed = next((plan.computed[it][position] for it in leaders if it in plan.computed), None)
-        if computed and fits(type_name, computed) and all(it.holds(computed) for it in own | allowed):
-            return computed
         formats = self._constants(place).union(*(plan.formats.get(it, ()) for it in leaders))
-        for predicates in filter(None, (own | allowed | formats, own | allowed, own)):
-            if chosen := choose(type_name, predicates, position):
-                return chosen[0]
-        return nth(type_name, position)
+        asked = [it for it in leaders if it in self._asked]
+
+        def cell(position: int) -> Cell:
+            if seed:
+                seeded = self._seed_row(seed[0], position)[plan.seeds[seed[0]].columns.index(seed[1])]
+                if fits(type_name, seeded) and not self._outnumbers(position, seed):
+                    return seeded
+            own = _NOTHING
+            for leader in asked:
+                own = own or self._predicates(leader, position)
+            if solved and all(predicate.holds(solved[position % len(solved)]) for predicate in own):
+                return solved[position % len(solved)]
+            learned = computed[position] if computed else None
+            if learned and fits(type_name, learned) and all(it.holds(learned) for it in own | allowed):
+                return learned
+            return _meeting(type_name, own, allowed, formats, position)
+
+        return list(map(cell, positions))
 
     def _constants(self, place: Place) -> Predicates:
         """A bridge holds what its model would, where the SQL spells that out."""
@@ -171,6 +178,17 @@ class StandIns:
         return sampled(seeds, self._leader, lambda seed: [self._seed_row(seed, it) for it in positions])
 
 
+@lru_cache(maxsize=65536)
+def _meeting(
+    type_name: str, own: Predicates, allowed: Predicates, formats: Predicates, position: int
+) -> Cell:
+    """A value that meets them all, or else the more important."""
+    for predicates in filter(None, (own | allowed | formats, own | allowed, own)):
+        if chosen := choose(type_name, predicates, position):
+            return chosen[0]
+    return nth(type_name, position)
+
+
 def _fitting(rows: Sequence[Row], wishes: Sequence[Predicates]) -> Sequence[Row]:
     for index, predicates in enumerate(wishes):
         if predicates:
@@ -181,5 +199,7 @@ def _fitting(rows: Sequence[Row], wishes: Sequence[Predicates]) -> Sequence[Row]
 def _united(goals: Sequence[Goal]) -> Wanted:
     wanted: Wanted = {}
     for goal in goals:
-        wanted |= {place: wanted.get(place, _NOTHING) | own for place, own in goal.wanted.items()}
+        for place, own in goal.wanted.items():
+            if (held := wanted.setdefault(place, own)) is not own and not own <= held:
+                wanted[place] = held | own
     return wanted

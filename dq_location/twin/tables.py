@@ -23,6 +23,7 @@ Cells = Mapping[str, Cell]
 
 # The only column of a table whose columns no query names.
 ROW_MARKER = "dq_row"
+_PRESENT: Row = ("1",)
 
 
 def size(table: Table) -> int:
@@ -107,25 +108,17 @@ def resized(table: Table, count: int) -> Table:
 
 def project(table: Table, names: Names) -> Table:
     """Only the columns named, as (its name, its new name), that the table has. A nested value stays whole."""
-    indexes, columns = _projection(table.columns, names)
-    if not indexes:
-        bulk = tuple(Bulk(("1",), bulk.count) for bulk in table.bulk)
-        return Table((ROW_MARKER,), ("BIGINT",), (("1",),) * len(table.rows), bulk)
-    picked = map(itemgetter(*indexes), table.rows)
-    renamed = list(zip(indexes, columns, strict=True)) if table.bulk else []
-    return Table(
-        columns,
-        tuple([table.types[index] for index in indexes]),
-        tuple(picked if len(indexes) > 1 else zip(picked, strict=True)),
-        tuple(
-            Bulk(
-                tuple(bulk.row[index] for index in indexes),
-                bulk.count,
-                tuple(new for index, new in renamed if table.columns[index] in bulk.varying),
-            )
-            for bulk in table.bulk
-        ),
-    )
+    return _projection(table.columns, table.types, names)(table)
+
+
+def nulls_of(table: Table) -> Table:
+    """A table of one plain column with as many NULLs and as many other values, which are all the same."""
+    if len(table.columns) != 1 or "." in table.columns[0]:
+        return table
+    nulls = table.rows.count((None,))
+    rows = ((None,),) * nulls + (_PRESENT,) * (len(table.rows) - nulls)
+    bulk = [Bulk(it.row if it.row == (None,) and not it.varying else _PRESENT, it.count) for it in table.bulk]
+    return Table(table.columns, ("BIGINT",), rows, tuple(bulk))
 
 
 def unrenamed(columns: Iterable[str]) -> Names:
@@ -133,11 +126,29 @@ def unrenamed(columns: Iterable[str]) -> Names:
 
 
 @lru_cache(maxsize=32768)
-def _projection(columns: tuple[str, ...], names: Names) -> tuple[tuple[int, ...], tuple[str, ...]]:
+def _projection(columns: tuple[str, ...], types: tuple[str, ...], names: Names) -> Callable[[Table], Table]:
     parts = parts_of(columns)
     wholes = dict.fromkeys((steps(old)[0], steps(new)[0]) for old, new in names)
     kept = [(at, new + columns[at][len(old) :]) for old, new in wholes for at in parts.get(old, ())]
-    return tuple(at for at, _ in kept), tuple(name for _, name in kept)
+    if not kept:
+        return _markers
+    new_columns, new_types = tuple(name for _, name in kept), tuple(types[at] for at, _ in kept)
+    indexes = [at for at, _ in kept]
+    # With one index, `itemgetter` would give the cell and not a row.
+    picked: Callable[[Row], Row]
+    picked = itemgetter(*indexes) if len(kept) > 1 else itemgetter(slice(indexes[0], indexes[0] + 1))
+
+    def of_bulk(bulk: Bulk) -> Bulk:
+        return Bulk(
+            picked(bulk.row), bulk.count, tuple(new for at, new in kept if columns[at] in bulk.varying)
+        )
+
+    return lambda it: Table(new_columns, new_types, tuple(map(picked, it.rows)), tuple(map(of_bulk, it.bulk)))
+
+
+def _markers(table: Table) -> Table:
+    bulk = tuple(Bulk(_PRESENT, bulk.count) for bulk in table.bulk)
+    return Table((ROW_MARKER,), ("BIGINT",), (_PRESENT,) * len(table.rows), bulk)
 
 
 @lru_cache(maxsize=4096)
