@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import lru_cache, partial
 from operator import itemgetter
+from typing import Any
 
 import msgspec
 
@@ -133,10 +134,9 @@ def _projection(columns: tuple[str, ...], types: tuple[str, ...], names: Names) 
     if not kept:
         return _markers
     new_columns, new_types = tuple(name for _, name in kept), tuple(types[at] for at, _ in kept)
-    indexes = [at for at, _ in kept]
     # With one index, `itemgetter` would give the cell and not a row.
-    picked: Callable[[Row], Row]
-    picked = itemgetter(*indexes) if len(kept) > 1 else itemgetter(slice(indexes[0], indexes[0] + 1))
+    indexes: list[Any] = [at for at, _ in kept] if len(kept) > 1 else [slice(kept[0][0], kept[0][0] + 1)]
+    picked = itemgetter(*indexes)
 
     def of_bulk(bulk: Bulk) -> Bulk:
         return Bulk(
