@@ -13,14 +13,15 @@ import pickle
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from dq_location.cache import save
 from dq_location.machine import note, watching
-from dq_location.memory import tidily
+from dq_location.memory import collecting_after
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,13 +29,14 @@ Result = TypeVar("Result")
 MAX_CORES = 8
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-_in_worker = False
+# Whether other processes have the other cores.
+_sharing = False
 
 
 def cores() -> int:
     """How many cores this process may use."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return 1 if _in_worker else min(allowed or 1, MAX_CORES)
+    return 1 if _sharing else min(allowed or 1, MAX_CORES)
 
 
 def spread(
@@ -53,7 +55,7 @@ def under_way(
 
     This process starts from the front when the results are asked for, and goes on until they meet.
     """
-    sharing, work = min(cores(), len(items) // per_worker), tidily(work)
+    sharing, work = min(cores(), len(items) // per_worker), collecting_after(work)
     if sharing < 2:
         yield map(work, items)
         return
@@ -77,15 +79,21 @@ def under_way(
         yield from_the_front()
 
 
-def threaded(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def threaded(
+    work: Callable[[Item], Result], items: Sequence[Item], effort: Callable[[Item], int] = lambda _: 0
+) -> list[Result]:
     """`map(work, items)` for work that is mostly DuckDB's, which lets other threads run."""
     count = min(cores(), len(items))
     if count < 2:
         return list(map(work, items))
+    # With the longest first, no core is left to wait for another.
+    order = sorted(range(len(items)), key=lambda at: -effort(items[at]))
     # The threads end before the next fork.
     pool = ThreadPoolExecutor(count)
     try:
-        return list(pool.map(work, items))
+        started = {at: pool.submit(work, items[at]) for at in order}
+        wait(started.values(), return_when=FIRST_EXCEPTION)
+        return [started[at].result() for at in range(len(items))]
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -98,6 +106,53 @@ def meanwhile(work: Callable[[], Result], *, worth_a_fork: bool) -> Iterator[Cal
         return
     with _forked(lambda: [work()]) as results:
         yield cache(lambda: (results() or [work()])[0])
+
+
+class _MemberLost(Exception):
+    """A member of a team has died or raised an error."""
+
+
+class Team:
+    """As one of its members sees it. All run the same code, each on its own share of the work."""
+
+    def __init__(self, member: int = 0, size: int = 1, links: Sequence[Connection] = ()) -> None:
+        self.member, self.size, self._links = member, size, links
+
+    def gather(self, value: Item) -> list[Item]:
+        """Every member's value, once all have come to the same call."""
+        try:
+            if self.member:
+                self._links[0].send(value)
+                return list(self._links[0].recv())
+            values = [value, *(link.recv() for link in self._links)]
+            for link in self._links:
+                link.send(values)
+            return values
+        except (EOFError, OSError) as error:
+            raise _MemberLost from error
+
+
+def as_a_team(work: Callable[[Team], Result], size: int) -> list[Result]:
+    """Each member's result, for work that is done in steps and must agree on the next."""
+    global _sharing
+    if (size := min(size, cores())) > 1:
+        with suppress(_MemberLost), ExitStack() as stack:
+            links, workers = [], []
+            for member in range(1, size):
+                ours, theirs = multiprocessing.Pipe()
+                links.append(stack.enter_context(ours))
+                with theirs:
+                    workers.append(
+                        stack.enter_context(_forked(partial(map, work, [Team(member, size, [theirs])])))
+                    )
+            _sharing = True
+            try:
+                own = work(Team(0, size, links))
+            finally:
+                _sharing = False
+            if len(results := [own, *(it for delivered in workers for it in delivered())]) == size:
+                return results
+    return [work(Team())]
 
 
 @contextmanager
@@ -128,7 +183,6 @@ def _forked(produce: Callable[[], Iterable[Any]]) -> Iterator[Callable[[], list[
 
     worker = multiprocessing.get_context("fork").Process(target=send)
     save()
-    gc.collect(1)
     with inbox, ExitStack() as stack:
         with outbox, _endings_held_back():
             worker.start()
@@ -149,8 +203,8 @@ def _endings_held_back() -> Iterator[None]:
 
 def _become_worker() -> None:
     """A worker forks no further, ends quietly on a signal, and does not outlive a parent that is killed."""
-    global _in_worker
-    _in_worker = True
+    global _sharing
+    _sharing = True
     # A collection writes to each object that it looks at, which would copy the parent's pages.
     gc.freeze()
 

@@ -1,6 +1,6 @@
 import weakref
 
-from dq_location.memory import rare_collections, tidily
+from dq_location.memory import collecting_after, rare_collections
 
 
 class Node:
@@ -10,5 +10,5 @@ class Node:
 
 def test_a_tree_that_outlives_a_collection_is_still_freed_with_its_work():
     with rare_collections():
-        tree = tidily(lambda size: weakref.ref(Node(size)))(300_000)
+        tree = collecting_after(lambda size: weakref.ref(Node(size)))(300_000)
         assert tree() is None

@@ -1,6 +1,5 @@
 """One audit: files, model, a proof for every test, claims, their own proofs, findings."""
 
-import gc
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from dq_location.audit.unjudged import minding_the_machine
 from dq_location.facts.execution import executions_of
 from dq_location.facts.index import Facts
 from dq_location.facts.scored import scored_incidents
+from dq_location.memory import collect_everything
 from dq_location.model.audit import Audit, Mutants
 from dq_location.model.claim import Claim
 from dq_location.model.evidence import Evidence
@@ -75,8 +75,8 @@ def read(tree: Tree, options: Options) -> Repository:
     options.progress("Reading", 0, 1)
     repository = read_repository(tree, options.policy, static=options.static)
     if len(repository.datasets) > _DATASETS_WORTH_A_COLLECTION:
-        # Half of what reading built is garbage now, and too old for Python to look at it again soon.
-        gc.collect()
+        # Half of what reading built is garbage now.
+        collect_everything()
     return repository
 
 
@@ -184,7 +184,8 @@ def shapes_under_way(
 def shapes_that_hold(shapes: Mapping[str, Shape], before: Repository, after: Repository) -> dict[str, Shape]:
     """Those of the models whose SQL is the same in both."""
     old, new = before.datasets, after.datasets
-    return {name: shapes[name] for name in shapes if name in new and new[name].query == old[name].query}
+    same = (name for name in shapes if name in new and new[name].query == old[name].query)
+    return {name: shapes[name] for name in same if new[name].increment.value == old[name].increment.value}
 
 
 def models_to_mutate(repository: Repository, options: Options) -> frozenset[str]:

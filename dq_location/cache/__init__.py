@@ -29,6 +29,11 @@ def opened(folder: Path | None) -> Iterator[None]:
         _store = outer
 
 
+def is_open() -> bool:
+    """For inputs that take a while to gather."""
+    return _store is not None
+
+
 def save() -> None:
     """Writes what is new, and lets go of the file. A process does so before it forks, and before it ends."""
     if _store:

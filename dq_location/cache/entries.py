@@ -16,14 +16,22 @@ from enum import Enum
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
+Kind = TypeVar("Kind", bound=type)
+
 _PACKAGE = Path(__file__).parents[1]
 # Their versions can change a result.
-_LIBRARIES = ("duckdb", "jinja2", "sqlglot")
-_PLAIN_VALUES = (datetime.date, datetime.datetime, datetime.time, datetime.timedelta, decimal.Decimal)
+_LIBRARIES = ("duckdb", "jinja2", "pyyaml", "sqlglot")
+_PLAIN_VALUES: set[type] = {
+    datetime.date,
+    datetime.datetime,
+    datetime.time,
+    datetime.timedelta,
+    decimal.Decimal,
+}
 _SIGNATURE_BYTES = 16
 # Setting zlib up takes longer than all else that is done to a small entry.
 _WORTH_COMPRESSING = 1000
@@ -46,8 +54,7 @@ class Entry:
         self.name = hashlib.sha256(self._key).digest()[:16]
 
     def sealed(self, value: object) -> bytes:
-        _Pickler(pickled := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-        plain = pickled.getvalue()
+        plain = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         plain = zlib.compress(plain, 1) if len(plain) > _WORTH_COMPRESSING else plain
         return (signature := self._signature(plain)) + self._ciphered(plain, signature)
 
@@ -81,22 +88,29 @@ def code_version() -> bytes:
     return digest.digest()
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, obj: object) -> Any:
-        # Some versions of Python would look the member up with `getattr`.
-        return (type(obj), (obj.value,)) if isinstance(obj, Enum) else NotImplemented
+def storable(kind: Kind) -> Kind:
+    """Marks a class whose instances hold nothing but data, so that an entry may hold them."""
+    _PLAIN_VALUES.add(kind)
+    return kind
 
 
 class _Unpickler(pickle.Unpickler):
     """Imports nothing, and can call nothing but the constructors of plain values."""
 
-    def find_class(self, module: str, name: str) -> type:
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("builtins", "getattr"):
+            return _member
         found = vars(sys.modules[module]).get(name)
         if isinstance(found, type) and (found in _PLAIN_VALUES or _is_our_value(found)):
             return found
         raise pickle.UnpicklingError(f"{module}.{name} is not a plain value")
 
 
+def _member(kind: type[Enum], name: str) -> Enum:
+    """Some versions of Python pickle a member of an enum as a call of `getattr`."""
+    return kind.__members__[name]
+
+
 def _is_our_value(kind: type) -> bool:
-    plain = dataclasses.is_dataclass(kind) or issubclass(kind, msgspec.Struct | Enum | tuple)
+    plain = issubclass(kind, msgspec.Struct | Enum | tuple) or dataclasses.is_dataclass(kind)
     return plain and kind.__module__.startswith(f"{_PACKAGE.name}.")

@@ -71,8 +71,8 @@ def main() -> None:
     sys.unraisablehook = _interrupt_again
     with rare_collections():
         code = _run()
-        # Spares the last collection, which would walk all the audit's objects once more.
-        gc.freeze()
+    # Spares the last collection, which would walk all the audit's objects once more.
+    gc.freeze()
     drop_unwritten()
     sys.exit(code)
 

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Consumer, Dataset, Framework
@@ -47,7 +48,7 @@ class Problem(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         # A parser's complaint quotes its input, and goes on to logs and to Dagster's metadata.
-        object.__setattr__(self, "message", masked(self.message))
+        force_setattr(self, "message", masked(self.message))
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,12 @@ class Repository:
             for dataset in test.reads:
                 tests[dataset].append(test)
         return tests
+
+
+def reacher(edges: Mapping[str, Sequence[str]]) -> Callable[[Iterable[str]], frozenset[str]]:
+    """`reach` for edges that are searched from the same places again and again."""
+    search = lru_cache(maxsize=1024)(lambda start: frozenset(reach(start, edges)))
+    return lambda start: search(frozenset(start))
 
 
 def reach(start: Iterable[str], edges: Mapping[str, Sequence[str]]) -> set[str]:

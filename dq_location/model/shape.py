@@ -87,6 +87,10 @@ class Shape(Struct, frozen=True):
     drivers: tuple[str, ...] = ()
     # It reads no table at all: its rows are written in its SQL.
     literal: bool = False
+    # It has no parent, and names a table outright.
+    names_tables: bool = False
+    # The SQL of its later runs returns no row, whatever its inputs hold.
+    loads_nothing: bool = False
     # Parents without whose rows there is no output.
     needs: frozenset[str] = frozenset()
     # Parents whose repeated row, if it reaches the output, is repeated there.

@@ -1,6 +1,7 @@
 """The audited files. Every reader goes through here, so nothing outside the root is ever opened."""
 
 import codecs
+import hashlib
 import os
 import posixpath
 import re
@@ -108,6 +109,18 @@ class Tree:
                 return file.read(min(size, os.fstat(file.fileno()).st_size))
         except OSError as error:
             raise Unreadable(Span(path), f"the file cannot be read: {error.strerror}") from error
+
+    def digest(self, path: str) -> bytes:
+        """Differs whenever what is read from the file does."""
+        try:
+            content = (
+                ascii(self.overlay[path]).encode()
+                if path in self.overlay
+                else self.head(path, MAX_FILE_BYTES + 1)
+            )
+        except Unreadable as error:
+            return error.problem.message.encode()
+        return hashlib.sha256(content).digest() + bytes([path in self.overlay])
 
     def patched(self, contents: Mapping[str, str]) -> "Tree":
         return replace(self, overlay={**self.overlay, **contents})

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from dq_location.cache.entries import storable
 from dq_location.model.span import Span
 from dq_location.readers.tree import Tree, Unreadable
 
@@ -20,6 +21,7 @@ CHARACTERS_PER_NODE = 10
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}", re.IGNORECASE)
 
 
+@storable
 class Map(dict[Any, Any]):
     __slots__ = ("aliases", "file", "line", "lines", "repeated")
 
@@ -50,6 +52,7 @@ class Map(dict[Any, Any]):
         return value if isinstance(value, Seq) else Seq(self.file, self.lines.get(key, self.line))
 
 
+@storable
 class Seq(list[Any]):
     __slots__ = ("aliases", "file", "line", "lines")
 
@@ -69,6 +72,7 @@ class Seq(list[Any]):
         return [item for item in self if isinstance(item, Map)]
 
 
+@storable
 class Block(str):
     """A `|` or `>` scalar. Its text starts on `line`, the one after its key."""
 

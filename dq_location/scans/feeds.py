@@ -12,7 +12,6 @@ from dq_location.model.ground import Ground, Point, declared, hint
 from dq_location.model.job import Runs
 from dq_location.model.span import Location
 from dq_location.scans.runners import production_of
-from dq_location.sql.analysis.emptiness import returns_no_row
 
 
 def in_use(facts: Facts, *kinds: DatasetKind) -> Iterator[Dataset]:
@@ -134,6 +133,6 @@ def _looks_for_rows(dataset: Dataset, facts: Facts) -> bool:
     """An incremental model that reads nothing only makes a table, for a hook or a program to fill."""
     if not facts.incremental(dataset.id) or hints.looks_at_rest(dataset):
         return False
-    if increment := dataset.increment.value:
-        return not returns_no_row(increment)
+    if dataset.increment.value:
+        return not facts.shape(dataset.id).loads_nothing
     return bool(dataset.parents or facts.shape(dataset.id).unreadable)

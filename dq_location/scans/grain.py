@@ -23,7 +23,6 @@ from dq_location.scans.groups import Groups
 from dq_location.scans.keys import Grain, appends, declared_grain, guessed_key, known_grain, namesake_key
 from dq_location.scans.mandatory import optional
 from dq_location.scans.rule import Propose, cite, entry_of, folder_of, listed
-from dq_location.sql.traits import traits_of
 
 
 def untested_grain(facts: Facts, propose: Propose) -> Iterator[Claim]:
@@ -322,15 +321,17 @@ def _with_guess(dataset: Dataset, facts: Facts, propose: Propose) -> Claim:
         remedies=_key_tests(dataset, (guess,) if guess else (), facts),
         grounds=[
             _guess(dataset, guess),
-            *([derived(Point.RULED_OUT, f"{dataset.name} reads no table")] if _is_generated(dataset) else ()),
+            *(
+                [derived(Point.RULED_OUT, f"{dataset.name} reads no table")]
+                if _is_generated(dataset, facts)
+                else ()
+            ),
         ],
     )
 
 
-def _is_generated(dataset: Dataset) -> bool:
-    return (
-        bool(dataset.query) and not dataset.parents and not ((it := traits_of(dataset.query)) and it.tables)
-    )
+def _is_generated(dataset: Dataset, facts: Facts) -> bool:
+    return bool(dataset.query) and not dataset.parents and not facts.shape(dataset.id).names_tables
 
 
 def _guess(dataset: Dataset, guess: str | None) -> Ground:

@@ -22,8 +22,12 @@ def described_as_mandatory(dataset: Dataset, column: str) -> Location | None:
         return column_entry(dataset, column, "described as mandatory")
     if statements.says_optional(text) or not dataset.description:
         return None
-    noun = re.escape(re.sub(r"_(?:id|key|fk|code)$", "", column).replace("_", " "))
-    rule = rf"\b(?:every|each) [\w ]+? (?:has|have|belongs? to|by) (?:exactly )?(?:an?|one) {noun}\b"
+    noun = re.sub(r"_(?:id|key|fk|code)$", "", column).replace("_", " ")
+    if noun not in dataset.description.lower():
+        return None
+    rule = (
+        rf"\b(?:every|each) [\w ]+? (?:has|have|belongs? to|by) (?:exactly )?(?:an?|one) {re.escape(noun)}\b"
+    )
     phrase = re.search(rule, dataset.description.lower())
     return entry_of(dataset, f'described as "{phrase[0]}"') if phrase else None
 

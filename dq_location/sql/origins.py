@@ -24,6 +24,11 @@ _Source = exp.Table | Scope
 _MAX_STARS = 20
 
 
+class _SelectList(NamedTuple):
+    by_name: dict[str, list[exp.Expr]]
+    stars: list[exp.Expr]
+
+
 class Origins:
     """An unqualified column goes to a source known to have it, or else to the first that could."""
 
@@ -41,6 +46,8 @@ class Origins:
         self._scope_of = {id(scope.expression): scope for scope in self.scopes}
         self._of_column: dict[int, tuple[list[Origin], list[str]]] = {}
         self._of_output: dict[tuple[int, str, bool], list[Origin]] = {}
+        self._lists: dict[int, _SelectList] = {}
+        self._around: dict[int, tuple[Scope, ...]] = {}
 
     def of(self, column: exp.Column) -> list[Origin]:
         origins, path = self.with_path(column)
@@ -110,7 +117,7 @@ class Origins:
 
     def _trace(self, column: exp.Column) -> tuple[list[Origin], list[str]]:
         parts = [part.name for part in column.parts]
-        scopes = list(self._enclosing(column))
+        scopes = self._enclosing(column)
         for scope in scopes:
             if len(parts) > 1 and parts[0] in self.sources(scope):
                 source = self.sources(scope)[parts[0]]
@@ -125,7 +132,7 @@ class Origins:
                 n: s for n, s in self.sources(scope).items() if not unnest or s.expression is not unnest
             }
             sources = list(visible.values())
-            found = self._among(sources, parts[0], guess=False) or _alias(scope, column, parts[0])
+            found = self._among(sources, parts[0], guess=False) or self._alias(scope, column, parts[0])
             if not found and scope.set_operation_scopes:
                 sources = [scope]
             # UNNEST(...) AS item names its element like a table.
@@ -135,12 +142,19 @@ class Origins:
                 return found, parts[1:]
         return [], []
 
-    def _enclosing(self, node: exp.Expr) -> Iterator[Scope]:
-        while node.parent is not None:
+    def _enclosing(self, node: exp.Expr) -> tuple[Scope, ...]:
+        """The innermost first."""
+        below = []
+        while id(node) not in self._around and node.parent is not None:
+            below.append(node)
+            node = node.parent
+        scopes = self._around.get(id(node), ())
+        for inner in reversed(below):
+            own = isinstance(node, exp.Select | exp.SetOperation) and self._scope_of.get(id(node))
             # A CTE does not see the tables of the query that it belongs to.
-            hidden, node = isinstance(node, exp.With), node.parent
-            if not hidden and id(node) in self._scope_of and isinstance(node, exp.Select | exp.SetOperation):
-                yield self._scope_of[id(node)]
+            scopes = (own, *scopes) if own and not isinstance(inner, exp.With) else scopes
+            self._around[id(inner)], node = scopes, inner
+        return scopes
 
     def _among(self, sources: list[_Source], name: str, *, guess: bool) -> list[Origin]:
         for source in sources:
@@ -161,14 +175,20 @@ class Origins:
             return [origin for side in sides for origin in side] if sides[0] else []
         if not isinstance(query, exp.Select):
             return []
-        for projection in query.expressions:
-            if projection.alias_or_name == name:
-                return [projection.unalias()]
+        if named := self._select_list(query).by_name.get(name):
+            return [named[0].unalias()]
         return self._among(list(self._starred(scope, name)), name, guess=guess)
+
+    def _select_list(self, select: exp.Expr) -> _SelectList:
+        if id(select) not in self._lists:
+            found = self._lists[id(select)] = _SelectList({}, [it for it in select.expressions if it.is_star])
+            for projection in select.expressions:
+                found.by_name.setdefault(projection.alias_or_name, []).append(projection)
+        return self._lists[id(select)]
 
     def _starred(self, scope: Scope, name: str = "") -> Iterator[_Source]:
         sources = self.sources(scope)
-        for projection in scope.expression.expressions:
+        for projection in self._select_list(scope.expression).stars:
             star = projection.this if isinstance(projection, exp.Column) else projection
             if not isinstance(star, exp.Star) or name in (c.name for c in star.args.get("except_") or ()):
                 continue
@@ -177,21 +197,20 @@ class Origins:
             elif projection.table in sources:
                 yield sources[projection.table]
 
-
-def _alias(scope: Scope, column: exp.Column, name: str) -> list[Origin]:
-    """The select's own alias that the column names: an earlier one, if it stands in the select list."""
-    if not isinstance(scope.expression, exp.Select):
-        return []
-    clause: exp.Expr = column
-    while clause.parent is not None and clause.parent is not scope.expression:
-        clause = clause.parent
-    if isinstance(clause, exp.Join | exp.From | exp.Lateral):
-        return []
-    for projection in scope.expression.expressions:
-        if projection is clause:
-            break
-        if isinstance(projection, exp.Alias) and projection.alias == name:
-            # In `f(a) AS a` the table has an `a` too, and that one wins.
-            shadowed = any(inner.name == name for inner in projection.find_all(exp.Column))
-            return [] if shadowed and not isinstance(clause, exp.Order) else [projection.this]
-    return []
+    def _alias(self, scope: Scope, column: exp.Column, name: str) -> list[Origin]:
+        """The select's own alias that the column names: an earlier one, if it stands in the select list."""
+        select = scope.expression
+        named = self._select_list(select).by_name.get(name, ()) if isinstance(select, exp.Select) else ()
+        if (alias := next((it for it in named if isinstance(it, exp.Alias)), None)) is None:
+            return []
+        clause: exp.Expr = column
+        while clause.parent is not None and clause.parent is not select:
+            clause = clause.parent
+        in_list = clause.parent is select and clause.arg_key == "expressions"
+        if isinstance(clause, exp.Join | exp.From | exp.Lateral) or (
+            in_list and (clause.index or 0) <= (alias.index or 0)
+        ):
+            return []
+        # In `f(a) AS a` the table has an `a` too, and that one wins.
+        shadowed = any(inner.name == name for inner in alias.find_all(exp.Column))
+        return [] if shadowed and not isinstance(clause, exp.Order) else [alias.this]

@@ -37,6 +37,8 @@ def json_steps(path: exp.Expr) -> list[str]:
 def assembled(parts: Iterable[tuple[list[str], str]]) -> list[tuple[str, str]]:
     """From (path, SQL) for each part, (name, SQL) for each whole value, in the order of their first parts."""
     listed = list(parts)
+    if all(len(path) == 1 for path, _ in listed) and len({path[0] for path, _ in listed}) == len(listed):
+        return [(path[0], sql) for path, sql in listed]
     order = {path[0]: index for index, (path, _) in reversed(list(enumerate(listed)))}
     grouped = groupby(sorted(listed, key=lambda part: order[part[0][0]]), key=lambda part: part[0][0])
     return [(name, _whole([(path[1:], sql) for path, sql in own])) for name, own in grouped]

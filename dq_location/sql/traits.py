@@ -43,17 +43,13 @@ def traits_of(query: Query | None) -> Traits | None:
     if query is None:
         return None
     try:
-        nodes = list(parse(query.text, query.dialect).walk())
+        tree = parse(query.text, query.dialect)
     except Untranslatable:
         return None
-
-    def names(kind: type[exp.Expr]) -> frozenset[str]:
-        return frozenset(node.alias_or_name.lower() for node in nodes if isinstance(node, kind))
-
-    tables = frozenset(node.name.lower() for node in nodes if isinstance(node, exp.Table))
+    nodes = list(tree.walk())
     return Traits(
-        columns=names(exp.Column),
-        tables=frozenset(it for it in tables - names(exp.CTE) if it and not RELATION.fullmatch(it)),
+        columns=frozenset(node.name.lower() for node in nodes if isinstance(node, exp.Column)),
+        tables=named_tables(tree),
         across_rows=any(isinstance(node, _ACROSS_ROWS) for node in nodes),
         takes_maximum=any(isinstance(node, exp.Max) for node in nodes),
         compares_values=any(isinstance(node, exp.Sum | exp.Except) for node in nodes),
@@ -65,6 +61,13 @@ def traits_of(query: Query | None) -> Traits | None:
             isinstance(node, exp.In) and {exp.true(), exp.false()} == set(node.expressions) for node in nodes
         ),
     )
+
+
+def named_tables(tree: exp.Expr) -> frozenset[str]:
+    found = list(tree.find_all(exp.Table, exp.CTE))
+    tables = {it.name.lower() for it in found if isinstance(it, exp.Table)}
+    tables -= {it.alias.lower() for it in found if isinstance(it, exp.CTE)}
+    return frozenset(it for it in tables if it and not RELATION.fullmatch(it))
 
 
 def skeleton_of(query: Query) -> str:

@@ -93,10 +93,9 @@ class Controls:
         return [test for test in tests if caught and self.counts(test) and not self._by_chance(test)]
 
     def untried(self, tests: Iterable[DataTest]) -> Iterator[Ground]:
-        fault = self._violation
+        fault, strict = self._violation, self._facts.once(_strict_tests)
         for test in tests:
-            strict = test.enabled and not test.advisory and not self._facts.weaknesses(test)
-            if strict and self.counts(test) and (fault is None or may_notice(test, fault)):
+            if test.id in strict and (fault is None or may_notice(test, fault)) and self.counts(test):
                 yield Ground(
                     Source.DERIVED,
                     Point.UNSETTLED,
@@ -192,6 +191,11 @@ class Controls:
         relied_on = self._suspect is not None and self._runs(self._suspect) is Runs.GATING
         unseen = relied_on and self._facts.evidence.executions[test.id].run is None
         return test.kind is not Kind.CONSTRAINT and (unseen or self._runs(test) in (Runs.NEVER, Runs.IGNORED))
+
+
+def _strict_tests(facts: Facts) -> set[str]:
+    tests = (execution.test for execution in facts.evidence.executions.values())
+    return {it.id for it in tests if it.enabled and not it.advisory and not facts.weaknesses(it)}
 
 
 def _guarded_downstream(facts: Facts) -> dict[tuple[FaultKind, str], list[tuple[Fault, DataTest]]]:

@@ -88,11 +88,11 @@ class Experiments:
         elif through and through[0].oracle is Oracle.LOGIC:
             yield Ground(Source.RAN, Point.HARM, f"no test notices this mistake: {through[0].planted}")
 
-    def unheard(self) -> list[DataTest]:
+    def unheard(self) -> Iterator[DataTest]:
         """The tests that the faults reached, or would have, and that could not be asked."""
         proofs = (*self._proofs, *(proof for _, proofs in self._others for proof in proofs))
         tests = (test for proof in proofs if proof.outcome is Outcome.NOT_RUN for test in proof.noticed_by)
-        return list(map(self._facts.test, tests))
+        return map(self._facts.test, tests)
 
     def noticing(self) -> list[DataTest]:
         """The tests that saw the violation and let it pass."""

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
+from itertools import groupby
 
+from dq_location.machine import watching
 from dq_location.model.dataset import Dataset
 from dq_location.model.query import Query
 from dq_location.model.repository import Repository
@@ -17,6 +19,7 @@ from dq_location.twin.scratch import SqlFailed
 from dq_location.twin.stand_ins import StandIns
 from dq_location.twin.steps import run_steps
 from dq_location.twin.tables import project, unrenamed
+from dq_location.workers import threaded
 
 
 def answered(
@@ -68,16 +71,34 @@ class _Warehouse:
             return None
         # A template can find its tables through `graph`, so only its answered SQL shows what comes first.
         pending, entered = [dataset], set[str]()
+        wanted: dict[str, Model | None] = {}
         while pending:
             name = pending[-1]
             model = self._model(name) if name in self._models and name not in self._tables else None
             if model and not model.obstacle and name not in entered:
                 entered.add(name)
                 pending += [it for it in inputs_of(model) if it not in entered]
-            elif pending.pop() not in self._tables:
-                built = model and first_table(model, self._tables, self._stand_ins())
-                self._tables[name] = built or self._bridge(name)
+            else:
+                wanted.setdefault(pending.pop(), model)
+        self._build({name: model for name, model in wanted.items() if name not in self._tables})
         return self._tables[dataset]
+
+    def _build(self, wanted: Mapping[str, Model | None]) -> None:
+        """Each comes after those of its inputs that are not built from it."""
+        depths: dict[str, int] = {}
+        for name, model in wanted.items():
+            depths[name] = 1 + max((depths.get(it, 0) for it in inputs_of(model)), default=0) if model else 0
+        stand_ins = self._stand_ins()
+
+        def built(name: str) -> Table | None:
+            model = wanted[name]
+            return first_table(model, self._tables, stand_ins) if model else None
+
+        for _, level in groupby(sorted(depths, key=depths.__getitem__), depths.__getitem__):
+            # On so few rows, a model that runs out of time or memory is at fault, and not the machine.
+            with watching(passing_on=False):
+                tables = threaded(built, names := list(level))
+            self._tables |= {name: it or self._bridge(name) for name, it in zip(names, tables, strict=True)}
 
     def _bridge(self, name: str) -> Table:
         """Without the columns that unanswered templates only seem to need of it."""

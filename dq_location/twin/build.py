@@ -102,7 +102,7 @@ def build(
 
         # On so few rows, a model that runs out of time or memory is at fault, and not the machine.
         with watching(passing_on=False):
-            results = threaded(attempt, models)
+            results = threaded(attempt, models, lambda it: len(it.full.program.sql) if it.full else 0)
         for model, result in zip(models, results, strict=True):
             built.attempts[model.dataset.id] = result
             built.tables |= {} if isinstance(result, str) else result[1]
@@ -112,7 +112,7 @@ def build(
 
 def first_table(model: Model, tables: Tables, stand_ins: StandIns) -> Table | None:
     """What a first run gives, if that has rows."""
-    with suppress(SqlFailed), watching(passing_on=False):
+    with suppress(SqlFailed):
         if model.full and not model.obstacle:
             table = _first_run(model, model.full, _given(model, tables, stand_ins), stand_ins)[1]
             return table if table.rows else None

@@ -66,8 +66,7 @@ def telling_trail(trails: Sequence[Trail], follower: Follower) -> Trail:
 def _consumers(trail: Trail, follower: Follower) -> list[str]:
     if not trail.change.stale:
         return trail.harmed
-    twin, planted = follower.twin, trail.change.tables
-    return twin.in_order(follower.stakes.consumers & {*planted, *twin.descendants(planted)})
+    return follower.consumers_of(tuple(trail.change.tables))
 
 
 def _doubt(trail: Trail, follower: Follower) -> str:

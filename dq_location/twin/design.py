@@ -1,6 +1,6 @@
 """What is worked out before any row exists: each model's SQL, the order of building, and the plan of rows."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -14,6 +14,7 @@ from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.loading import Snapshot
 from dq_location.model.query import Query, relation
+from dq_location.model.repository import reacher
 from dq_location.model.rule import Recency, Rule
 from dq_location.model.shape import Shape
 from dq_location.model.table import Table
@@ -64,6 +65,14 @@ class Design(Struct, frozen=True, dict=True):
             for parent in parents:
                 children.setdefault(parent, []).append(name)
         return children
+
+    @cached_property
+    def ancestors(self) -> Callable[[Iterable[str]], frozenset[str]]:
+        return reacher(self.parents)
+
+    @cached_property
+    def descendants(self) -> Callable[[Iterable[str]], frozenset[str]]:
+        return reacher(self.children)
 
     @cached_property
     def level(self) -> Mapping[str, int]:

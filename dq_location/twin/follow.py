@@ -5,7 +5,7 @@ alter what it reads, and only once for those that alter it in the same way.
 """
 
 from collections import ChainMap, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
@@ -85,6 +85,7 @@ class Stakes(Struct, frozen=True):
 
 # A unit of effort is about a millisecond.
 _CHARACTERS_A_UNIT, _CELLS_A_CHARACTER = 1500, 2
+_EFFORT_A_PART = 150
 TOO_FAR = (
     "an audit follows a fault through a limited number of models; `dq-scan drill` follows it through all"
 )
@@ -95,7 +96,12 @@ class Follower:
 
     def __init__(self, twin: Twin, stakes: Stakes, *, thorough: bool = False) -> None:
         self.twin, self.stakes, self.thorough = twin, stakes, thorough
-        self.effort = cache(self._effort)
+        self.effort, self.effort_from = cache(self._effort), cache(self._effort_from)
+        self.consumers_of = cache(self._consumers_of)
+
+    def _consumers_of(self, datasets: tuple[str, ...]) -> list[str]:
+        """Those among them or built from them, parents first."""
+        return self.twin.in_order(self.stakes.consumers & self.twin.descendants(datasets).union(datasets))
 
     def _effort(self, model: str) -> int:
         """Of building it again: a unit for each query, and for each so many characters of SQL or cells."""
@@ -105,10 +111,10 @@ class Follower:
         size = sum(len(it.rows) * len(it.columns) for it in tables if it) // _CELLS_A_CHARACTER
         return len(recipe.steps) + (size + sum(len(it.sql) for it in recipe.steps)) // _CHARACTERS_A_UNIT
 
-    def reach(self, changed: Sequence[str]) -> set[str]:
-        """The models that a change to these tables may have built again."""
+    def _effort_from(self, changed: tuple[str, ...]) -> int:
+        """Of all the models that a change to these tables may have built again."""
         loaders = {name.removesuffix(HISTORY) for name in changed if name not in self.twin.level}
-        return loaders | self.twin.descendants([*changed, *loaders])
+        return sum(map(self.effort, loaders | self.twin.descendants([*changed, *loaders])))
 
     def follow(
         self, trails: Sequence[Trail], within: Container[str] | None = None, *, heard: bool = True
@@ -137,13 +143,18 @@ class Follower:
                 if (table := in_order(table)) != twin.tables[name] or trail.change.stale:
                     record(trail, name, table)
         for depth, level in enumerate(twin.design.levels):
-            work = [(name, self._admitted(name, arriving.pop(name))) for name in level if name in arriving]
-            for (name, admitted), results in zip(work, threaded(self._rebuild, work), strict=True):
+            arrived = [(name, self._admitted(name, arriving.pop(name))) for name in level if name in arriving]
+            work = [(name, part) for name, admitted in arrived for part in self._parts(name, admitted)]
+            rebuilt = threaded(self._rebuild, work, lambda it: self.effort(it[0]) * len(it[1]))
+            for (name, admitted), results in zip(work, rebuilt, strict=True):
                 for trail, result in zip(admitted, results, strict=True):
                     if changed := self._settle(trail, name, result):
                         record(trail, name, changed)
-            sittings = [(it, [*filter(self._undecided, own)]) for it, own in called.pop(depth, {}).items()]
-            for (_, present), hearings in zip(sittings, threaded(self._hear, sittings), strict=True):
+            # In an order that does not depend on which other trails there are.
+            due = sorted(called.pop(depth, {}).items(), key=lambda it: (len(it[0].datasets), it[0].datasets))
+            sittings = [(panel, [*filter(self._undecided, own)]) for panel, own in due]
+            heard_all = threaded(self._hear, sittings, lambda it: len(it[0].probes) * len(it[1]))
+            for (_, present), hearings in zip(sittings, heard_all, strict=True):
                 for trail, hearing in zip(present, hearings, strict=True):
                     trail.hearing.add(hearing, without=trail.change.suspect)
 
@@ -162,6 +173,11 @@ class Follower:
                 trail.allowance = -1
                 trail.lost_at[model] = TOO_FAR
         return admitted
+
+    def _parts(self, model: str, trails: list[Trail]) -> Iterator[list[Trail]]:
+        """So that no core waits while another builds one large model again and again."""
+        size = max(_EFFORT_A_PART // max(self.effort(model), 1), 1)
+        return (trails[start : start + size] for start in range(0, len(trails), size))
 
     def _may_matter(self, trail: Trail, model: str) -> bool:
         if not trail.harmed and model in self._feeding_consumers:

@@ -5,6 +5,7 @@ Each model states a goal: what a row set must hold for a row to reach it. Goals 
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -35,7 +36,7 @@ _NOTHING: Predicates = frozenset()
 _NAMING = (Operator.IN, Operator.LIKE, Operator.MATCHES)
 
 
-class Goal(Struct, frozen=True, eq=False):
+class Goal(Struct, frozen=True, eq=False, dict=True):
     wanted: Wanted
     # The tables that a row must be in, for it to reach the model.
     tables: frozenset[str]
@@ -46,11 +47,18 @@ class Goal(Struct, frozen=True, eq=False):
     # The part of what it wants without which the model has no row. The rest finds partners in outer joins.
     needed: Wanted = {}
 
+    @cached_property
+    def absent(self) -> frozenset[str]:
+        """The tables that must have no row of it."""
+        return frozenset(table for table, column in self.wanted if column == ROW_MARKER)
+
 
 @dataclass
 class RowSet:
     goals: list[Goal] = field(default_factory=list)
     wanted: Wanted = field(default_factory=dict)
+    # The tables that have no row of it.
+    absent: set[str] = field(default_factory=set)
 
 
 class Planner:
@@ -240,16 +248,17 @@ class Planner:
 
     def _add(self, sets: list[RowSet], goal: Goal, limit: int) -> None:
         if not any(self._join(row_set, goal) for row_set in sets[PLAIN:limit]) and len(sets) < limit:
-            sets.append(RowSet([goal], dict(goal.wanted)))
+            sets.append(RowSet([goal], dict(goal.wanted), set(goal.absent)))
 
     def _join(self, row_set: RowSet, goal: Goal) -> bool:
-        absent = [{d for d, column in it if column == ROW_MARKER} for it in (row_set.wanted, goal.wanted)]
-        needed = any(table in other.tables for table in absent[1] - absent[0] for other in row_set.goals)
-        if needed or not goal.tables.isdisjoint(absent[0] - absent[1]):
+        newly_absent = goal.absent - row_set.absent
+        needed = any(table in other.tables for table in newly_absent for other in row_set.goals)
+        if needed or not goal.tables.isdisjoint(row_set.absent - goal.absent):
             return False
         if not self._agree(row_set.wanted, goal.wanted):
             return False
         row_set.goals.append(goal)
+        row_set.absent |= newly_absent
         self._merge(row_set.wanted, goal.wanted)
         return True
 
@@ -275,7 +284,7 @@ class Planner:
     def _merge(self, into: Wanted, more: Wanted) -> None:
         """Leaves out what cannot hold together with what is there."""
         for place, predicates in more.items():
-            if self._possible_with(into, place, predicates):
+            if into.get(place) is not predicates and self._possible_with(into, place, predicates):
                 into[place] = into[place] | predicates if place in into else predicates
 
     def _possible_with(self, wanted: Wanted, place: Place, predicates: Predicates) -> bool:

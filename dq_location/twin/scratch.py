@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, lru_cache, partial
+from itertools import count
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -183,9 +184,9 @@ def _spelled_out(table: Table) -> Table:
     return Table(table.columns, table.types, tuple(rows))
 
 
-def _fresh(type_name: str, count: int) -> list[Cell]:
+def _fresh(type_name: str, number: int) -> list[Cell]:
     value = f"cast({varying_sql(type_name, 'n')} as varchar)"
-    return scalar(f"select list({value} order by n) from range({count}) as numbers(n)") or []
+    return scalar(f"select list({value} order by n) from range({number}) as numbers(n)") or []
 
 
 class _Plan:
@@ -194,16 +195,13 @@ class _Plan:
     def __init__(self, database: duckdb.DuckDBPyConnection, sql: str, tables: tuple[Table, ...]) -> None:
         relations = [f"{relation(i)} as ({table_sql(t, f'${i + 1}::varchar')})" for i, t in enumerate(tables)]
         query = f"with {', '.join(relations)} {sql}"
-        self.size, self._lock, self._cursor = len(query), Lock(), database.cursor()
+        self.size, self.lock, self._cursor = len(query), Lock(), database.cursor()
         self._cursor.execute(f"prepare plan as {query}")
         self._heading = cache(partial(_heading, sql, self._cursor))
 
     def run(self, tables: tuple[Table, ...]) -> Table:
         rows = [literal(msgspec.json.encode(table.rows).decode()) for table in tables]
-        with self._lock:
-            return _filled(
-                self._cursor.execute(f"execute plan({', '.join(rows)})").fetchall(), self._heading()
-            )
+        return _filled(self._cursor.execute(f"execute plan({', '.join(rows)})").fetchall(), self._heading())
 
 
 def _heading(sql: str, cursor: duckdb.DuckDBPyConnection) -> Table:
@@ -225,11 +223,11 @@ class _Database:
         names = ",".join(name for (name,) in self._duckdb.execute(needless).fetchall())
         for statement in (f"set disabled_optimizers = '{names}'", *CONFINEMENT, *FUNCTIONS):
             self._duckdb.execute(statement)
-        self._plans: dict[_Shaped, _Plan] = {}
+        self._plans: dict[tuple[_Shaped, int], _Plan] = {}
         # Learning that DuckDB rejects a query costs nearly as much as a plan does.
         self._rejected: dict[_Shaped, duckdb.Error] = {}
         # The plans that make way for others, the oldest first, and their size.
-        self._spare: deque[_Shaped] = deque()
+        self._spare: deque[tuple[_Shaped, int]] = deque()
         self._characters, self._lock = 0, Lock()
 
     def execute(self, sql: str, tables: tuple[Table, ...]) -> Table:
@@ -237,29 +235,38 @@ class _Database:
             cursor = self._duckdb.cursor().execute(sql)
             return _filled(cursor.fetchall(), _heading(sql, cursor))
         tables = tuple(map(_spelled_out, tables))
-        key = sql, tuple([Table(table.columns, table.types, (), table.bulk) for table in tables])
+        shaped = sql, tuple([Table(table.columns, table.types, (), table.bulk) for table in tables])
         with suppress(duckdb.OutOfMemoryException):
-            return (self._plans.get(key) or self._prepare(key)).run(tables)
+            return self._run(shaped, tables)
         # Plans keep the hash tables of their last run, and those count against the limit.
         with self._lock:
             self._plans, self._spare, self._characters = {}, deque(), 0
-        return self._prepare(key).run(tables)
+        return self._run(shaped, tables)
 
-    def _prepare(self, key: _Shaped) -> _Plan:
-        if key in self._rejected:
-            raise self._rejected[key].with_traceback(None)
+    def _run(self, shaped: _Shaped, tables: tuple[Table, ...]) -> Table:
+        """A thread that finds a plan in use takes a copy of it."""
+        plans = (self._plans.get((shaped, copy)) or self._prepare(shaped, copy) for copy in count())
+        plan = next(it for it in plans if it.lock.acquire(blocking=False))
         try:
-            plan = _Plan(self._duckdb, *key)
+            return plan.run(tables)
+        finally:
+            plan.lock.release()
+
+    def _prepare(self, shaped: _Shaped, copy: int) -> _Plan:
+        if shaped in self._rejected:
+            raise self._rejected[shaped].with_traceback(None)
+        try:
+            plan = _Plan(self._duckdb, *shaped)
         except _REJECTIONS as error:
-            self._rejected[key] = error
+            self._rejected[shaped] = error
             raise
         with self._lock:
             # Every pass meets the models in the same order, so dropping the oldest plans would save none.
             while self._spare and self._characters > _SPARE_CHARACTERS:
                 self._characters -= self._plans.pop(self._spare.popleft()).size
-            if self._plans.setdefault(key, plan) is plan and peak_bytes() > _ROOMY_BYTES:
+            if self._plans.setdefault((shaped, copy), plan) is plan and peak_bytes() > _ROOMY_BYTES:
                 self._characters += plan.size
-                self._spare.append(key)
+                self._spare.append((shaped, copy))
         return plan
 
 

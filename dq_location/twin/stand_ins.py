@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 from msgspec import Struct
 
@@ -58,6 +58,15 @@ class Plan(Struct, frozen=True, dict=True):
         return {table: list(others) for table, others in found.items()}
 
     @cached_property
+    def reached(self) -> Callable[[tuple[Goal, ...]], set[str]]:
+        """The tables that the goals need, and those in which their rows are looked up."""
+        return cache(partial(_reached, self.lookups))
+
+    @cached_property
+    def united(self) -> Callable[[tuple[Goal, ...]], Wanted]:
+        return cache(_united)
+
+    @cached_property
     def fitting(self) -> Callable[[str, tuple[Predicates, ...]], Sequence[Row]]:
         """The rows of a seed that meet the most of the wishes for its columns."""
         return cache(lambda seed, wishes: _fitting(self.seeds[seed].rows, wishes))
@@ -68,14 +77,14 @@ class StandIns:
         self._plan, self._leader = plan, plan.layout.leader
         self._keys = plan.single_keys
         self._keyed = set(map(self._leader, self._keys))
-        self._goals = [[it for it in row_set.goals if it not in without] for row_set in plan.row_sets]
+        self._goals = [tuple(it for it in row_set.goals if it not in without) for row_set in plan.row_sets]
         self._wanted = [
-            row_set.wanted if goals == row_set.goals else _united(goals)
+            row_set.wanted if len(goals) == len(row_set.goals) else plan.united(goals)
             for row_set, goals in zip(plan.row_sets, self._goals, strict=True)
         ]
         self._asked = set(plan.usual).union(*self._wanted)
         self._tables, self._seed_row, self._samples = (
-            cache(self._reached),
+            cache(lambda position: plan.reached(self._goals[position])),
             cache(self._pick),
             cache(self._sample),
         )
@@ -115,11 +124,6 @@ class StandIns:
             return True
         present = dataset in self._tables(position) if position >= MAX_VARIED else bool(self._goals[position])
         return present and (dataset, ROW_MARKER) not in self._wanted[position]
-
-    def _reached(self, position: int) -> set[str]:
-        """The tables that its goals need, and those in which their rows are looked up."""
-        needed = set[str]().union(*(goal.tables for goal in self._goals[position]))
-        return needed | reach(needed, self._plan.lookups)
 
     def _cells(self, place: Place, positions: Sequence[int]) -> list[Cell]:
         plan, type_name = self._plan, self._plan.layout.type_of(place)
@@ -194,6 +198,11 @@ def _fitting(rows: Sequence[Row], wishes: Sequence[Predicates]) -> Sequence[Row]
         if predicates:
             rows = [row for row in rows if all(it.holds(row[index]) for it in predicates)] or rows
     return rows
+
+
+def _reached(lookups: Mapping[str, Sequence[str]], goals: Sequence[Goal]) -> set[str]:
+    needed = set[str]().union(*(goal.tables for goal in goals))
+    return needed | reach(needed, lookups)
 
 
 def _united(goals: Sequence[Goal]) -> Wanted:

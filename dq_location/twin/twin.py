@@ -6,7 +6,6 @@ from functools import cached_property
 from msgspec import Struct
 
 from dq_location.model.data_test import DataTest
-from dq_location.model.repository import reach
 from dq_location.model.values import replace
 from dq_location.twin.build import NO_ROWS, Recipe
 from dq_location.twin.design import Design
@@ -71,11 +70,11 @@ class Twin(Struct, frozen=True, dict=True):
             return recipe.doubt if recipe.approximate else ""
         return self.bridges.get(dataset, "the model has no SQL")
 
-    def ancestors(self, datasets: Iterable[str]) -> set[str]:
-        return reach(datasets, self.design.parents)
+    def ancestors(self, datasets: Iterable[str]) -> frozenset[str]:
+        return self.design.ancestors(datasets)
 
-    def descendants(self, datasets: Iterable[str]) -> set[str]:
-        return reach(datasets, self.children)
+    def descendants(self, datasets: Iterable[str]) -> frozenset[str]:
+        return self.design.descendants(datasets)
 
     def in_order(self, datasets: Iterable[str]) -> list[str]:
         """Parents first."""

@@ -16,10 +16,13 @@ class NoPlace(Exception):
     """The twin offers no place for the fault."""
 
 
+def table_of(fault: Fault) -> str:
+    return (fault.other or "") if fault.kind is FaultKind.NEW_MEMBER else fault.dataset
+
+
 def changes_for(fault: Fault, twin: Twin, rows_tried: int) -> list[Change]:
     """Raises `NoPlace`."""
-    planted_in = (fault.other or "") if fault.kind is FaultKind.NEW_MEMBER else fault.dataset
-    if planted_in not in twin.tables:
+    if (planted_in := table_of(fault)) not in twin.tables:
         raise NoPlace("the table is not in the twin")
     if fault.kind in (FaultKind.DUPLICATE_INPUT, FaultKind.NEW_MEMBER) and twin.obstacle(fault.dataset):
         raise NoPlace(twin.obstacle(fault.dataset))

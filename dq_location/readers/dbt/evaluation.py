@@ -12,22 +12,17 @@ from dq_location.readers.dbt.graph import TESTS, Conditions, Variant
 from dq_location.readers.dbt.loading import as_loaded
 from dq_location.readers.dbt.plans import plans_of
 from dq_location.readers.dbt.reading import Reading, follow
+from dq_location.readers.dbt.readings import readings_of
 from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.dbt.templates.scope import TARGET, Key
-from dq_location.workers import spread
 
 
 class Evaluation:
     def __init__(self, renderer: Renderer, documents: Sequence[Entry], *, static: bool) -> None:
         self.renderer = renderer
-        planned = list(plans_of(renderer, documents, static=static))
-        self._plans = [plan for plan, _ in planned]
-        # Workers start at the back, so the slow plans go there.
-        order = sorted(range(len(planned)), key=lambda place: planned[place][1])
-        read = spread(lambda place: follow(self._plans[place], renderer), order, per_worker=400)
-        done = dict(zip(order, read, strict=True))
-        # In the order of the plans, and before any test is disabled for its parents' sake.
-        self._raw = [done[place] for place in range(len(planned))]
+        self._plans = list(plans_of(renderer, documents, static=static))
+        # Before any test is disabled for its parents' sake.
+        self._raw = readings_of(self._plans, renderer, documents, static=static)
         self._places: dict[str, list[int]] = defaultdict(list)
         self._consulting: dict[Key, list[int]] = defaultdict(list)
         self._tests_on: dict[str, list[str]] = defaultdict(list)

@@ -10,6 +10,7 @@ from dq_location.readers.dbt.declarations import Declarations
 from dq_location.readers.dbt.entries import TEST_KEYS, Entry
 from dq_location.readers.dbt.generic_tests import read_generic_test
 from dq_location.readers.dbt.graph import Resource
+from dq_location.readers.dbt.index import Definition
 from dq_location.readers.dbt.project import Paths
 from dq_location.readers.dbt.reading import Plan
 from dq_location.readers.dbt.singular_tests import read_singular_test, singular_files
@@ -17,14 +18,14 @@ from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.dbt.unit_tests import models_under_test, read_unit_test
 
 
-def plans_of(renderer: Renderer, documents: Sequence[Entry], *, static: bool) -> Iterator[tuple[Plan, bool]]:
-    """Each with whether it is slow enough to be worth sending to another process."""
+def plans_of(renderer: Renderer, documents: Sequence[Entry], *, static: bool) -> Iterator[Plan]:
     index = renderer.index
     for definition in index.definitions:
         slow = definition.resource is Resource.MODEL or (definition.resource is Resource.SEED and not static)
-        yield partial(read_dataset, definition, static=static), slow
+        yield Plan(partial(read_dataset, definition, static=static), definition.span.file, slow)
     for declaration in Declarations(index, renderer.warehouse).all():
-        yield partial(read_generic_test, declaration, static=static), "." in declaration.name and not static
+        slow = "." in declaration.name and not static
+        yield Plan(partial(read_generic_test, declaration, static=static), declaration.span.file, slow)
     for package in index.project.packages.values():
         own = [document for document in documents if document.package is package]
         described = {
@@ -34,7 +35,8 @@ def plans_of(renderer: Renderer, documents: Sequence[Entry], *, static: bool) ->
             for fields in ([] if document.discard else document.fields.seq(key).maps())
         }
         for file, discard in singular_files(package):
-            yield partial(read_singular_test, package, file, discard, described.get(file.stem, {})), True
+            read = partial(read_singular_test, package, file, discard, described.get(file.stem, {}))
+            yield Plan(read, file.path, slow=True)
         fixtures = {
             file.stem + suffix: file.path
             for suffix in (".csv", ".sql")
@@ -43,8 +45,11 @@ def plans_of(renderer: Renderer, documents: Sequence[Entry], *, static: bool) ->
         for document in own:
             for entry in document.children("unit_tests"):
                 for model in models_under_test(entry, index):
-                    yield partial(read_unit_test, entry, model, fixtures, static=static), not static
+                    path = model.span.file if isinstance(model, Definition) else entry.fields.file
+                    yield Plan(
+                        partial(read_unit_test, entry, model, fixtures, static=static), path, not static
+                    )
             for resource in READS:
                 for entry in document.children(f"{resource}s"):
                     if not entry.discard:
-                        yield partial(read_consumer, resource, entry), False
+                        yield Plan(partial(read_consumer, resource, entry), entry.fields.file)

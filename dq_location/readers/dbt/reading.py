@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Consumer, Dataset
@@ -24,12 +25,18 @@ class Reading:
     trace: Trace = field(default_factory=Trace)
 
 
-# Reads one node. It can be run again under a job's target and variables.
-Plan = Callable[[Renderer], Reading]
+class Plan(NamedTuple):
+    """How to read one node. It can be followed again under a job's target and variables."""
+
+    read: Callable[[Renderer], Reading]
+    # The one file of a model or a singular test that it reads, or else the one that declares it.
+    file: str
+    # Whether it is worth sending to another process.
+    slow: bool = False
 
 
 def follow(plan: Plan, renderer: Renderer) -> Reading:
     with renderer.tracing() as trace:
-        reading = plan(renderer)
+        reading = plan.read(renderer)
     reading.trace = trace
     return reading

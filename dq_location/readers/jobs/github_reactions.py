@@ -38,8 +38,8 @@ def is_announced(step: Map, later: Sequence[Map]) -> bool:
         (f"steps.{step.get('id')}.outcome", "failure", True),
         (f"steps.{step.get('id')}.outcome", "success", False),
     )
-    telling = (it for it in later if NOTIFIES.search(f"{it.get('uses')} {it.get('name')} {it.get('run')}"))
-    return any(_comparison(it) in failed for it in telling)
+    reacting = (it for it in later if "if" in it and _comparison(it) in failed)
+    return any(NOTIFIES.search(f"{it.get('uses')} {it.get('name')} {it.get('run')}") for it in reacting)
 
 
 def is_tested_otherwise(step: Map, steps: Sequence[Map]) -> bool:

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import field
 from datetime import UTC, datetime
 from itertools import count
 
-from msgspec import Struct
+from msgspec import Struct, field
 from sqlglot import exp
 
 from dq_location.model.query import GAP

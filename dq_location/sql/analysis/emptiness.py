@@ -90,7 +90,9 @@ class _Prover:
         speller = _Speller(self._bindings, self._same)
         terms = [speller.spell(term) for term in reversed(rows.conditions[-_MAX_CONDITIONS:])]
         terms += [
-            speller.value(it).is_(exp.null()).not_() for it in list(speller.met) if it in rows.never_null
+            exp.Not(this=exp.Is(this=speller.value(it), expression=exp.null()))
+            for it in list(speller.met)
+            if it in rows.never_null
         ]
         if (key := self._bindings.groups.get(id(speller.select))) is not None:
             # A group holds at least one row, and one value of each column that makes it.
@@ -148,7 +150,7 @@ class _Speller:
 
 
 def _name(thing: object) -> exp.Column:
-    return exp.column(f"v{id(thing)}")
+    return exp.Column(this=exp.Identifier(this=f"v{id(thing)}", quoted=False))
 
 
 def _same_values(left: Rows, right: Rows, pairs: list[tuple[Value, Value]]) -> Iterator[tuple[Value, Value]]:

@@ -6,16 +6,23 @@ from dq_location.cache import remembered
 from dq_location.model.dataset import Dataset
 from dq_location.model.query import Query
 from dq_location.model.shape import Key, Shape
+from dq_location.model.values import replace
+from dq_location.sql.analysis.emptiness import returns_no_row
 from dq_location.sql.analysis.rows import NUMBERING, Rows, Value
 from dq_location.sql.analysis.tracer import Tracer
 from dq_location.sql.parse import Untranslatable, parse
 from dq_location.sql.terms import bare
+from dq_location.sql.traits import named_tables
 
 
 def shape_of(dataset: Dataset) -> Shape:
     if (query := dataset.query) is None:
         return Shape(unreadable="it has no SQL")
-    return remembered(("shape", query), lambda: _traced(query))
+    later = dataset.increment.value
+    return remembered(
+        ("shape", query, later),
+        lambda: replace(_traced(query), loads_nothing=later is not None and returns_no_row(later)),
+    )
 
 
 def _traced(query: Query) -> Shape:
@@ -62,6 +69,7 @@ def _traced(query: Query) -> Shape:
         computed=tuple(name for name, value in columns.items() if value.computed),
         drivers=rows.drivers,
         literal=not rows.drivers and not query.gaps and _reads_no_table(tree),
+        names_tables=not query.datasets and bool(named_tables(tree)),
         needs=rows.needs,
         repeats=rows.repeats,
         keeps=rows.keeps,

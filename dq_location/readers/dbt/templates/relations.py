@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from dq_location.cache.entries import storable
 from dq_location.readers.dbt.templates.unknown import Unknown, relation_mark
 
 _TEXT_TYPES = dict.fromkeys(("bigquery", "databricks", "spark"), "string")
@@ -18,6 +19,7 @@ _NUMBER_TYPES = {
 }
 
 
+@storable
 class Relation:
     type = "table"
     is_table = True

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from dq_location.cache.entries import storable
 from dq_location.model.query import GAP
 
 # A mark spells out what it stands for, so it survives macros that treat it as any other string.
@@ -66,6 +67,7 @@ class Hole(NamedTuple):
         return f"dq_hole_{text.encode(errors='replace').hex()}_"
 
 
+@storable
 class Unknown:
     """Anything derived from it is unknown too. Printing it leaves a mark; branching on it is a guess."""
 

@@ -10,6 +10,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -148,7 +149,7 @@ class Frame:
     method: tuple[Class, Value] | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Function:
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     closure: Frame
@@ -170,7 +171,7 @@ class Function:
     def is_async(self) -> bool:
         return isinstance(self.node, ast.AsyncFunctionDef)
 
-    @property
+    @cached_property
     def is_generator(self) -> bool:
         pending = list(ast.iter_child_nodes(self.node))
         for node in pending:
