@@ -111,6 +111,7 @@ def _member(kind: type[Enum], name: str) -> Enum:
     return kind.__members__[name]
 
 
+@cache
 def _is_our_value(kind: type) -> bool:
     plain = issubclass(kind, msgspec.Struct | Enum | tuple) or dataclasses.is_dataclass(kind)
     return plain and kind.__module__.startswith(f"{_PACKAGE.name}.")

@@ -18,8 +18,7 @@ _STEP = re.compile(r'\[(?:\d+|\*)\]|\.?"([^".]+)"|\.?([^.\["\]]+)')
 
 def steps(column: str) -> list[str]:
     """A seed's header may be blank, or end in a dot, and is then no path."""
-    parts = column.split(".")
-    return parts if all(parts) else [column]
+    return parts if "." in column and all(parts := column.split(".")) else [column]
 
 
 def json_steps(path: exp.Expr) -> list[str]:

@@ -109,13 +109,20 @@ def _constants(use: Use) -> list[str]:
     return [value for value in found if value is not None]
 
 
-@lru_cache(maxsize=1024)
 def matching(pattern: str, count: int = 4) -> tuple[str, ...]:
+    """That many texts, or none. They are made in powers of two, since each row asks for one more."""
+    found = _examples(pattern, 1 << (count - 1).bit_length())
+    return found[:count] if len(found) >= count else ()
+
+
+@lru_cache(maxsize=1024)
+def _examples(pattern: str, count: int) -> tuple[str, ...]:
+    writer, found = Xeger(_ShortRepeats(0)), list[str]()
     # Besides Python's own errors, other engines' syntax trips rstr in ways of its own.
     with suppress(Exception):
-        writer = Xeger(_ShortRepeats(0))
-        return tuple(writer.xeger(pattern) for _ in range(count))
-    return ()
+        while len(found) < count:
+            found.append(writer.xeger(pattern))
+    return tuple(found)
 
 
 class _ShortRepeats(Random):
