@@ -54,10 +54,12 @@ def added_row(world: World, dataset: str, cells: Cells, words: str = "a row with
 def duplicate(world: World, dataset: str, key: Sequence[str]) -> Violation | None:
     """A new row that repeats an old one's key; with no key, all of it."""
     table = world.tables[dataset]
-    keys = [cells_of(table, row, key or table.columns) for row in table.rows]
-    if not keys:
+    if not table.rows:
         return None
-    cells = next((cells for cells in keys if None not in cells.values()), keys[0])
+    keys = (cells_of(table, row, key or table.columns) for row in table.rows)
+    cells = next(
+        (it for it in keys if None not in it.values()), cells_of(table, table.rows[0], key or table.columns)
+    )
     complete = key and len(cells) == len(key)
     named = f"a second row with the same {', '.join(key)}".replace("{", "{{").replace("}", "}}")
     words = "a second row with {}" if complete else named if key else "an exact copy of a row"

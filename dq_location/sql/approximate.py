@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from contextlib import suppress
 
 from sqlglot import exp
 
@@ -35,24 +36,47 @@ def approximate(tree: exp.Expr, functions: Container[str]) -> tuple[str, ...]:
     """
     replaced: dict[str, None] = {}
     dialect = dialect_of(tree)
+    sound = _sound_calls(tree, dialect, functions)
     for node in reversed(list(tree.dfs())):
         if waive(node, dialect):
             replaced[_name(node)] = None
-        if (
-            not isinstance(node, exp.Func)
-            or isinstance(node, _STRUCTURAL)
-            or isinstance(node.parent, _ROW_SOURCES)
-            or node.find_ancestor(exp.TableFromRows)
-        ):
+        if not _is_call(node):
             continue
         whole = _with_qualifiers(node)
         name = _name(node)
         # DuckDB has a few spatial functions, and none of them takes a stand-in.
         foreign = isinstance(whole, exp.Dot | exp.NetFunc) or (replaced and name.startswith("st_"))
-        if foreign or not _runs(whole, dialect, functions):
+        if foreign or not (id(node) in sound or _runs(whole, dialect, functions)):
             whole.replace(_stand_in(node, name, whole))
             replaced[name] = None
     return tuple(sorted(replaced))
+
+
+def _is_call(node: exp.Expr) -> bool:
+    if not isinstance(node, exp.Func) or isinstance(node, _STRUCTURAL):
+        return False
+    return not isinstance(node.parent, _ROW_SOURCES) and not node.find_ancestor(exp.TableFromRows)
+
+
+def _sound_calls(tree: exp.Expr, dialect: str, functions: Container[str]) -> dict[int, exp.Expr]:
+    """The nodes, by `id`, of each nest of calls that all run. One by one they would take quadratic time."""
+    sound: dict[int, exp.Expr] = {}
+
+    def is_sound(node: exp.Expr) -> bool:
+        return id(node) in sound
+
+    for node in tree.dfs(prune=is_sound):
+        with suppress(Untranslatable):
+            if _is_call(node) and all(
+                _is_known(name, functions)
+                for name in _CALLED.findall(to_duckdb(_with_qualifiers(node), dialect))
+            ):
+                sound |= {id(it): it for it in node.walk()}
+    return sound
+
+
+def _is_known(name: str, functions: Container[str]) -> bool:
+    return name.lower() in functions or bool(_SYNTAX.fullmatch(name.lower()))
 
 
 def _name(node: exp.Expr) -> str:
@@ -78,7 +102,7 @@ def _runs(node: exp.Expr, dialect: str, functions: Container[str]) -> bool:
     except Untranslatable:
         return False
     called = _CALLED.match(sql)
-    return not called or called[1].lower() in functions or bool(_SYNTAX.fullmatch(called[1].lower()))
+    return not called or _is_known(called[1], functions)
 
 
 def _stand_in(node: exp.Expr, name: str, whole: exp.Expr) -> exp.Expr:

@@ -25,6 +25,7 @@ from dq_location.sql.terms import conjuncts, picked_from_group
 from dq_location.sql.text_formats import expected_formats
 
 MAX_FORMS = 12
+_READS_ROWS = (exp.Column, exp.Query, exp.Star, exp.AggFunc, exp.Window)
 _MAX_GIVEN = 24
 _MAX_PIECES = 5
 _MAX_DAYS = 50_000
@@ -126,7 +127,9 @@ def conditions_of(
     for node in tree.walk():
         if isinstance(node, exp.Select):
             filters.append(reader.passing(node))
-            rejections += [reader.when(term, False) for term in _filter_terms(node) if _has_constant(term)]
+            rejections += [
+                reader.when(term, False) for term in _filter_terms(node) if reader.has_constant(term)
+            ]
             reader.read_using(node)
             lookups += [reader.matched(node)] if _is_lookup(node) else []
         elif isinstance(node, exp.Case) or (isinstance(node, exp.If) and node.arg_key != "ifs"):
@@ -181,6 +184,7 @@ def _filter_terms(select: exp.Select) -> Iterator[exp.Expr]:
 
 class _Reader:
     def __init__(self, origins: Origins, evaluate: Callable[[exp.Expr], Cell]) -> None:
+        self._varying: dict[int, exp.Expr] = {}
         self._origins, self._evaluate = origins, evaluate
         self.equal: dict[tuple[Slot, Slot], None] = {}
         self.contents: dict[Slot, Family | None] = {}
@@ -268,7 +272,9 @@ class _Reader:
     def _unmatched(self, subquery: exp.Select) -> Requirements:
         """What keeps a row out of a subquery: it fails a filter, or it is not there at all."""
         terms = conjuncts(subquery.args.get("where"))
-        if rejected := next(filter(None, (self.when(it, False) for it in terms if _has_constant(it))), None):
+        if rejected := next(
+            filter(None, (self.when(it, False) for it in terms if self.has_constant(it))), None
+        ):
             return rejected
         own = {"", *(table.alias_or_name for table in subquery.find_all(exp.Table))}
         column = next(
@@ -276,10 +282,24 @@ class _Reader:
         )
         return (column and first_way(self.forms(column), IS_NULL)) or ()
 
+    def has_constant(self, term: exp.Expr) -> bool:
+        """Unlike the term of a join, which only compares columns."""
+        equates = isinstance(term, exp.EQ | exp.NullSafeEQ)
+        return not equates or any(map(self._is_constant, term.iter_expressions()))
+
+    def _is_constant(self, node: exp.Expr) -> bool:
+        """It is asked of each call in a nest, so what lies between the node and a column is remembered."""
+        varying = (it for it in node.walk() if isinstance(it, _READS_ROWS) or id(it) in self._varying)
+        between = found = next(varying, None)
+        while between is not None and between is not node.parent:
+            self._varying[id(between)] = between
+            between = between.parent
+        return found is None
+
     def _comparison(
         self, subject: exp.Expr, operator: Operator, others: list[exp.Expr], wanted: bool
     ) -> Requirements:
-        if len(others) == 1 and _is_constant(subject) and not _is_constant(others[0]):
+        if len(others) == 1 and self._is_constant(subject) and not self._is_constant(others[0]):
             subject, others, operator = others[0], [subject], _MIRRORED.get(operator, operator)
         constants = [form.constant[0] for other in others for form in self.forms(other)[:1] if form.constant]
         stated = Predicate(operator, tuple(constant for constant in constants if constant is not None))
@@ -364,14 +384,14 @@ class _Reader:
             return _inside(self.forms(nested[0]), nested[1])
         if isinstance(node, signatures.KEEPS_VALUE) and isinstance(node.this, exp.Expr):
             inner = self.forms(node.this)
-            if not isinstance(node, exp.Func) or not _is_constant(node):
+            if not isinstance(node, exp.Func) or not self._is_constant(node):
                 return inner
         if (
             isinstance(node, exp.Anonymous)
-            and len(read := [*filterfalse(_is_constant, node.expressions)]) == 1
+            and len(read := [*filterfalse(self._is_constant, node.expressions)]) == 1
         ):
             return self.forms(read[0])
-        if isinstance(node, exp.Concat | exp.DPipe) and not _is_constant(node):
+        if isinstance(node, exp.Concat | exp.DPipe) and not self._is_constant(node):
             return self._joined(node.expressions or list(conjuncts(node, exp.DPipe)))
         if (
             isinstance(node, exp.Div | exp.Mul)
@@ -380,7 +400,9 @@ class _Reader:
         ):
             by = by if isinstance(node, exp.Div) else 1 / by
             return [it._replace(scale=it.scale * by) for it in self.forms(node.left) if it.slot]
-        return [Form(constant=(value,))] if _is_constant(node) and (value := self._evaluate(node)) else []
+        return (
+            [Form(constant=(value,))] if self._is_constant(node) and (value := self._evaluate(node)) else []
+        )
 
     def _joined(self, parts: list[exp.Expr]) -> list[Form]:
         firsts = [next(iter(self.forms(part)), Form()) for part in parts[: _MAX_PIECES + 1]]
@@ -466,12 +488,3 @@ def _written(node: exp.Expr) -> Cell:
     if isinstance(node, exp.Boolean):
         return str(node.this).lower()
     return None if isinstance(node, exp.Null) else node.name
-
-
-def _has_constant(term: exp.Expr) -> bool:
-    """Unlike the term of a join, which only compares columns."""
-    return not isinstance(term, exp.EQ | exp.NullSafeEQ) or any(map(_is_constant, term.iter_expressions()))
-
-
-def _is_constant(node: exp.Expr) -> bool:
-    return not node.find(exp.Column, exp.Query, exp.Star, exp.AggFunc, exp.Window)

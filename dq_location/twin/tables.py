@@ -47,11 +47,17 @@ def times(table: Table) -> list[str]:
 
 
 def cells_of(table: Table, row: Row, columns: Iterable[str]) -> dict[str, Cell]:
-    return {column: row[table.columns.index(column)] for column in columns if column in table.columns}
+    at = _positions(table.columns)
+    return {column: row[at[column]] for column in columns if column in at}
+
+
+@lru_cache(maxsize=4096)
+def _positions(columns: tuple[str, ...]) -> Mapping[str, int]:
+    return {column: at for at, column in reversed(list(enumerate(columns)))}
 
 
 def with_cells(table: Table, row: Row, cells: Cells) -> Row:
-    return tuple(cells.get(column, cell) for column, cell in zip(table.columns, row, strict=True))
+    return tuple(map(cells.get, table.columns, row))
 
 
 def with_rows(table: Table, *rows: Row) -> Table:

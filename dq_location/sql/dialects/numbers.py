@@ -121,7 +121,8 @@ def bare_decimal(precision: int, scale: int) -> Rewrite:
 
     def sized(kind: exp.DataType) -> exp.Expr | None:
         if kind.this in (exp.DType.DECIMAL, exp.DType.BIGDECIMAL) and not kind.expressions:
-            return exp.DataType.build(f"DECIMAL({precision}, {scale})")
+            sizes = [exp.DataTypeParam(this=exp.Literal.number(it)) for it in (precision, scale)]
+            return exp.DataType(this=exp.DType.DECIMAL, expressions=sizes, nested=False)
         return None
 
     return sized
