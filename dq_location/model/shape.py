@@ -89,7 +89,7 @@ class Shape(Struct, frozen=True):
     literal: bool = False
     # It has no parent, and names a table outright.
     names_tables: bool = False
-    # The SQL of its later runs returns no row, whatever its inputs hold.
+    # The SQL of its later runs is written to return no row, as with `where false`.
     loads_nothing: bool = False
     # Parents without whose rows there is no output.
     needs: frozenset[str] = frozenset()

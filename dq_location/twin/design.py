@@ -34,7 +34,7 @@ from dq_location.twin.tables import aged, times, values
 from dq_location.workers import spread
 
 BUILT_KINDS = (DatasetKind.MODEL, DatasetKind.SNAPSHOT)
-# Planning rows takes more than linear time in the number of models.
+# A model takes about 60 ms to compile and build, so that this many take some minutes.
 MAX_MODELS = 2500
 TOO_MANY = f"the twin builds at most {MAX_MODELS:,} models; select some, or audit one project"
 

@@ -1,5 +1,6 @@
 """Shows from a query's own conditions that it returns no row, whatever the data."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -18,6 +19,9 @@ from dq_location.sql.terms import conjuncts, unwrapped
 
 # Aliases that are built from aliases can double a condition in each CTE.
 _MAX_DEFINITIONS = 200
+_MAY_BE_OFF = re.compile(
+    r"(?:where|and|having)[\s(]+(?:false|null|not true|(?!1 ?= ?1\b)[\d']+ *[=<>!]+ *[\d'])|(?:limit|top)[\s(]+0\b"
+)
 _MAX_CONDITIONS = 40
 _ROW_COUNT = exp.Count(this=exp.Star(), big_int=True)
 
@@ -44,6 +48,16 @@ def returns_no_row(query: Query) -> bool:
         return _Prover(tracer.bindings).is_empty(tracer.result)
     except (Untranslatable, RecursionError):
         return False
+
+
+def is_switched_off(query: Query) -> bool:
+    """Whether a constant keeps it from returning any row. Most SQL has no such constant, and is not parsed.
+
+    >>> tails = ("where 1 = 0", "limit 0", "where a and (false)", "where 1=1", "where false or a")
+    >>> [is_switched_off(Query(f"select a from t {it}", "duckdb", ())) for it in tails]
+    [True, True, True, False, False]
+    """
+    return bool(_MAY_BE_OFF.search(query.text.lower())) and returns_no_row(query)
 
 
 def null_filtered_out(query: Query) -> str | None:

@@ -7,7 +7,7 @@ from dq_location.model.dataset import Dataset
 from dq_location.model.query import Query
 from dq_location.model.shape import Key, Shape
 from dq_location.model.values import replace
-from dq_location.sql.analysis.emptiness import returns_no_row
+from dq_location.sql.analysis.emptiness import is_switched_off
 from dq_location.sql.analysis.rows import NUMBERING, Rows, Value
 from dq_location.sql.analysis.tracer import Tracer
 from dq_location.sql.parse import Untranslatable, parse
@@ -21,7 +21,7 @@ def shape_of(dataset: Dataset) -> Shape:
     later = dataset.increment.value
     return remembered(
         ("shape", query, later),
-        lambda: replace(_traced(query), loads_nothing=later is not None and returns_no_row(later)),
+        lambda: replace(_traced(query), loads_nothing=later is not None and is_switched_off(later)),
     )
 
 
