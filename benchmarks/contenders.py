@@ -106,12 +106,12 @@ class Contenders:
 
     @contextmanager
     def _edited(self) -> Iterator[None]:
-        """Wraps the query of the middle model in another."""
+        """Gives the middle model one more column."""
         if not self.models:
             raise Failed("there is no model to change")
         model = self._root / self.models[len(self.models) // 2]
         original = model.read_bytes()
-        model.write_bytes(b"select * from (\n" + original + b"\n) as changed\n")
+        model.write_bytes(b"select *, 1 as added from (\n" + original + b"\n) as changed\n")
         try:
             yield
         finally:

@@ -21,8 +21,10 @@ def rare_collections() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.set_threshold(*before)
+        # All count as old now, so that the usual threshold does not have them looked at straight away.
+        gc.freeze()
         gc.unfreeze()
+        gc.set_threshold(*before)
 
 
 def collect_everything() -> None:

@@ -12,7 +12,7 @@ from dq_location.facts.usage import Standing, Use, uses_of
 from dq_location.model.data_test import DataTest, Kind
 from dq_location.model.dataset import Column, Dataset, DatasetKind, Materialization
 from dq_location.model.evidence import Evidence
-from dq_location.model.proof import Verdict, Weakness
+from dq_location.model.proof import Fault, Verdict, Weakness
 from dq_location.model.repository import reach
 from dq_location.model.rule import Unique
 from dq_location.model.shape import Origin, Shape
@@ -22,6 +22,7 @@ from dq_location.sql.traits import traits_of
 MAX_HOPS = 12
 
 Derived = TypeVar("Derived")
+Subject = TypeVar("Subject", bound=Dataset | Fault)
 
 _NO_SQL = Shape(unreadable="it has no SQL")
 
@@ -226,15 +227,15 @@ class Facts:
         return tests
 
 
-def once_per_dataset(derive: Callable[[Dataset, Facts], Derived]) -> Callable[[Dataset, Facts], Derived]:
-    def answers(_: Facts) -> dict[str, Derived]:
+def once_for_each(derive: Callable[[Subject, Facts], Derived]) -> Callable[[Subject, Facts], Derived]:
+    def answers(_: Facts) -> dict[str | Fault, Derived]:
         return {}
 
     @wraps(derive)
-    def remembered(dataset: Dataset, facts: Facts) -> Derived:
-        known = facts.once(answers)
-        if dataset.id not in known:
-            known[dataset.id] = derive(dataset, facts)
-        return known[dataset.id]
+    def remembered(subject: Subject, facts: Facts) -> Derived:
+        known, key = facts.once(answers), subject if isinstance(subject, Fault) else subject.id
+        if key not in known:
+            known[key] = derive(subject, facts)
+        return known[key]
 
     return remembered

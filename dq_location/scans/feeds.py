@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dq_location.facts import hints
 from dq_location.facts.controls import is_about_time, is_about_volume
-from dq_location.facts.index import Facts, once_per_dataset
+from dq_location.facts.index import Facts, once_for_each
 from dq_location.facts.usage import Standing
 from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset, DatasetKind
@@ -116,7 +116,7 @@ def _writers(facts: Facts) -> dict[str, Dataset]:
     return {it.table: it for it in built if (it.table, it.id) not in readers}
 
 
-@once_per_dataset
+@once_for_each
 def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
     if not hints.may_be_fed(dataset):
         return None
@@ -128,7 +128,7 @@ def _waiting_reader(dataset: Dataset, facts: Facts) -> Location | None:
     return None
 
 
-@once_per_dataset
+@once_for_each
 def _looks_for_rows(dataset: Dataset, facts: Facts) -> bool:
     """An incremental model that reads nothing only makes a table, for a hook or a program to fill."""
     if not facts.incremental(dataset.id) or hints.looks_at_rest(dataset):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dq_location.facts import hints
 from dq_location.facts.controls import tested_key
-from dq_location.facts.index import Facts, once_per_dataset
+from dq_location.facts.index import Facts, once_for_each
 from dq_location.model.dataset import Dataset, DatasetKind
 from dq_location.model.loading import Strategy
 from dq_location.model.rule import Reference, Unique
@@ -33,13 +33,13 @@ class Grain(Struct, frozen=True):
     inherited: bool = False
 
 
-@once_per_dataset
+@once_for_each
 def declared_grain(dataset: Dataset, facts: Facts) -> Grain | None:
     """What the team says outright that one row stands for."""
     return _first_natural(_declarations(dataset, facts), dataset, facts)
 
 
-@once_per_dataset
+@once_for_each
 def known_grain(dataset: Dataset, facts: Facts) -> Grain | None:
     """The best evidence of what one row stands for, other than a uniqueness test."""
     if (declared := declared_grain(dataset, facts)) or statements.admits_repeats(dataset.description):
@@ -54,7 +54,7 @@ def guessed_key(dataset: Dataset, facts: Facts) -> str | None:
     return namesake_key(dataset, facts) or next(natural, None)
 
 
-@once_per_dataset
+@once_for_each
 def namesake_key(dataset: Dataset, facts: Facts) -> str | None:
     """`order_id` or `id`, for `fct_orders`."""
     present = filter(facts.columns(dataset.id).__contains__, hints.namesakes(dataset.name))

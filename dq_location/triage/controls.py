@@ -12,7 +12,7 @@ from dq_location.facts.controls import (
     may_notice,
     violation_of,
 )
-from dq_location.facts.index import MAX_HOPS, Facts
+from dq_location.facts.index import MAX_HOPS, Facts, once_for_each
 from dq_location.facts.leniency import setting_behind
 from dq_location.model.claim import Claim
 from dq_location.model.data_test import DataTest, Kind
@@ -150,9 +150,9 @@ class Controls:
 
     def _forbidding(self, fault: Fault) -> Iterator[DataTest]:
         own_slice = self._suspect.settings.where.value if self._suspect else None
-        for test in self._facts.strict(fault.dataset):
+        for test in _strictly_forbidding(fault, self._facts):
             whole = test.settings.where.value in (None, own_slice) or fault.kind in WHOLE_TABLE
-            if whole and forbids(test, fault, self._facts) and self.counts(test):
+            if whole and self.counts(test):
                 yield test
 
     def _resembles(self, test: DataTest, fault: Fault) -> bool:
@@ -191,6 +191,11 @@ class Controls:
         relied_on = self._suspect is not None and self._runs(self._suspect) is Runs.GATING
         unseen = relied_on and self._facts.evidence.executions[test.id].run is None
         return test.kind is not Kind.CONSTRAINT and (unseen or self._runs(test) in (Runs.NEVER, Runs.IGNORED))
+
+
+@once_for_each
+def _strictly_forbidding(fault: Fault, facts: Facts) -> list[DataTest]:
+    return [test for test in facts.strict(fault.dataset) if forbids(test, fault, facts)]
 
 
 def _strict_tests(facts: Facts) -> set[str]:

@@ -3,13 +3,14 @@
 from collections.abc import Container, Iterator
 
 from dq_location.facts.controls import IN_A_ROW, REPEATS, tested_key
-from dq_location.facts.index import MAX_HOPS, Facts
+from dq_location.facts.index import MAX_HOPS, Facts, once_for_each
 from dq_location.model.loading import Strategy
 from dq_location.model.proof import Fault, FaultKind
 from dq_location.model.shape import Shape
 from dq_location.model.values import replace
 
 
+@once_for_each
 def ruled_out(fault: Fault, facts: Facts) -> str:
     """Why one build of the model cannot make the fault; empty if it can."""
     shape, name = facts.shape(fault.dataset), facts.name(fault.dataset)
@@ -31,6 +32,7 @@ def ruled_out(fault: Fault, facts: Facts) -> str:
     return ""
 
 
+@once_for_each
 def handed_on(fault: Fault, facts: Facts) -> list[Fault]:
     """The faults in a model's inputs that become this one, in the rows that get through."""
     shape = facts.shape(fault.dataset)
@@ -64,6 +66,7 @@ def handed_on(fault: Fault, facts: Facts) -> list[Fault]:
     return []
 
 
+@once_for_each
 def only_causes(fault: Fault, facts: Facts) -> list[Fault]:
     """The faults in its inputs without which the model cannot have this one; none if its SQL can make it."""
     shape, causes = facts.shape(fault.dataset), handed_on(fault, facts)

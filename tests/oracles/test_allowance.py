@@ -30,7 +30,7 @@ def test_what_can_be_afforded_is_followed_to_the_end(write_repo, monkeypatch, ef
     monkeypatch.setattr(allowance, "FOR_FAULTS", allowance.Limits(0, 0))
     monkeypatch.setattr(allowance, "FOR_SOURCES", allowance.Limits(1, effort))
     faults = {it["name"]: it["faults"] for it in audit(write_repo(chains())).report["datasets"]}
-    assert [faults[f"raw.{name}"]["batch twice"] for name in CHAINS] == fates
+    assert [faults[f"raw.{name}"]["duplicate row"] for name in CHAINS] == fates
 
 
 @pytest.mark.parametrize(("effort", "tried"), [(10, [False, True]), (1000, [True, True])])

@@ -20,7 +20,8 @@ from dq_location.sql.terms import conjuncts, unwrapped
 # Aliases that are built from aliases can double a condition in each CTE.
 _MAX_DEFINITIONS = 200
 _MAY_BE_OFF = re.compile(
-    r"(?:where|and|having)[\s(]+(?:false|null|not true|(?!1 ?= ?1\b)[\d']+ *[=<>!]+ *[\d'])|(?:limit|top)[\s(]+0\b"
+    r"(?:where|and|having)[\s(]+(?:false|null|not true|(?!1 ?= ?1\b)[\d']+ *[=<>!]+ *[\d'])"
+    r"|(?:limit|top)[\s(]+0\b"
 )
 _MAX_CONDITIONS = 40
 _ROW_COUNT = exp.Count(this=exp.Star(), big_int=True)
