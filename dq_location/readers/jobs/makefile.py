@@ -12,7 +12,10 @@ from dq_location.readers.jobs.scope import MAX_DEPTH, Scope
 from dq_location.readers.jobs.shell.output import printed_by
 
 _ASSIGNMENT = re.compile(r"(?:(export|override)\s+)?([\w.-]+)\s*(\?|\+|!|:{0,3})=\s*(.*)", re.DOTALL)
-_RULE = re.compile(r"([^:=#\t][^:=#]*?)\s*(::?)(?!=)([^;#]*)(?:;(.*)|#.*)?", re.DOTALL)
+_RULE = re.compile(
+    r"(?P<targets>[^:=#\t][^:=#]*?)\s*(?P<colons>::?)(?!=)(?P<needs>[^;#]*)(?:;(?P<recipe>.*)|#.*)?",
+    re.DOTALL,
+)
 _CONDITION = re.compile(r"(else\s+)?if(n?)(eq|def)\s*(.*)")
 _MAX_EXPANSION = 100_000
 
@@ -144,16 +147,18 @@ class Makefile:
         elif first == "export":
             self.exported.update(rest or ["*"])
         elif rule := _RULE.fullmatch(line):
-            rules = [self.rules.setdefault(name, Rule(span)) for name in self.expand(rule[1], {}).split()]
-            own = _ASSIGNMENT.fullmatch(rule[3].strip())
+            rules = [
+                self.rules.setdefault(name, Rule(span)) for name in self.expand(rule["targets"], {}).split()
+            ]
+            own = _ASSIGNMENT.fullmatch(rule["needs"].strip())
             for one in rules:
                 if own:
                     self._assign(own, one.variables)
                 else:
-                    one.prerequisites += self.expand(rule[3], {}).replace("|", " ").split()
-                    one.restated = rule[2] == ":" and not undecided
-                    if rule[4]:
-                        one.add(rule[4].strip(), span)
+                    one.prerequisites += self.expand(rule["needs"], {}).replace("|", " ").split()
+                    one.restated = rule["colons"] == ":" and not undecided
+                    if rule["recipe"]:
+                        one.add(rule["recipe"].strip(), span)
             return rules
         return []
 

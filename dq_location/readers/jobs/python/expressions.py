@@ -68,8 +68,12 @@ class Expressions(Flow, ABC):
 
     def discard(self, node: ast.expr) -> Value:
         """Evaluates an expression whose value nothing takes."""
+        if isinstance(node, ast.GeneratorExp):
+            return self.evaluate(node.generators[0].iter)
+        if not isinstance(node, ast.Call):
+            return self.evaluate(node)
         self.step()
-        return self._call(node, discarded=True) if isinstance(node, ast.Call) else self.evaluate(node)
+        return self._call(node, discarded=True)
 
     def evaluate(self, node: ast.expr | None) -> Value:
         self.step()

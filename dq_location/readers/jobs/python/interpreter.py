@@ -210,6 +210,12 @@ class Interpreter(Statements):
         # A result's methods, such as `is_ok()`, are read as attributes.
         return callee if callee is not None else derived(arguments)
 
+    def is_never_read(self, target: ast.expr) -> bool:
+        if not isinstance(target, ast.Name) or (syntax := self.sources.syntax(self.frame.file)) is None:
+            return False
+        names = (it for it in ast.walk(syntax) if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Load))
+        return all(it.id != target.id for it in names)
+
     def is_lazy(self, callee: Value) -> bool:
         if isinstance(callee, Function):
             return callee.is_async or callee.is_generator

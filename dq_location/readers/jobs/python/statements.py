@@ -53,6 +53,9 @@ class Statements(Expressions):
     @abstractmethod
     def decorate(self, decorator: Value, target: Value) -> Value: ...
 
+    @abstractmethod
+    def is_never_read(self, target: ast.expr) -> bool: ...
+
     def block(self, body: Sequence[ast.stmt]) -> None:
         for node in body:
             self.step()
@@ -65,8 +68,10 @@ class Statements(Expressions):
 
     def _assign(self, node: ast.Assign | ast.AnnAssign) -> None:
         if node.value:
-            value = self.evaluate(node.value)
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            idle = isinstance(node.value, ast.GeneratorExp) and all(map(self.is_never_read, targets))
+            value = self.discard(node.value) if idle else self.evaluate(node.value)
+            for target in targets:
                 self.assign(target, value)
 
     def _augment(self, node: ast.AugAssign) -> None:

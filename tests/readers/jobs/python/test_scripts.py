@@ -186,6 +186,9 @@ def test_a_function_that_the_repositorys_own_pool_runs(write_repo):
     [
         ("def check(): yield {}", "check()", False),
         ("def check(): yield {}", "list(check())", True),
+        ("({} for _ in [1])", "", False),
+        ("checks = ({} for _ in [1])", "", False),
+        ("checks = ({} for _ in [1])", "list(checks)", True),
         ("async def check(): {}", "check()", False),
         ("async def check(): {}", "asyncio.run(check())", True),
         ("def check():\n  def rows(): yield 1\n  {}", "check()", True),
