@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from dq_location.workers import meanwhile, spread, under_way
+from dq_location.workers import as_a_team, cores, meanwhile, spread, under_way
 
 
 @pytest.fixture(autouse=True)
@@ -89,3 +89,39 @@ def test_work_under_way_begins_before_its_results_are_asked_for():
     with under_way(lambda item: began.set() or item, range(50), per_worker=1) as results:
         assert began.wait(60)
         assert list(results) == list(range(50))
+
+
+def shares(team):
+    own = list(range(10))[team.member :: team.size]
+    return own, sum(team.gather(sum(own))), team.gather(os.getpid()), cores()
+
+
+def test_a_team_divides_its_work_and_agrees_on_the_whole():
+    first, second = as_a_team(shares, 5)
+    assert (first[:2], second[:2]) == (([0, 2, 4, 6, 8], 45), ([1, 3, 5, 7, 9], 45))
+    assert first[2] == second[2]
+    assert len(set(first[2])) == 2
+    assert (first[3], second[3], cores()) == (1, 1, 2)
+
+
+@pytest.mark.parametrize("gathers_first", [0, 1, 2])
+def test_a_team_that_loses_a_member_starts_again_alone(gathers_first):
+    def work(team):
+        for step in range(3):
+            if team.member and step == gathers_first:
+                os._exit(1)
+            sizes = team.gather(1) if step < 2 else [team.size]
+        return sizes
+
+    assert as_a_team(work, 2) == [[1]]
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_an_error_in_a_team_reaches_the_caller_and_leaves_no_member(failing):
+    before = multiprocessing.active_children()
+    with pytest.raises(ZeroDivisionError):
+        as_a_team(
+            lambda team: team.gather([1 / (n - failing) for n in range(2)[team.member :: team.size]]), 2
+        )
+    assert multiprocessing.active_children() == before
+    assert cores() == 2

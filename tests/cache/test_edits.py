@@ -7,6 +7,7 @@ from textwrap import dedent
 import pytest
 
 from dq_location.cache.folder import FOLDER_VARIABLE, OFF_VARIABLE
+from dq_location.readers.dbt import reading, readings
 from dq_location.twin import program, scratch
 from tests.shop import dq_scan
 
@@ -21,7 +22,7 @@ FILES = {
     ),
     "profiles.yml": ("shop: {target: prod, outputs: {prod: {type: §}}}\n", ["snowflake", "postgres"]),
     "dq-scan.toml": ('target = "§"\n', ["prod", "dev"]),
-    "seeds/rates.csv": ("status,rate\nopen,1\n§\n", ["paid,2", "open,2", "paid,"]),
+    "seeds/rates.csv": ("§\n", ["status,rate\nopen,1\npaid,2", "status,rate,since\nopen,1,\nopen,2,"]),
     "macros/cents.sql": ("{% macro cents(x) %}{{ x }} § 100{% endmacro %}\n", ["*", "/"]),
     "models/sources.yml": (
         "sources: [{name: raw, tables: [{name: orders§}]}]\n",
@@ -49,6 +50,36 @@ FILES = {
         """,
         ["unique", "{unique: {config: {severity: warn}}}", "{unique: {config: {where: 'id > 1'}}}"],
         ["not_null", "{not_null: {config: {error_if: '> 5'}}}"],
+    ),
+    # These read what other files declare.
+    "models/copy.sql": (
+        """
+        select id{% for it in adapter.get_columns_in_relation(ref('§')) %}, {{ it.name }}{% endfor %}
+        {{ config(enabled=adapter.get_columns_in_relation(ref('rates')) | length == 2) }}
+        from {{ ref('stg_orders') }}
+        {{ config(schema=target.schema, tags=[ref('gone') | string]) }}
+        """,
+        ["orders", "rates"],
+    ),
+    "models/described.yml": ("seeds: [{name: §}]\n", ["rates", "gone"]),
+    ".gitignore": ("§\n", ["*.csv", "*.log"]),
+    "models/unit.yml": (
+        """
+        unit_tests:
+          - name: in_cents
+            model: stg_orders
+            given: [{input: "source('raw', 'orders')", format: csv, fixture: order}]
+            expect: {rows: [{amount: §}]}
+        """,
+        ["500", "5"],
+    ),
+    "tests/fixtures/order.csv": ("id,status,amount\n1,open,§\n", ["5", "0.05"]),
+    "snapshots/history.sql": (
+        """
+        {% snapshot history %}{{ config(unique_key='§', strategy='check', check_cols='all') }}
+        select id, status from {{ ref('stg_orders') }}{% endsnapshot %}
+        """,
+        ["id", "status"],
     ),
     "tests/positive.sql": ("select * from {{ ref('orders') }} where amount § 0\n", ["<", "< 0 and amount >"]),
     ".github/workflows/nightly.yml": (
@@ -99,7 +130,25 @@ def test_the_cached_report_is_the_uncached_one_after_every_edit(shop, seed):
         edit(shop, path, chance)
         reports.add(cached := report(shop))
         assert cached == report(shop, "--no-cache"), path
+        assert report(shop, "--static") == report(shop, "--static", "--no-cache"), path
     assert len(reports) > 2
+
+
+@pytest.mark.parametrize(
+    ("path", "read_again"),
+    [
+        ("models/marts/orders.sql", {"orders"}),
+        ("models/stg_orders.sql", {"stg_orders", "in_cents"}),
+        (".github/workflows/nightly.yml", set()),
+    ],
+)
+def test_an_edit_has_only_its_own_nodes_rendered_again(shop, monkeypatch, path, read_again):
+    report(shop, "--static")
+    write(shop, path, lambda words: words[1])
+    read = []
+    monkeypatch.setattr(readings, "follow", lambda *given: read.append(reading.follow(*given)) or read[-1])
+    report(shop, "--static")
+    assert {it.node.name for it in read} == read_again
 
 
 def test_a_second_audit_runs_no_query(shop, monkeypatch):

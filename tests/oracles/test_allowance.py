@@ -1,6 +1,9 @@
+import os
+
 import pytest
 
-from dq_location.oracles import allowance
+from benchmarks.generated import Size, generate
+from dq_location.oracles import allowance, following
 from tests.shop import SHOP, audit
 
 # Each source starts a chain of so many models, and only the last of them has a test.
@@ -41,3 +44,16 @@ def test_late_rows_are_planted_where_that_costs_least(write_repo, monkeypatch, e
         files[f"models/{name}_2.sql"] += "{{ config(materialized='incremental', unique_key='id') }}"
     faults = {it["name"]: it["faults"] for it in audit(write_repo(files)).report["datasets"]}
     assert [faults[f"raw.{name}"]["late row"] != "not_run" for name in CHAINS] == tried
+
+
+@pytest.mark.parametrize("effort", [5, 20])
+def test_what_is_followed_does_not_depend_on_the_cores(tmp_path, monkeypatch, effort):
+    for account in ("FOR_FAULTS", "FOR_SOURCES", "FOR_MODELS"):
+        monkeypatch.setattr(allowance, account, allowance.Limits(1, effort))
+    monkeypatch.setattr(following, "_FAULTS_WORTH_A_MEMBER", 1)
+    project, reports = generate(tmp_path, Size(models=12, depth=3)), []
+    for cores in (1, 2, 3):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: range(cores), raising=False)
+        reports.append(audit(project).report)
+    assert reports[0] == reports[1] == reports[2]
+    assert 0 < reports[0]["protection"]["total"]["not_run"] < reports[0]["protection"]["total"]["planted"]
