@@ -10,27 +10,22 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_RARELY = (200_000, 2**30, 2**30)
+_NEVER = 2**30
 
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """An audit builds millions of small objects that live to the end, so each is looked at once at most."""
+    """An audit builds millions of small objects that live to the end, so each is looked at once at most.
+
+    A command that audits again and again calls `gc.collect` in between.
+    """
     before = gc.get_threshold()
-    gc.set_threshold(*_RARELY)
+    gc.set_threshold(200_000, _NEVER, _NEVER)
     try:
         yield
     finally:
-        # All count as old now, so that the usual threshold does not have them looked at straight away.
-        gc.freeze()
-        gc.unfreeze()
+        _age_everything()
         gc.set_threshold(*before)
-
-
-def collect_everything() -> None:
-    """Where much that has lived long is garbage now."""
-    gc.unfreeze()
-    gc.collect()
 
 
 def peak_bytes() -> int:
@@ -38,9 +33,11 @@ def peak_bytes() -> int:
 
 
 def collecting_after(work: Callable[[Item], Result]) -> Callable[[Item], Result]:
-    """Syntax trees are cyclic. Collected at once, they are still in the CPU's cache and never grow old."""
-    if gc.get_threshold() == _RARELY:
-        gc.freeze()
+    """Syntax trees are cyclic. Collected at once, they are still in the CPU's cache and never grow old.
+
+    Only what is made from now on is looked at.
+    """
+    _age_everything()
 
     def collecting(item: Item) -> Result:
         result = work(item)
@@ -49,3 +46,9 @@ def collecting_after(work: Callable[[Item], Result]) -> Callable[[Item], Result]
         return result
 
     return collecting
+
+
+def _age_everything() -> None:
+    """Moves all objects to the oldest generation, without the time that a collection would take."""
+    gc.freeze()
+    gc.unfreeze()

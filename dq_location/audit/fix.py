@@ -1,5 +1,6 @@
 """Repairs a repository in memory, round by round, since one fix can bring the next finding to light."""
 
+import gc
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 
@@ -55,6 +56,7 @@ def repair(tree: Tree, options: Options, chosen: Callable[[Finding], bool], toda
         tests += offers.tests
         originals = _originals(offers.contents, tree) | originals
         tree = tree.patched(offers.contents)
+        gc.collect()
         repository = read(tree, options)
         scope, shapes = (
             touched(audit.evidence.repository, repository),

@@ -1,5 +1,6 @@
 """One audit: files, model, a proof for every test, claims, their own proofs, findings."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,7 +14,6 @@ from dq_location.audit.unjudged import minding_the_machine
 from dq_location.facts.execution import executions_of
 from dq_location.facts.index import Facts
 from dq_location.facts.scored import scored_incidents
-from dq_location.memory import collect_everything
 from dq_location.model.audit import Audit, Mutants
 from dq_location.model.claim import Claim
 from dq_location.model.evidence import Evidence
@@ -76,7 +76,7 @@ def read(tree: Tree, options: Options) -> Repository:
     repository = read_repository(tree, options.policy, static=options.static)
     if len(repository.datasets) > _DATASETS_WORTH_A_COLLECTION:
         # Half of what reading built is garbage now.
-        collect_everything()
+        gc.collect()
     return repository
 
 

@@ -1,5 +1,6 @@
 """Audits past commits, and says what became of each finding from one to the next."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -8,7 +9,6 @@ from pathlib import Path
 from dq_location.audit.past import past_tree
 from dq_location.audit.pipeline import Options, examine, read
 from dq_location.audit.run import waived
-from dq_location.memory import collect_everything
 from dq_location.model.audit import Audit, Comparison, Ending
 from dq_location.model.data_test import Kind
 from dq_location.model.finding import Status
@@ -52,7 +52,7 @@ def _points(tree: Tree, commits: Sequence[Commit], options: Options) -> Iterator
     earlier = None
     for number, commit in enumerate(commits):
         options.progress(f"Auditing {commit.sha[:7]}", number, len(commits))
-        collect_everything()
+        gc.collect()
         with past_tree(tree, commit.sha, options.policy) as (past, policy):
             quiet = Options(policy, options.static)
             audit = waived(examine(past, read(past, quiet), quiet), policy, commit.day)

@@ -65,6 +65,6 @@ def remembered(
         with watching() as faults:
             result = compute()
         lasting = not faults
-    if lasting:
-        store.put(entry.name, entry.sealed(result))
+    if lasting and (sealed := entry.sealed(result)):
+        store.put(entry.name, sealed)
     return result

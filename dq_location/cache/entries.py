@@ -30,6 +30,7 @@ _PLAIN_VALUES: set[type] = {
     datetime.datetime,
     datetime.time,
     datetime.timedelta,
+    datetime.timezone,
     decimal.Decimal,
 }
 _SIGNATURE_BYTES = 16
@@ -53,8 +54,12 @@ class Entry:
         self._key = hashlib.sha256(code_version() + encoded).digest()
         self.name = hashlib.sha256(self._key).digest()[:16]
 
-    def sealed(self, value: object) -> bytes:
-        plain = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    def sealed(self, value: object) -> bytes | None:
+        """None if it holds something that is no data, as a template can arrange."""
+        try:
+            plain = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        except (pickle.PicklingError, AttributeError, TypeError, RecursionError):
+            return None
         plain = zlib.compress(plain, 1) if len(plain) > _WORTH_COMPRESSING else plain
         return (signature := self._signature(plain)) + self._ciphered(plain, signature)
 

@@ -96,6 +96,7 @@ class _Account:
         self, follower: Follower, faults: Iterable[tuple[object, _Trails]], limits: Limits, team: Team
     ) -> None:
         self._follower, self._limits, self._team = follower, limits, team
+        # By a name that all members can sort by.
         self._faults = {repr(fault): trails for fault, trails in faults}
         self._paid_for: list[Trail] = []
 

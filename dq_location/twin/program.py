@@ -142,7 +142,8 @@ def _compile(
         origins = traced(tree, known)
         usage = usage_of(tree, origins, wanted)
         spots = blind_spots(tree, origins)
-        return Compiled(to_duckdb(tree), usage, named_tables, reads_clock, spots, sees_only_nulls(tree))
+        by_nulls = sees_only_nulls(tree) and not any("." in slot.column for slot in usage.columns)
+        return Compiled(to_duckdb(tree), usage, named_tables, reads_clock, spots, by_nulls)
     except Untranslatable as error:
         return str(error)
     except RecursionError:

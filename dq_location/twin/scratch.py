@@ -205,7 +205,7 @@ class _Plan:
 
 
 def _heading(sql: str, cursor: duckdb.DuckDBPyConnection) -> Table:
-    """The columns of a query that has just run. A single value needs none."""
+    """The columns of a query of `select` that has just run. One of `scalar` needs none."""
     columns = cursor.description[-1][1].children if sql.startswith(_AS_TEXT) else []
     return Table(tuple([name.lower() for name, _ in columns]), tuple([str(kind) for _, kind in columns]))
 

@@ -66,6 +66,11 @@ def test_a_result_that_met_a_fault_of_the_machine_is_not_kept(tmp_path):
     assert not was_kept(tmp_path, "sql")
 
 
+def test_a_result_that_is_no_data_is_given_and_not_kept(tmp_path):
+    value = [lambda: 1]
+    assert [was_kept(tmp_path, "sql", value=value) for _ in range(2)] == [False, False]
+
+
 def test_neither_inputs_nor_results_can_be_read_from_it(tmp_path):
     was_kept(folder := tmp_path / "new", "password = 'hunter2'")
     [(sealed,)] = execute(folder, "select value from results")

@@ -151,6 +151,26 @@ def test_an_edit_has_only_its_own_nodes_rendered_again(shop, monkeypatch, path, 
     assert {it.node.name for it in read} == read_again
 
 
+def test_a_value_from_dotenv_is_still_compared_truly(shop):
+    asking = """
+        select id from {{ ref('orders') }}
+        {% for it in graph.nodes.values() if it.config.meta.team == 'finance' %} where id > 0 {% endfor %}
+    """
+    (shop / ".env").write_text("TEAM=finance\n")
+    (shop / "models/owned.sql").write_text("{{ config(meta={'team': env_var('TEAM')}) }} select 1 as id")
+    (shop / "models/asking.sql").write_text(asking)
+    assert report(shop) == report(shop) == report(shop, "--no-cache")
+
+
+def test_a_macro_that_one_models_settings_take_too_far_still_serves_the_others(shop):
+    (shop / "macros/pad.sql").write_text("{% macro pad() %}{{ 'x' * config.get('width', 1) }}{% endmacro %}")
+    (shop / "models/a.sql").write_text("{{ config(width=20000000) }} select '{{ pad() }}' as id")
+    (shop / "models/b.sql").write_text("select '{{ pad() }}' as id")
+    blocked = dq_scan("audit", shop, "--static", "--no-cache").stdout
+    assert "models/a.sql:1" in blocked
+    assert "models/b.sql:1: the template" not in blocked
+
+
 def test_a_second_audit_runs_no_query(shop, monkeypatch):
     first = report(shop, "--no-cache")
     assert not (shop.parent / "cache").exists()

@@ -19,6 +19,7 @@ BY_MORE = [
     "select distinct a from {t} where a is not null",
     "select a from {t} where a is null or a = ''",
     "select a from {t} where a",
+    "select * from {t} where a.year is null",
     "select a from {t} where a is true",
     "select a from {t} where nullif(a, '') is null",
     "select a from {t} where a is not null group by a",

@@ -30,6 +30,7 @@ class Plan(NamedTuple):
 
     read: Callable[[Renderer], Reading]
     # The one file of a model or a singular test that it reads, or else the one that declares it.
+    # The cache takes its reading to depend on no other model's file.
     file: str
     # Whether it is worth sending to another process.
     slow: bool = False

@@ -15,6 +15,7 @@ from dq_location.readers.dbt.entries import Entry
 from dq_location.readers.dbt.graph import Resource
 from dq_location.readers.dbt.project import Paths
 from dq_location.readers.dbt.reading import Plan, Reading, follow
+from dq_location.readers.dbt.templates.limits import CutShort
 from dq_location.readers.dbt.templates.renderer import Renderer
 from dq_location.readers.tree import join
 from dq_location.workers import spread
@@ -40,6 +41,11 @@ def readings_of(
 
     batches, workers = _batches(plans), max(len(plans) // _PLANS_WORTH_A_WORKER, 1)
 
+    cut_short = CutShort.count
+
+    def lasting(_: object) -> bool:
+        return CutShort.count == cut_short
+
     def read(batch: _Batch) -> list[Reading]:
         def followed() -> list[Reading]:
             return [follow(plans[place], renderer) for place in batches[batch]]
@@ -47,7 +53,7 @@ def readings_of(
         if shared is None:
             return followed()
         return cache.remembered(
-            ("readings", shared, static, batch, tree.digest(batch.file)), followed, _lasting
+            ("readings", shared, static, batch, tree.digest(batch.file)), followed, lasting
         )
 
     # Workers start at the back, so the slow plans go there.
@@ -64,11 +70,6 @@ def _batches(plans: Sequence[Plan]) -> dict[_Batch, list[int]]:
         batches[_Batch(plan.slow, plan.file, counts[plan.slow, plan.file] // _PLANS_A_BATCH)].append(place)
         counts[plan.slow, plan.file] += 1
     return batches
-
-
-def _lasting(readings: Sequence[Reading]) -> bool:
-    """A template may have been refused for the time that it took on this machine."""
-    return not any(problem.blocks for it in readings for problem in it.trace.problems)
 
 
 def _shared(renderer: Renderer, documents: Sequence[Entry]) -> bytes:

@@ -19,9 +19,13 @@ from dq_location.sql.terms import conjuncts, unwrapped
 
 # Aliases that are built from aliases can double a condition in each CTE.
 _MAX_DEFINITIONS = 200
+_COMMENT = r"--[^\n]*+|/\*.*?\*/"
+_CONSTANT = r"(?:-?\d+|'\w*'|true|false|null)"
 _MAY_BE_OFF = re.compile(
-    r"(?:where|and|having)[\s(]+(?:false|null|not true|(?!1 ?= ?1\b)[\d']+ *[=<>!]+ *[\d'])"
-    r"|(?:limit|top)[\s(]+0\b"
+    rf"(?:where|and|having|qualify)(?:[\s(]|{_COMMENT})++"
+    rf"(?:false|null|not[\s(]+{_CONSTANT}|(?!1 ?= ?1\b){_CONSTANT} *[=<>!]+ *{_CONSTANT})"
+    r"|(?:limit|top)[\s(]+0\b",
+    re.DOTALL,
 )
 _MAX_CONDITIONS = 40
 _ROW_COUNT = exp.Count(this=exp.Star(), big_int=True)
@@ -54,7 +58,7 @@ def returns_no_row(query: Query) -> bool:
 def is_switched_off(query: Query) -> bool:
     """Whether a constant keeps it from returning any row. Most SQL has no such constant, and is not parsed.
 
-    >>> tails = ("where 1 = 0", "limit 0", "where a and (false)", "where 1=1", "where false or a")
+    >>> tails = ("where /* off */ 1 = 0", "limit 0", "where a and not (1=1)", "where 1=1", "where false or a")
     >>> [is_switched_off(Query(f"select a from t {it}", "duckdb", ())) for it in tails]
     [True, True, True, False, False]
     """

@@ -26,13 +26,15 @@ def shape_of(dataset: Dataset) -> Shape:
 
 
 def _traced(query: Query) -> Shape:
+    names_tables = False
     try:
         tree = parse(query.text, query.dialect)
+        names_tables = not query.datasets and bool(named_tables(tree))
         tracer = Tracer(tree, query.datasets, query.dialect)
     except Untranslatable as error:
-        return Shape(unreadable=str(error))
+        return Shape(unreadable=str(error), names_tables=names_tables)
     except RecursionError:
-        return Shape(unreadable="the SQL is nested too deeply")
+        return Shape(unreadable="the SQL is nested too deeply", names_tables=names_tables)
     rows, notes = tracer.result, tracer.notes
     columns, names = rows.columns, _names(rows)
     named = {name: value for value, name in names.items()} | columns
@@ -69,7 +71,7 @@ def _traced(query: Query) -> Shape:
         computed=tuple(name for name, value in columns.items() if value.computed),
         drivers=rows.drivers,
         literal=not rows.drivers and not query.gaps and _reads_no_table(tree),
-        names_tables=not query.datasets and bool(named_tables(tree)),
+        names_tables=names_tables,
         needs=rows.needs,
         repeats=rows.repeats,
         keeps=rows.keeps,

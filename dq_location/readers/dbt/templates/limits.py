@@ -32,6 +32,17 @@ class Refusal(BaseException):
         self.span = span
 
 
+class CutShort(Refusal):
+    """The limit was one of time or memory, which another machine might not have passed."""
+
+    # In this process.
+    count = 0
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        CutShort.count += 1
+
+
 def bounded(value: Value) -> Value:
     if isinstance(value, str | list | tuple):
         check_length(len(value))
@@ -64,11 +75,11 @@ def confined() -> Iterator[None]:
         raise Refusal("nests or recurses too deeply") from error
     # Some of CPython's own code reports a failed allocation as a `SystemError`.
     except (MemoryError, SystemError) as error:
-        raise Refusal(f"needs more memory than the limit of {MAX_MEMORY_BYTES:,} bytes") from error
+        raise CutShort(f"needs more memory than the limit of {MAX_MEMORY_BYTES:,} bytes") from error
 
 
 def _out_of_time(*_: object) -> None:
-    raise Refusal(f"runs longer than the limit of {MAX_CPU_SECONDS} seconds")
+    raise CutShort(f"runs longer than the limit of {MAX_CPU_SECONDS} seconds")
 
 
 @contextmanager

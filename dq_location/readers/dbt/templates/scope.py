@@ -27,7 +27,7 @@ from dq_location.readers.dbt.index import Missing
 from dq_location.readers.dbt.project import Package
 from dq_location.readers.dbt.templates.adapter import Introspection
 from dq_location.readers.dbt.templates.builtins import GLOBALS, Return, copied
-from dq_location.readers.dbt.templates.limits import MAX_MACRO_DEPTH, Refusal
+from dq_location.readers.dbt.templates.limits import MAX_MACRO_DEPTH, CutShort, Refusal
 from dq_location.readers.dbt.templates.macros import Macro
 from dq_location.readers.dbt.templates.relations import Relation, api
 from dq_location.readers.dbt.templates.unknown import Unknown, Withheld, guesses_so_far, has_marks, reason_of
@@ -40,6 +40,7 @@ Key = tuple[str, str]
 TARGET: Key = ("target", "")
 # The settings that decide whether a node is selected and how a test is judged.
 _DECISIVE = frozenset({"enabled", "tags", "severity", "error_if", "warn_if", "where", "limit", "fail_calc"})
+_ABOUT_THE_NODE = frozenset({"builtins", "config", "is_incremental", "model", "this"})
 # A profile's other keys are credentials, or mean nothing to a model.
 _TARGET_KEYS = ("schema", "database", "dataset", "project", "catalog", "dbname", "warehouse", "role")
 
@@ -134,12 +135,14 @@ class Scope:
         self._subject = subject
         self._library = renderer.library
         self._calls: list[Macro] = []
+        self._own_lookups = 0
 
     def lookup(self, name: str) -> Any:
         if name in self._subject.overrides and name != "is_incremental":
             return self._overridden(name)
         # A project's own `ref`, `source` or `is_incremental` changes where tables live, not which are read.
         if provide := _PROVIDED.get(name):
+            self._own_lookups += name in _ABOUT_THE_NODE
             return provide(self)
         if name in GLOBALS:
             return GLOBALS[name]
@@ -160,6 +163,7 @@ class Scope:
         if refused and not self._calls and (earlier := refused.get((id(macro), repr((arguments, keywords))))):
             raise earlier
         self._calls.append(macro)
+        own_lookups = self._own_lookups
         try:
             return macro.function()(*arguments, **keywords)
         except Return as returned:
@@ -167,7 +171,8 @@ class Scope:
         except TemplateSyntaxError as error:
             raise Refusal(f"invalid Jinja: {error.message}", self._at(error.lineno)) from error
         except Refusal as refusal:
-            if len(self._calls) == 1:
+            # Another node's settings may keep the same call within the limits.
+            if len(self._calls) == 1 and (self._own_lookups == own_lookups or isinstance(refusal, CutShort)):
                 refused[id(macro), repr((arguments, keywords))] = refusal
             raise
         finally:
@@ -235,7 +240,7 @@ class Scope:
 
     def _variable(self, name: str, default: Any) -> Any:
         renderer, package = self._renderer, self._subject.package
-        renderer.trace.consulted.add(("var", name))
+        renderer.trace.consulted.add(("var", str(name)))
         given = renderer.conditions.variables
         if name in given or UNKNOWN in given:
             return _at_run_time(given.get(name, UNKNOWN), f"the variable {name}")
@@ -245,7 +250,7 @@ class Scope:
         return Unknown(f"the variable {name} has no value", str(name)) if default is missing else default
 
     def _environment(self, var: str, default: Any) -> Any:
-        self._renderer.trace.consulted.add(("env", var))
+        self._renderer.trace.consulted.add(("env", str(var)))
         given, dotenv = self._renderer.conditions.environment, self._renderer.defaults.environment
         value, what = given.get(var, dotenv.get(var, default)), f"the environment variable {var}"
         if var in dotenv and var not in given and value != UNKNOWN and value.lower() not in SWITCHES:

@@ -106,6 +106,7 @@ class Unknown:
     __floordiv__ = __rfloordiv__ = _same
 
 
+@storable
 class Withheld(Unknown):
     """A text that may be a secret. Comparing it gives the true answer; to any other use it is unknown."""
 
@@ -114,6 +115,9 @@ class Withheld(Unknown):
     def __init__(self, reason: str, name: str, text: str) -> None:
         super().__init__(reason, name)
         self._text = text
+
+    def __reduce__(self) -> tuple[type, tuple[str, ...]]:
+        return Withheld, (self._hole.reason, self._hole.name, self._text)
 
     def __eq__(self, other: object) -> bool:  # type: ignore[override]
         return self._text == other
