@@ -4,6 +4,7 @@ Whatever goes wrong with it, the command goes on without it.
 """
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
@@ -83,7 +84,7 @@ class Store:
         if self._connection is None:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._connection = sqlite3.connect(self._file, _PATIENCE_SECONDS, check_same_thread=False)
-            self._connection.executescript(_SET_UP)
+            _set_up(self._connection)
         return self._connection
 
     @contextmanager
@@ -98,3 +99,16 @@ class Store:
                 for suffix in ("", "-wal", "-shm"):
                     with suppress(OSError):
                         self._file.with_name(FILE + suffix).unlink()
+
+
+def _set_up(connection: sqlite3.Connection) -> None:
+    """Of two processes that start a new file, SQLite refuses one at once, and does not make it wait."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            connection.executescript(_SET_UP)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)

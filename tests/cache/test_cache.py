@@ -7,6 +7,7 @@ import sys
 import zlib
 from contextlib import closing
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
@@ -17,7 +18,7 @@ from dq_location.cache.folder import FOLDER_VARIABLE, OFF_VARIABLE, cache_folder
 from dq_location.machine import MachineFault, note, watching
 from dq_location.model.table import Table
 from dq_location.sql.families import Family
-from dq_location.workers import spread
+from dq_location.workers import as_a_team, spread
 
 VALUE = (Table(("a",), ("VARCHAR",), (("hunter2-hunter2",), (None,))), Family.DATE, Decimal("1.5"))
 
@@ -57,6 +58,16 @@ def test_what_a_worker_computes_is_kept(tmp_path):
 
     pids()
     assert pids() == pids()
+
+
+def test_two_processes_that_start_a_cache_together_both_keep_their_results(tmp_path):
+    def keep(folder, team):
+        team.gather(None)
+        was_kept(folder, team.member)
+
+    for folder in (tmp_path / str(attempt) for attempt in range(20)):
+        members = range(len(as_a_team(partial(keep, folder), 2)))
+        assert all(was_kept(folder, member) for member in members)
 
 
 def test_a_result_that_met_a_fault_of_the_machine_is_not_kept(tmp_path):
