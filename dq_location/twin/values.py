@@ -25,7 +25,14 @@ def choose(type_name: str, predicates: Predicates, position: int = 0) -> tuple[C
     ordinary = _ordinary(type_name, {predicate.operator for predicate in predicates}, position)
     named = (value for predicate in checked for value in _suggested(type_name, predicate, position))
     options = chain([ordinary], named, (nth(type_name, position + offset) for offset in (1, 1000)))
-    return next(((cell,) for cell in options if all(it.holds(cell) for it in checked)), None)
+    # What has ruled out one value is likely to rule out the next, so it is asked first.
+    strictest: list[Predicate] = []
+    for cell in options:
+        if all(it.holds(cell) for it in reversed(strictest)):
+            if (failed := next((it for it in reversed(checked) if not it.holds(cell)), None)) is None:
+                return (cell,)
+            strictest.append(failed)
+    return None
 
 
 def _as(type_name: str, predicate: Predicate) -> Predicate:

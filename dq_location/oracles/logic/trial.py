@@ -41,6 +41,8 @@ MAX_MUTANTS = 300
 # An audit needs a survivor to show, and not all of them.
 AUDIT_MUTANTS = 10
 UNIT_TEST_MUTANTS = 20
+# Of a line. Finding a like one takes time by the square of their length.
+_COMPARED_CHARACTERS = 500
 
 SourceOf = Callable[[str], str]
 
@@ -241,8 +243,8 @@ def _caught_by_unit_tests(failures: Sequence[Experiment]) -> Proof:
 
 def _source_span(dataset: Dataset, query: Query, line: int, source_of: SourceOf) -> Span:
     """Templating moves lines, so the rendered one is looked for in the file, nearest to where it is."""
-    rendered = query.text.split("\n")[line - 1].strip()
-    written = [text.strip() for text in source_of(dataset.span.file).split("\n")]
+    rendered = query.text.split("\n")[line - 1].strip()[:_COMPARED_CHARACTERS]
+    written = [text.strip()[:_COMPARED_CHARACTERS] for text in source_of(dataset.span.file).split("\n")]
     match = (
         rendered if rendered in written else next(iter(get_close_matches(rendered, written, 1, 0.5)), None)
     )
