@@ -127,7 +127,7 @@ def imported(*arguments):
 
 
 def test_nothing_heavy_is_imported_before_it_is_needed(write_repo):
-    assert imported("--help").isdisjoint({"sqlglot", "jinja2", "yaml", "msgspec"})
+    assert imported("--help").isdisjoint({"sqlglot", "jinja2", "yaml", "duckdb", "dagster"})
     static = imported("audit", write_repo(SHOP), "--static")
     assert "sqlglot" in static
     assert static.isdisjoint({"dagster", "duckdb", "rich"})
