@@ -31,8 +31,10 @@ MAX_RESULT_ROWS = 2000
 _ROOMY_BYTES = 900_000_000
 _SPARE_CHARACTERS = 200_000
 _CELLS_SPELLED_OUT = 2500
+# A column of the same name would hide it, so it is no name that a model would give.
+_ROW = '"dq-scan: the whole row"'
 # The last column is there only for its type, which has the names and types of the others.
-_AS_TEXT = "select cast(columns(*) as varchar), case when false then dq_result end from"
+_AS_TEXT = f"select cast(columns(*) as varchar), case when false then {_ROW} end from"
 
 # These passes add operators or analysis that pay only on large tables. A pattern, since versions differ.
 _NEEDLESS_OPTIMIZERS = (
@@ -97,7 +99,7 @@ def constant(expression: str) -> Cell:
 def select(sql: str, tables: Sequence[Table]) -> Table:
     """The result of a query over the numbered relations, as a table that can be read again."""
     table = _raised(
-        _remembered_table(f"{_AS_TEXT} ({sql}) as dq_result limit {MAX_RESULT_ROWS + 1}", tuple(tables))
+        _remembered_table(f"{_AS_TEXT} ({sql}) as {_ROW} limit {MAX_RESULT_ROWS + 1}", tuple(tables))
     )
     if len(table.rows) > MAX_RESULT_ROWS:
         raise TooLarge(f"the result has more than {MAX_RESULT_ROWS:,} rows")

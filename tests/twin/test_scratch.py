@@ -104,3 +104,9 @@ def test_the_memory_of_idle_plans_is_not_held_against_a_query(monkeypatch):
         assert [scratch.scalar(joined.format(it), [table]) for it in range(30)] == list(range(2, 32))
     finally:
         scratch._database.cache_clear()
+
+
+@pytest.mark.parametrize("name", ["dq_result", "result", "row"])
+def test_a_result_has_the_columns_of_its_query_whatever_they_are_called(name):
+    table = scratch.select(f"select 1 as \"{name}\", 'a' as b", [])
+    assert (table.columns, table.rows) == ((name, "b"), (("1", "a"),))
