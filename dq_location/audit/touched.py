@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from dq_location.model.data_test import DataTest, Settings
+from msgspec.structs import astuple
+
+from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset
 from dq_location.model.repository import Repository
-
-_SETTINGS = Settings.__struct_fields__
 
 Element = TypeVar("Element")
 
@@ -67,7 +67,7 @@ def _test_meaning(test: DataTest) -> Any:
         test.rules,
         test.query,
         test.unit,
-        [setting.value for it in _SETTINGS if (setting := getattr(test.settings, it))],
+        [setting.value for setting in astuple(test.settings) if setting],
     )
 
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from dq_location.model.change import Successors
-from dq_location.model.data_test import DataTest, Settings
+from dq_location.model.data_test import DataTest
 from dq_location.model.dataset import Dataset
 from dq_location.model.evidence import Evidence
 from dq_location.model.query import Query
@@ -15,8 +16,6 @@ from dq_location.model.rule import HasColumns, Reconciles, Reference, Rule, Uniq
 from dq_location.model.values import replace
 from dq_location.sql.mentions import columns_read, tokens
 from dq_location.triage.columns import is_mentioned, named_columns
-
-_SETTINGS = Settings.__struct_fields__
 
 
 class Change(Struct, frozen=True, dict=True):
@@ -131,7 +130,7 @@ def places_read(test: DataTest, evidence: Evidence) -> set[tuple[str, str]]:
 
 
 def _settings(test: DataTest) -> Hashable:
-    return tuple((it.value, it.known) if (it := getattr(test.settings, name)) else None for name in _SETTINGS)
+    return tuple((it.value, it.known) if it else None for it in astuple(test.settings))
 
 
 def in_words(test: DataTest, repository: Repository) -> str:
