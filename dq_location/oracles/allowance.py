@@ -54,7 +54,7 @@ def follow_within_limits(
     follower: Follower,
     faults: Mapping[Fault, _Trails],
     incidents: Mapping[Incident, _Trails],
-    team: Team = Team(),
+    team: Team,
 ) -> None:
     """In a team, each member brings its own faults and incidents."""
     models = follower.twin.design.models

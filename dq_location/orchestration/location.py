@@ -13,7 +13,7 @@ from dq_location.orchestration.settings import Site, Watched, usable
 from dq_location.orchestration.twin import drill_asset, drill_job
 
 
-def audit_definitions(repositories: Iterable[Watched], site: Site = Site()) -> dg.Definitions:
+def audit_definitions(repositories: Iterable[Watched], site: Site = Site()) -> dg.Definitions:  # noqa: B008
     """An asset group, two jobs, a schedule and a commit sensor for each repository, and the overview.
 
     It reads no repository, so none can keep the location from loading. The result merges with a team's

@@ -11,13 +11,13 @@ from dq_location.twin.follow import Follower, Stakes, Trail
 from dq_location.twin.incidents import changes_for
 from dq_location.twin.panel import Panel, Sitting, panels_of
 from dq_location.twin.twin import Twin
-from dq_location.workers import threaded
+from dq_location.workers import Team, threaded
 
 
 def escapes_of(incidents: Iterable[Incident], twin: Twin, stakes: Stakes) -> dict[Escape, Trail]:
     """Follows them past the first consumer, where an audit stops, since a new test may stand anywhere."""
     planted = {it: list(map(Trail, changes_for(it, twin, rows_tried(twin)))) for it in incidents}
-    follow_within_limits(Follower(twin, stakes, thorough=True), {}, planted)
+    follow_within_limits(Follower(twin, stakes, thorough=True), {}, planted, Team())
     escapes = {}
     for incident, trails in planted.items():
         for number, trail in enumerate(trails):
